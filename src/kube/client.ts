@@ -1,0 +1,162 @@
+import type { IncomingMessage } from 'node:http';
+import { KubeConfig } from '@kubernetes/client-node';
+import { messageOf } from '../runtime/errors.js';
+import { Transport, type Call } from './transport.js';
+
+const DEFAULT_TIMEOUT_MS = 10_000;
+const LIST_TIMEOUT_MS = 60_000;
+const PAGE_SIZE = 500;
+
+export class ApiError extends Error {
+  constructor(
+    readonly code: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export function hasCode(error: unknown, ...codes: number[]): boolean {
+  return error instanceof ApiError && codes.includes(error.code);
+}
+
+/** For `.catch`: turns the given HTTP codes into `undefined`. */
+export function ignoring(...codes: number[]): (error: unknown) => undefined {
+  return (error) => {
+    if (hasCode(error, ...codes)) return undefined;
+    throw error;
+  };
+}
+
+export interface Page<T> {
+  items: T[];
+  metadata: { resourceVersion: string; continue?: string };
+}
+
+export type Query = Record<string, string>;
+
+async function textOf(response: IncomingMessage): Promise<string> {
+  const chunks: Buffer[] = [];
+  for await (const chunk of response) chunks.push(chunk as Buffer);
+  return Buffer.concat(chunks).toString();
+}
+
+async function errorOf(response: IncomingMessage): Promise<ApiError> {
+  const code = response.statusCode ?? 0;
+  const text = await textOf(response);
+  try {
+    return new ApiError(code, (JSON.parse(text) as { message?: string }).message ?? `HTTP ${code}`);
+  } catch {
+    return new ApiError(code, `HTTP ${code}: ${text.slice(0, 200).trim()}`);
+  }
+}
+
+/** JSON calls to the Kubernetes API. Any answer outside 2xx is an ApiError. */
+export class KubeClient {
+  private readonly transport: Transport;
+
+  constructor(config: KubeConfig) {
+    this.transport = new Transport(config);
+  }
+
+  static fromFile(kubeconfig: string): KubeClient {
+    const config = new KubeConfig();
+    config.loadFromFile(kubeconfig);
+    return new KubeClient(config);
+  }
+
+  async get<T>(path: string): Promise<T> {
+    return (await this.call<T>({ method: 'GET', path })).body;
+  }
+
+  /** The object, or `undefined` if there is none. */
+  find<T>(path: string): Promise<T | undefined> {
+    return this.get<T>(path).catch(ignoring(404));
+  }
+
+  /** Like `find`, with the time on the API server's clock, which is the one that stamps objects. */
+  findDated<T>(path: string, timeoutMs?: number): Promise<{ body: T; serverTime: number } | undefined> {
+    return this.call<T>({ method: 'GET', path, ...(timeoutMs && { timeoutMs }) }).catch(ignoring(404));
+  }
+
+  create<T>(path: string, object: object): Promise<T> {
+    return this.write('POST', path, object);
+  }
+
+  replace<T>(path: string, object: object): Promise<T> {
+    return this.write('PUT', path, object);
+  }
+
+  mergePatch<T>(path: string, patch: object): Promise<T> {
+    return this.write('PATCH', path, patch, 'application/merge-patch+json');
+  }
+
+  strategicPatch<T>(path: string, patch: object): Promise<T> {
+    return this.write('PATCH', path, patch, 'application/strategic-merge-patch+json');
+  }
+
+  jsonPatch<T>(path: string, operations: readonly object[]): Promise<T> {
+    return this.write('PATCH', path, operations, 'application/json-patch+json');
+  }
+
+  /** Server-side apply, without force. */
+  apply<T>(path: string, object: object, fieldManager: string): Promise<T> {
+    const query = new URLSearchParams({ fieldManager }).toString();
+    return this.write('PATCH', `${path}?${query}`, object, 'application/apply-patch+yaml');
+  }
+
+  delete<T>(path: string, options: object = {}): Promise<T> {
+    return this.write('DELETE', path, options);
+  }
+
+  async *pages<T>(path: string, query: Query = {}, signal?: AbortSignal): AsyncGenerator<Page<T>> {
+    let token: string | undefined;
+    do {
+      const parameters = new URLSearchParams({ ...query, limit: `${PAGE_SIZE}`, ...(token && { continue: token }) });
+      const call = { method: 'GET', path: `${path}?${parameters.toString()}`, timeoutMs: LIST_TIMEOUT_MS, signal };
+      const { body } = await this.call<Page<T>>(call);
+      yield body;
+      token = body.metadata.continue;
+    } while (token);
+  }
+
+  async list<T>(path: string, query: Query = {}): Promise<T[]> {
+    const items: T[] = [];
+    for await (const page of this.pages<T>(path, query)) items.push(...page.items);
+    return items;
+  }
+
+  /** Hands over each line of a streamed answer. Resolves only if the server ended the stream cleanly. */
+  async stream(path: string, timeoutMs: number, signal: AbortSignal, onLine: (line: string) => void): Promise<void> {
+    const response = await this.send({ method: 'GET', path, timeoutMs, signal, isLongLived: true });
+    let partial = '';
+    for await (const chunk of response.setEncoding('utf8')) {
+      const lines = (partial + (chunk as string)).split('\n');
+      partial = lines.pop() ?? '';
+      for (const line of lines) if (line) onLine(line);
+    }
+    if (partial || !response.complete) throw new Error('the stream was cut short');
+  }
+
+  close(): void {
+    this.transport.close();
+  }
+
+  private async write<T>(method: string, path: string, body: object, contentType?: string): Promise<T> {
+    return (await this.call<T>({ method, path, body: JSON.stringify(body), contentType })).body;
+  }
+
+  private async call<T>(call: Omit<Call, 'timeoutMs'> & Partial<Call>): Promise<{ body: T; serverTime: number }> {
+    const response = await this.send({ timeoutMs: DEFAULT_TIMEOUT_MS, ...call });
+    const body = JSON.parse(await textOf(response)) as T;
+    return { body, serverTime: Date.parse(response.headers.date ?? '') || 0 };
+  }
+
+  private async send(call: Call): Promise<IncomingMessage> {
+    const response = await this.transport.send(call).catch((error: unknown) => {
+      throw new Error(`cannot reach the API server at ${this.transport.server.origin}: ${messageOf(error)}`);
+    });
+    if ((response.statusCode ?? 0) >= 300) throw await errorOf(response);
+    return response;
+  }
+}

@@ -1,0 +1,83 @@
+import { createHash } from 'node:crypto';
+import NodeCache from 'node-cache';
+import { messageOf } from '../runtime/errors.js';
+import { truncate } from '../runtime/text.js';
+import { ignoring } from './client.js';
+import type { Connection } from './list-watch.js';
+import { EVENTS, pathOf } from './resources.js';
+
+export interface Notice {
+  about: { apiVersion: string; kind: string; namespace: string; name: string; uid?: string };
+  type: 'Normal' | 'Warning';
+  reason: string;
+  message: string;
+  /** Notices with the same object, reason and topic share one Event. */
+  topic?: string;
+}
+
+const QUIET_SECONDS = 30;
+// Past this many distinct Events in one quiet period, the rest are dropped.
+const MOST_EVENTS = 1000;
+const MOST_MESSAGE_CHARACTERS = 1024;
+
+function eventName({ about, reason, topic }: Notice): string {
+  const identity = JSON.stringify([about.kind, about.name, about.uid, reason, topic]);
+  const prefix = about.name.slice(0, 200).replace(/[.-]+$/, '');
+  return `${prefix}.${createHash('sha256').update(identity).digest('hex').slice(0, 16)}`;
+}
+
+/** Writes Events in the background. Repeats raise one Event's count, whichever replica sees them. */
+export class EventRecorder {
+  private readonly recent = new NodeCache({ stdTTL: QUIET_SECONDS, checkperiod: 5, useClones: false });
+
+  constructor(private readonly connection: Connection) {
+    this.recent.on('expired', (_key: string, { notice, repeats }: { notice: Notice; repeats: number }) => {
+      if (repeats > 0) this.send(notice, repeats);
+    });
+    connection.signal.addEventListener('abort', () => this.recent.close());
+  }
+
+  record(notice: Notice): void {
+    const key = `event:${notice.about.namespace}/${eventName(notice)}`;
+    const pending = this.recent.get<{ notice: Notice; repeats: number }>(key);
+    if (pending) {
+      pending.notice = notice;
+      pending.repeats += 1;
+    } else if (this.recent.getStats().keys < MOST_EVENTS) {
+      this.recent.set(key, { notice, repeats: 0 });
+      this.send(notice, 1);
+    }
+  }
+
+  private send(notice: Notice, count: number): void {
+    this.write(notice, count).catch((error: unknown) =>
+      this.connection.log.warn({ reason: notice.reason, error: messageOf(error) }, 'could not write an Event'),
+    );
+  }
+
+  private async write(notice: Notice, count: number): Promise<void> {
+    const { client } = this.connection;
+    const { namespace } = notice.about;
+    const name = eventName(notice);
+    const now = new Date().toISOString();
+    const latest = { message: truncate(notice.message, MOST_MESSAGE_CHARACTERS), lastTimestamp: now };
+    const created = await client
+      .create(pathOf(EVENTS, namespace), {
+        metadata: { name },
+        involvedObject: notice.about,
+        type: notice.type,
+        reason: notice.reason,
+        source: { component: 'zonewarden' },
+        reportingComponent: 'zonewarden',
+        firstTimestamp: now,
+        count,
+        ...latest,
+      })
+      .catch(ignoring(409));
+    if (created) return;
+    // The patch returns the count so far, which saves the right to read Events.
+    const path = pathOf(EVENTS, namespace, name);
+    const existing = await client.mergePatch<{ count?: number }>(path, latest);
+    await client.mergePatch(path, { count: (existing.count ?? 0) + count });
+  }
+}

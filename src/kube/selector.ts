@@ -1,0 +1,40 @@
+export type Labels = Readonly<Record<string, string>>;
+
+export interface Requirement {
+  key: string;
+  operator: string;
+  values?: readonly string[];
+}
+
+export interface LabelSelector {
+  matchLabels?: Labels;
+  matchExpressions?: readonly Requirement[];
+}
+
+/** A label may be called `constructor`, which every object inherits. */
+export function labelValue(labels: Labels, key: string): string | undefined {
+  return Object.hasOwn(labels, key) ? labels[key] : undefined;
+}
+
+export function meets({ key, operator, values = [] }: Requirement, labels: Labels): boolean {
+  const value = labelValue(labels, key);
+  switch (operator) {
+    case 'In':
+      return value !== undefined && values.includes(value);
+    case 'NotIn':
+      return value === undefined || !values.includes(value);
+    case 'Exists':
+      return value !== undefined;
+    case 'DoesNotExist':
+      return value === undefined;
+    default:
+      return false;
+  }
+}
+
+/** As in Kubernetes, an empty selector matches everything and an absent one nothing. */
+export function matches(selector: LabelSelector | undefined, labels: Labels): boolean {
+  if (!selector) return false;
+  for (const key in selector.matchLabels) if (labels[key] !== selector.matchLabels[key]) return false;
+  return selector.matchExpressions?.every((requirement) => meets(requirement, labels)) ?? true;
+}

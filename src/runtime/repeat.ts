@@ -1,0 +1,37 @@
+import type { Logger } from 'pino';
+import { pause } from './clock.js';
+import { messageOf } from './errors.js';
+import type { Wakeup } from './wakeup.js';
+
+export interface Repetition {
+  /** Names the work in the log. */
+  task: string;
+  intervalMs: number;
+  wakeup?: Wakeup;
+  signal: AbortSignal;
+  log: Logger;
+}
+
+const LONGEST_RETRY_MS = 2000;
+
+/** Runs the step until the signal aborts, never two at once. A failed step is logged and tried again more slowly. */
+export async function repeat(
+  { task, intervalMs, wakeup, signal, log }: Repetition,
+  step: () => unknown,
+): Promise<void> {
+  let waitMs = intervalMs;
+  let lastError: string | undefined;
+  while (!signal.aborted) {
+    try {
+      await step();
+      waitMs = intervalMs;
+      lastError = undefined;
+    } catch (error) {
+      const message = messageOf(error);
+      if (!signal.aborted && message !== lastError) log.warn({ task, error: message }, 'task failed; retrying');
+      lastError = message;
+      waitMs = Math.max(intervalMs, Math.min(waitMs * 2, LONGEST_RETRY_MS));
+    }
+    await (wakeup ? wakeup.wait(waitMs, signal) : pause(waitMs, signal));
+  }
+}

@@ -1,0 +1,38 @@
+import { Type, type Static } from 'typebox';
+import { parse } from 'yaml';
+import { messageOf } from '../runtime/errors.js';
+import { InvalidInputError, validator } from '../runtime/validation.js';
+import { section } from './section.js';
+
+export const SETTINGS_KEY = 'settings.yaml';
+
+const SettingsSchema = section({
+  logLevel: Type.Enum(['debug', 'info', 'warn', 'error'], { default: 'info' }),
+  budgets: section({
+    enabled: Type.Boolean({ default: true }),
+    reservationSeconds: Type.Integer({ minimum: 1, default: 120 }),
+    turnSeconds: Type.Integer({ minimum: 1, default: 300 }),
+  }),
+  tls: section({
+    mode: Type.Enum(['selfManaged', 'certManager', 'existingSecret'], { default: 'selfManaged' }),
+    secretName: Type.String({ minLength: 1, default: 'zonewarden-tls' }),
+    caSeconds: Type.Integer({ minimum: 60, default: 10 * 365 * 86_400 }),
+    servingSeconds: Type.Integer({ minimum: 30, default: 365 * 86_400 }),
+  }),
+});
+
+export type Settings = Static<typeof SettingsSchema>;
+
+const validate = validator(SettingsSchema, SETTINGS_KEY);
+
+/** Throws an error that names the bad setting. */
+export function parseSettings(text: string | undefined): Settings {
+  if (text === undefined) throw new InvalidInputError(`it has no key ${SETTINGS_KEY}`);
+  let document: unknown;
+  try {
+    document = parse(text, { prettyErrors: true });
+  } catch (error) {
+    throw new InvalidInputError(`${SETTINGS_KEY} is not YAML: ${messageOf(error).split('\n')[0]}`);
+  }
+  return validate(document ?? {});
+}

@@ -1,0 +1,32 @@
+import type { V1PodDisruptionBudget } from '@kubernetes/client-node';
+import { identityOf, type Identity, type Wire } from '../kube/identity.js';
+import type { LabelSelector } from '../kube/selector.js';
+
+/** A PodDisruptionBudget. */
+export interface BuiltInBudget extends Identity {
+  selector: LabelSelector | undefined;
+  /** The API server allows nothing until the status has caught up with the spec. */
+  isObserved: boolean;
+  alwaysAllowsUnhealthy: boolean;
+  disruptionsAllowed: number;
+  currentHealthy: number;
+  desiredHealthy: number;
+  expectedPods: number;
+  /** Evictions that `disruptionsAllowed` already accounts for. */
+  disruptedPods: string[];
+}
+
+export function trimBuiltInBudget(raw: Wire<V1PodDisruptionBudget>): BuiltInBudget {
+  const { metadata, spec, status } = raw;
+  return {
+    ...identityOf(raw),
+    selector: spec?.selector,
+    isObserved: (status?.observedGeneration ?? 0) >= (metadata?.generation ?? 0),
+    alwaysAllowsUnhealthy: spec?.unhealthyPodEvictionPolicy === 'AlwaysAllow',
+    disruptionsAllowed: status?.disruptionsAllowed ?? 0,
+    currentHealthy: status?.currentHealthy ?? 0,
+    desiredHealthy: status?.desiredHealthy ?? 0,
+    expectedPods: status?.expectedPods ?? 0,
+    disruptedPods: Object.keys(status?.disruptedPods ?? {}),
+  };
+}

@@ -1,0 +1,51 @@
+import type { Labels } from '../kube/selector.js';
+import { entryOf } from '../runtime/maps.js';
+import type { OwnerRef, Pod } from './pod.js';
+
+/** A pod that is leaving or gone. Its replacement is charged to the zone that it was in. */
+export interface Departure {
+  name: string;
+  uid: string;
+  labels: Labels;
+  owner: OwnerRef | undefined;
+  node: string | undefined;
+  hadBeenReady: boolean;
+  /** On the cluster's clock, and never later than the truth: a pod created before it is no replacement. */
+  leftAt: number;
+}
+
+// Bounds memory where pods churn. A forgotten departure only makes its zone unknown, which is the cautious reading.
+const MOST_PER_NAMESPACE = 5000;
+
+/** The departures that this process has seen and that may not be made good yet. */
+export class Departures {
+  private readonly byNamespace = new Map<string, Map<string, Departure>>();
+
+  record({ namespace, name, uid, labels, owner, node, hasBeenReady, terminatingSince, createdAt }: Pod): void {
+    if (node === undefined) return;
+    const departures = entryOf(this.byNamespace, namespace, () => new Map<string, Departure>());
+    const leftAt = terminatingSince ?? createdAt;
+    departures.set(uid, { name, uid, labels, owner, node, hadBeenReady: hasBeenReady, leftAt });
+    for (const oldest of departures.keys()) {
+      if (departures.size <= MOST_PER_NAMESPACE) break;
+      departures.delete(oldest);
+    }
+  }
+
+  /** Oldest first. */
+  in(namespace: string): Iterable<Departure> {
+    return this.byNamespace.get(namespace)?.values() ?? [];
+  }
+
+  namespaces(): Iterable<string> {
+    return this.byNamespace.keys();
+  }
+
+  /** Whether there was such a departure. */
+  forget(namespace: string, uid: string): boolean {
+    const departures = this.byNamespace.get(namespace);
+    const wasKnown = departures?.delete(uid) ?? false;
+    if (departures?.size === 0) this.byNamespace.delete(namespace);
+    return wasKnown;
+  }
+}

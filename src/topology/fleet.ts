@@ -1,0 +1,107 @@
+import type { Collection } from '../kube/collection.js';
+import { DEPLOYMENTS, REPLICA_SETS, STATEFUL_SETS } from '../kube/resources.js';
+import type { Labels } from '../kube/selector.js';
+import { isKind, type OwnerSize } from './owner-reader.js';
+import type { OwnerRef, Pod } from './pod.js';
+import type { ScaleState } from './scales.js';
+import type { Topology } from './topology.js';
+import type { Workload } from './workload.js';
+
+/** A StatefulSet's pods: a replacement has the name of the pod that it replaces. */
+export interface NamedFleet extends OwnerSize {
+  kind: 'named';
+  owner: OwnerRef;
+  pods: Pod[];
+  templateLabels: Labels;
+}
+
+/** Pods of which only the number matters. */
+export interface InterchangeableFleet extends OwnerSize {
+  kind: 'interchangeable';
+  owner: OwnerRef;
+  pods: Pod[];
+  replicaSets: Workload[];
+}
+
+/** Bare pods, or those of an owner that does not say how many it wants. */
+export interface UncountedFleet {
+  kind: 'uncounted';
+  owner: OwnerRef | undefined;
+  pods: Pod[];
+}
+
+/** The owner should say how many it wants, but we cannot tell. */
+export interface UnknownFleet {
+  kind: 'unknown';
+  owner: OwnerRef;
+  pods: Pod[];
+  cause: 'absent' | 'pending' | { failure: string };
+}
+
+/** All the pods that one owner keeps: a Deployment's span its ReplicaSets. */
+export type Fleet = NamedFleet | InterchangeableFleet | UncountedFleet | UnknownFleet;
+
+export interface ScaleSource {
+  of(namespace: string, owner: OwnerRef): ScaleState;
+}
+
+const NEVER_SCALABLE = new Set(['apps/v1 DaemonSet', 'batch/v1 Job', 'v1 Node']);
+
+/** The fleets of one namespace at one moment. Each owner always gives the same object. */
+export class Fleets {
+  /** The owners whose scale subresource was consulted. */
+  readonly scaled: OwnerRef[] = [];
+  private readonly byOwner = new Map<string | undefined, Fleet>();
+
+  constructor(
+    private readonly topology: Topology,
+    private readonly scales: ScaleSource,
+    private readonly namespace: string,
+  ) {}
+
+  of(owner: OwnerRef | undefined): Fleet {
+    let fleet = this.byOwner.get(owner?.uid);
+    if (!fleet) this.byOwner.set(owner?.uid, (fleet = this.resolve(owner)));
+    return fleet;
+  }
+
+  private resolve(owner: OwnerRef | undefined): Fleet {
+    const pods = [...this.topology.podsOf(this.namespace, owner?.uid)];
+    if (!owner || NEVER_SCALABLE.has(`${owner.apiVersion} ${owner.kind}`)) return { kind: 'uncounted', owner, pods };
+    const unknown = (cause: UnknownFleet['cause']): Fleet => ({ kind: 'unknown', owner, pods, cause });
+    const interchangeable = ({ wanted, generation }: OwnerSize): Fleet => {
+      const replicaSets = this.topology.replicaSetsOf(owner.uid);
+      const all = pods.concat(...replicaSets.map(({ uid }) => [...this.topology.podsOf(this.namespace, uid)]));
+      return { kind: 'interchangeable', owner, pods: all, wanted, generation, firstOrdinal: 0, replicaSets };
+    };
+
+    if (isKind(owner, STATEFUL_SETS)) {
+      const set = this.cached(this.topology.statefulSets, owner);
+      if (!set) return unknown('absent');
+      const { wanted, generation, firstOrdinal, templateLabels } = set;
+      return { kind: 'named', owner, pods, wanted, generation, firstOrdinal, templateLabels };
+    }
+    if (isKind(owner, DEPLOYMENTS)) {
+      const deployment = this.cached(this.topology.deployments, owner);
+      return deployment ? interchangeable(deployment) : unknown('absent');
+    }
+    if (isKind(owner, REPLICA_SETS)) {
+      const set = this.cached(this.topology.replicaSets, owner);
+      if (!set) return unknown('absent');
+      const parent = set.owner && !isKind(set.owner, REPLICA_SETS) ? this.of(set.owner) : undefined;
+      if (parent?.kind === 'unknown') return { ...parent, pods };
+      return parent?.kind === 'interchangeable' ? parent : interchangeable(set);
+    }
+
+    this.scaled.push(owner);
+    const scale = this.scales.of(this.namespace, owner);
+    if (scale === 'unscalable') return { kind: 'uncounted', owner, pods };
+    if (scale === 'gone') return unknown('absent');
+    return scale === 'pending' || 'failure' in scale ? unknown(scale) : interchangeable(scale);
+  }
+
+  private cached(workloads: Collection<Workload>, owner: OwnerRef): Workload | undefined {
+    const workload = workloads.get(this.namespace, owner.name);
+    return workload?.uid === owner.uid ? workload : undefined;
+  }
+}

@@ -1,0 +1,27 @@
+import type { V1Node } from '@kubernetes/client-node';
+import { identityOf, type Identity, type Wire } from '../kube/identity.js';
+import type { Labels } from '../kube/selector.js';
+
+export interface Taint {
+  key: string;
+  value: string;
+  effect: string;
+}
+
+export interface Node extends Identity {
+  labels: Labels;
+  taints: Taint[];
+  isCordoned: boolean;
+  /** Its Ready condition is False or Unknown. */
+  isDown: boolean;
+}
+
+export function trimNode(raw: Wire<V1Node>): Node {
+  return {
+    ...identityOf(raw),
+    labels: raw.metadata?.labels ?? {},
+    taints: (raw.spec?.taints ?? []).map(({ key, value = '', effect }) => ({ key, value, effect })),
+    isCordoned: raw.spec?.unschedulable ?? false,
+    isDown: raw.status?.conditions?.some(({ type, status }) => type === 'Ready' && status !== 'True') ?? false,
+  };
+}

@@ -1,0 +1,73 @@
+import type { V1Pod } from '@kubernetes/client-node';
+import { identityOf, type Identity, type KubeObject, type Wire } from '../kube/identity.js';
+import type { Labels } from '../kube/selector.js';
+
+export interface OwnerRef {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  uid: string;
+}
+
+/** Times are milliseconds since 1970, on the cluster's clocks. */
+export interface Pod extends Identity {
+  labels: Labels;
+  owner: OwnerRef | undefined;
+  node: string | undefined;
+  phase: string;
+  ready: boolean;
+  /** Ready now or at any earlier time: it has taken up its place, and is no longer just a replacement. */
+  hasBeenReady: boolean;
+  readyChangedAt: number;
+  createdAt: number;
+  /** When its deletion was asked for. */
+  terminatingSince: number | undefined;
+}
+
+// A kubelet first reports "not Ready" as it starts the pod, so a later change must have been a fall from Ready.
+const FIRST_REPORT_MS = 5000;
+
+export function controllerOf({ metadata }: KubeObject): OwnerRef | undefined {
+  const owner = metadata?.ownerReferences?.find((reference) => reference.controller);
+  return owner && { apiVersion: owner.apiVersion, kind: owner.kind, name: owner.name, uid: owner.uid };
+}
+
+export function trimPod(raw: Wire<V1Pod>, previous?: Pod): Pod {
+  const { metadata = {}, spec, status = {} } = raw;
+  const condition = status.conditions?.find(({ type }) => type === 'Ready');
+  const ready = condition?.status === 'True';
+  const createdAt = Date.parse(metadata.creationTimestamp ?? '') || 0;
+  const readyChangedAt = Date.parse(condition?.lastTransitionTime ?? '') || createdAt;
+  const fellFromReady = readyChangedAt > Date.parse(status.startTime ?? '') + FIRST_REPORT_MS;
+  const { namespace, name, uid, resourceVersion } = identityOf(raw);
+  return {
+    namespace,
+    name,
+    uid,
+    resourceVersion,
+    labels: metadata.labels ?? {},
+    owner: controllerOf(raw),
+    node: spec?.nodeName,
+    phase: status.phase ?? 'Pending',
+    ready,
+    hasBeenReady: ready || (previous?.hasBeenReady ?? fellFromReady),
+    readyChangedAt,
+    createdAt,
+    terminatingSince: metadata.deletionTimestamp
+      ? Date.parse(metadata.deletionTimestamp) - (metadata.deletionGracePeriodSeconds ?? 0) * 1000
+      : undefined,
+  };
+}
+
+export function isTerminating(pod: Pod): boolean {
+  return pod.terminatingSince !== undefined;
+}
+
+export function isFinished(pod: Pod): boolean {
+  return pod.phase === 'Succeeded' || pod.phase === 'Failed';
+}
+
+/** It will never serve again, so its owner replaces it. */
+export function isLeaving(pod: Pod): boolean {
+  return isTerminating(pod) || isFinished(pod);
+}

@@ -1,0 +1,127 @@
+import type { V1Pod } from '@kubernetes/client-node';
+import NodeCache from 'node-cache';
+import { Collection } from '../kube/collection.js';
+import type { Identity, Wire } from '../kube/identity.js';
+import type { Labels } from '../kube/selector.js';
+import { entryOf } from '../runtime/maps.js';
+import type { BuiltInBudget } from './built-in-budget.js';
+import { Departures } from './departures.js';
+import type { Namespace } from './namespace.js';
+import type { Node } from './node.js';
+import { PodGroup } from './pod-group.js';
+import { isLeaving, trimPod, type Pod } from './pod.js';
+import type { Workload } from './workload.js';
+
+const FORMER_NODE_SECONDS = 6 * 3600;
+const NO_OWNER = '';
+
+/** The cached view of the cluster, with the indexes that decisions need. It makes no API call. */
+export class Topology {
+  readonly nodes = new Collection<Node>();
+  readonly namespaces = new Collection<Namespace>();
+  readonly pods = new Collection<Pod>();
+  readonly statefulSets = new Collection<Workload>();
+  readonly deployments = new Collection<Workload>();
+  readonly replicaSets = new Collection<Workload>();
+  readonly builtInBudgets = new Collection<BuiltInBudget>();
+  readonly departures = new Departures();
+
+  private readonly groups = new Map<string, Map<string, PodGroup>>();
+  private readonly replicaSetsByOwner = new Map<string, Map<string, Workload>>();
+  private readonly formerNodes = new NodeCache({ stdTTL: FORMER_NODE_SECONDS, useClones: false });
+  private readonly revisions = new Map<string, number>();
+  private readonly rawPodListeners: ((raw: Wire<V1Pod>, pod: Pod) => void)[] = [];
+  private nodesRevision = 0;
+  private changes = 0;
+
+  constructor() {
+    this.pods.onChange((previous, next) => this.indexPod(previous, next));
+    this.replicaSets.onChange((previous, next) => this.indexReplicaSet(previous, next));
+    this.nodes.onChange((previous, next) => this.noteNode(previous, next));
+    this.namespaces.onChange((previous, next) => {
+      if (next) this.touch(next.name);
+      else if (previous) this.revisions.delete(previous.name);
+    });
+    for (const items of [this.statefulSets, this.deployments, this.replicaSets]) this.track(items);
+    this.track(this.builtInBudgets);
+    this.track(this.pods);
+  }
+
+  onRawPod(listener: (raw: Wire<V1Pod>, pod: Pod) => void): void {
+    this.rawPodListeners.push(listener);
+  }
+
+  /** Trims a pod for this view, and lets features keep what more they need of it. */
+  trimPod(raw: Wire<V1Pod>, previous?: Pod): Pod {
+    const pod = trimPod(raw, previous);
+    for (const listener of this.rawPodListeners) listener(raw, pod);
+    return pod;
+  }
+
+  /** Makes changes to a collection count as changes to their namespace. */
+  track<T extends Identity>(collection: Collection<T>): void {
+    collection.onChange((previous, next) => this.touch((next ?? previous)?.namespace ?? ''));
+  }
+
+  touch(namespace: string): void {
+    this.revisions.set(namespace, ++this.changes);
+  }
+
+  /** Changes whenever something that a namespace's verdicts rest on does. */
+  revision(namespace: string): number {
+    return Math.max(this.revisions.get(namespace) ?? 0, this.nodesRevision);
+  }
+
+  podGroups(namespace: string): Iterable<PodGroup> {
+    return this.groups.get(namespace)?.values() ?? [];
+  }
+
+  podsOf(namespace: string, ownerUid: string | undefined): Iterable<Pod> {
+    const groups = this.groups.get(namespace);
+    return groups?.get(ownerUid ?? NO_OWNER)?.pods.values() ?? [];
+  }
+
+  replicaSetsOf(ownerUid: string): Workload[] {
+    return [...(this.replicaSetsByOwner.get(ownerUid)?.values() ?? [])];
+  }
+
+  /** A node's labels, or the last ones known if it was deleted. */
+  labelsOfNode(name: string): Labels | undefined {
+    return this.nodes.named(name)?.labels ?? this.formerNodes.get<Labels>(`node:${name}`);
+  }
+
+  close(): void {
+    this.formerNodes.close();
+  }
+
+  private indexPod(previous: Pod | undefined, next: Pod | undefined): void {
+    const pod = next ?? previous;
+    if (!pod) return;
+    if ((!next || isLeaving(next)) && !(previous && isLeaving(previous))) this.departures.record(pod);
+
+    const groups = entryOf(this.groups, pod.namespace, () => new Map<string, PodGroup>());
+    if (previous && (!next || next.owner?.uid !== previous.owner?.uid)) {
+      const key = previous.owner?.uid ?? NO_OWNER;
+      groups.get(key)?.remove(previous);
+      if (groups.get(key)?.pods.size === 0) groups.delete(key);
+    }
+    if (next) entryOf(groups, next.owner?.uid ?? NO_OWNER, () => new PodGroup(next.owner)).put(next);
+    if (groups.size === 0) this.groups.delete(pod.namespace);
+  }
+
+  private indexReplicaSet(previous: Workload | undefined, next: Workload | undefined): void {
+    if (previous?.owner) {
+      const siblings = this.replicaSetsByOwner.get(previous.owner.uid);
+      siblings?.delete(previous.uid);
+      if (siblings?.size === 0) this.replicaSetsByOwner.delete(previous.owner.uid);
+    }
+    if (next?.owner) entryOf(this.replicaSetsByOwner, next.owner.uid, () => new Map()).set(next.uid, next);
+  }
+
+  private noteNode(previous: Node | undefined, next: Node | undefined): void {
+    if (previous && !next) this.formerNodes.set(`node:${previous.name}`, previous.labels);
+    // Most node updates are heartbeats, which change no verdict.
+    const facts = (node?: Node): string => JSON.stringify([node?.labels, node?.isDown]);
+    if (facts(previous) !== facts(next)) this.nodesRevision = ++this.changes;
+  }
+}

@@ -1,0 +1,38 @@
+import { identityOf, type Identity, type KubeObject } from '../kube/identity.js';
+import type { Labels } from '../kube/selector.js';
+import { controllerOf, type OwnerRef } from './pod.js';
+
+/** A StatefulSet, Deployment or ReplicaSet. */
+export interface Workload extends Identity {
+  generation: number;
+  wanted: number;
+  firstOrdinal: number;
+  templateLabels: Labels;
+  owner: OwnerRef | undefined;
+}
+
+export interface RawWorkload extends KubeObject {
+  spec?: { replicas?: number; ordinals?: { start?: number }; template?: KubeObject };
+}
+
+export function trimWorkload(raw: RawWorkload): Workload {
+  return {
+    ...identityOf(raw),
+    generation: raw.metadata?.generation ?? 0,
+    wanted: raw.spec?.replicas ?? 1,
+    firstOrdinal: raw.spec?.ordinals?.start ?? 0,
+    templateLabels: raw.spec?.template?.metadata?.labels ?? {},
+    owner: controllerOf(raw),
+  };
+}
+
+/** Whether a StatefulSet of this size wants a pod of this name. */
+export function wantsPod({ wanted, firstOrdinal }: Pick<Workload, 'wanted' | 'firstOrdinal'>, name: string): boolean {
+  const ordinal = ordinalOf(name);
+  // A name without an ordinal is not ours to write off.
+  return !(ordinal < firstOrdinal || ordinal >= firstOrdinal + wanted);
+}
+
+export function ordinalOf(podName: string): number {
+  return Number(podName.slice(podName.lastIndexOf('-') + 1));
+}
