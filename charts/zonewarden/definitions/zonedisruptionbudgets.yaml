@@ -1,0 +1,247 @@
+# Written by `npm run generate` from the schemas in src. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: zonedisruptionbudgets.zonewarden.io
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+spec:
+  group: zonewarden.io
+  scope: Namespaced
+  names:
+    kind: ZoneDisruptionBudget
+    listKind: ZoneDisruptionBudgetList
+    plural: zonedisruptionbudgets
+    singular: zonedisruptionbudget
+    shortNames:
+      - zdb
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Max unavailable
+          type: string
+          jsonPath: .spec.maxUnavailable
+        - name: Expected
+          type: integer
+          jsonPath: .status.expectedPods
+        - name: Healthy
+          type: integer
+          jsonPath: .status.healthyPods
+        - name: Disrupted zones
+          type: string
+          jsonPath: .status.disruptedZones
+        - name: Problems
+          type: string
+          jsonPath: .status.problems
+        - name: Topology key
+          type: string
+          jsonPath: .spec.topologyKey
+          priority: 1
+        - name: Enforcement
+          type: string
+          jsonPath: .spec.enforcement
+          priority: 1
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: A ZoneDisruptionBudget lets evictions take many pods from one zone at once, and none from the other zones
+            until that zone has recovered.
+          required:
+            - spec
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              required:
+                - selector
+                - maxUnavailable
+              properties:
+                selector:
+                  type: object
+                  description: The pods to protect. An empty selector selects every pod of the namespace.
+                  x-kubernetes-map-type: atomic
+                  properties:
+                    matchLabels:
+                      type: object
+                      description: Labels that must all be present with these values.
+                      maxProperties: 64
+                      additionalProperties:
+                        type: string
+                        maxLength: 63
+                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      x-kubernetes-validations:
+                        - rule: self.all(key,
+                            key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                          message: every key must be a valid label key
+                    matchExpressions:
+                      type: array
+                      description: Tests that must all pass.
+                      maxItems: 64
+                      items:
+                        type: object
+                        required:
+                          - key
+                          - operator
+                        properties:
+                          key:
+                            type: string
+                            maxLength: 317
+                            pattern: ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                            description: The label.
+                          operator:
+                            type: string
+                            enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                            description: The test.
+                          values:
+                            type: array
+                            maxItems: 1024
+                            items:
+                              type: string
+                              maxLength: 63
+                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            description: The values, for In and NotIn.
+                        x-kubernetes-validations:
+                          - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                            message: In and NotIn need values; Exists and DoesNotExist take none
+                maxUnavailable:
+                  x-kubernetes-int-or-string: true
+                  description: "How many pods of one zone may be unavailable: a number, or a share of that zone's expected pods, rounded
+                    up. 0 forbids evicting any Ready pod."
+                  x-kubernetes-validations:
+                    - rule: "type(self) == int ? self >= 0 && self <= 2147483647 : self.matches('^(100|[1-9]?[0-9])%$')"
+                      message: must be a whole number from 0 up, or a percentage from 0% to 100%
+                topologyKey:
+                  type: string
+                  maxLength: 317
+                  pattern: ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                  default: topology.kubernetes.io/zone
+                  description: "The node label whose values are the zones. Any label works: a rack, a power domain."
+                maxDisruptedZones:
+                  type: integer
+                  minimum: 1
+                  maximum: 2147483647
+                  default: 1
+                  description: How many zones may have unavailable pods at the same time.
+                unhealthyPodEvictionPolicy:
+                  enum:
+                    - AlwaysAllow
+                    - IfHealthyBudget
+                  type: string
+                  default: AlwaysAllow
+                  description: "When a running pod that is not Ready may be evicted: always, or only while the budget is met."
+                enforcement:
+                  enum:
+                    - Enforce
+                    - Warn
+                  type: string
+                  default: Enforce
+                  description: Warn never refuses an eviction, and reports what Enforce would have refused.
+                expectedPods:
+                  type: integer
+                  minimum: 1
+                  maximum: 2147483647
+                  description: How many pods the selector should find in all. Set it for bare pods and for owners that do not say how many
+                    they want, so that a missing pod is noticed.
+              description: Which pods to protect, and how much may be down at once.
+            status:
+              type: object
+              properties:
+                observedGeneration:
+                  type: integer
+                  description: The generation of the spec that this status describes.
+                expectedPods:
+                  type: integer
+                  description: Expected pods in all zones.
+                healthyPods:
+                  type: integer
+                  description: Healthy pods in all zones.
+                disruptedZones:
+                  type: string
+                  description: The zones that have an unavailable pod.
+                problems:
+                  type: string
+                  description: The reasons of the conditions that are False.
+                zones:
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - name
+                      - expected
+                      - healthy
+                      - allowed
+                    properties:
+                      name:
+                        type: string
+                        description: The value of the topology label. A name in brackets is not a real zone.
+                      expected:
+                        type: integer
+                        description: Pods that belong in the zone, missing ones included.
+                      healthy:
+                        type: integer
+                        description: Pods that are Ready and whose eviction has not been approved.
+                      allowed:
+                        type: integer
+                        description: Ready pods that could be evicted from the zone now.
+                      unavailable:
+                        type: array
+                        items:
+                          type: string
+                        description: The first few of the pods awaited.
+                  description: The counts of each zone.
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                    properties:
+                      type:
+                        type: string
+                        description: What the condition is about.
+                      status:
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        type: string
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        description: The cause, in one word.
+                      message:
+                        type: string
+                        description: The cause and what to do about it.
+                      observedGeneration:
+                        type: integer
+                        description: The generation of the spec that was judged.
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When the status last changed.
+                  description: Each is True when all is well, and False where the budget is not doing its job.
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+              description: A report. Evictions are never decided from it.

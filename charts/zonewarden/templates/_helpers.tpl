@@ -1,0 +1,55 @@
+{{- define "zonewarden.selectorLabels" -}}
+app.kubernetes.io/name: zonewarden
+app.kubernetes.io/component: server
+{{- end }}
+
+{{- define "zonewarden.labels" -}}
+app.kubernetes.io/name: zonewarden
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{/* A cluster has one installation, as it has one set of CRDs, so names do not depend on the release's. */}}
+{{- define "zonewarden.clusterMetadata" -}}
+name: zonewarden
+labels:
+  {{- include "zonewarden.labels" . | nindent 2 }}
+{{- end }}
+
+{{- define "zonewarden.metadata" -}}
+{{ include "zonewarden.clusterMetadata" . }}
+namespace: {{ .Release.Namespace | quote }}
+{{- end }}
+
+{{/* Takes the root and a path. No caBundle is rendered: the server patches it in, and so it survives upgrades. */}}
+{{- define "zonewarden.client" -}}
+{{- $root := index . 0 -}}
+admissionReviewVersions: [v1]
+clientConfig:
+  {{- if $root.Values.webhook.url }}
+  url: {{ printf "%s%s" (trimSuffix "/" $root.Values.webhook.url) (index . 1) | quote }}
+  {{- else }}
+  service:
+    name: zonewarden
+    namespace: {{ $root.Release.Namespace | quote }}
+    path: {{ index . 1 }}
+    port: 443
+  {{- end }}
+{{- end }}
+
+{{/*
+Takes the root, the user's selector and a list of further requirements.
+Our own namespace is always left out, so that our pods can be replaced while we are down.
+*/}}
+{{- define "zonewarden.namespaceSelector" -}}
+{{- $selector := index . 1 -}}
+{{- $notOurs := dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" (list (index . 0).Release.Namespace) -}}
+namespaceSelector:
+  {{- with $selector.matchLabels }}
+  matchLabels:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+  matchExpressions:
+    {{- concat (list $notOurs) (index . 2) ($selector.matchExpressions | default list) | toYaml | nindent 4 }}
+{{- end }}

@@ -1,0 +1,88 @@
+import { isAtLeast } from '../kube/identity.js';
+import { matches } from '../kube/selector.js';
+import type { OwnerSize } from '../topology/owner-reader.js';
+import { isLeaving, type Pod } from '../topology/pod.js';
+import type { Topology } from '../topology/topology.js';
+import { wantsPod } from '../topology/workload.js';
+import { blockingBuiltInBudgets } from './built-in.js';
+import type { Reservation } from './ledger.js';
+import { refuseReady, refuseUnready } from './rule.js';
+import { budgetsIn, type Survey, type View } from './survey.js';
+import { conclude, pass, type Failure, type Refusal, type Verdict } from './verdict.js';
+import { unknownZone, zoneOf } from './zone.js';
+
+export interface Eviction {
+  namespace: string;
+  name: string;
+  isDryRun: boolean;
+  preconditions?: { uid?: string; resourceVersion?: string };
+}
+
+/** Whether the eviction takes nothing that is in service: the pod is on its way out, or the API server will refuse. */
+export function isHarmless(pod: Pod, { preconditions: { uid, resourceVersion } = {} }: Eviction): boolean {
+  if (isLeaving(pod) || (uid !== undefined && uid !== pod.uid)) return true;
+  return (
+    resourceVersion !== undefined &&
+    /^[1-9]\d*$/.test(resourceVersion) &&
+    !isAtLeast(resourceVersion, pod.resourceVersion)
+  );
+}
+
+export interface Case {
+  topology: Topology;
+  survey: Survey;
+  pod: Pod;
+  /** The owner's size as just read, where there was a read. */
+  liveOwner?: OwnerSize;
+  justApproved: readonly Reservation[];
+}
+
+/** A StatefulSet's pod that a scale-down is about to take anyway. */
+export function isSurplus({ survey, pod, liveOwner }: Case): boolean {
+  const fleet = survey.fleets.of(pod.owner);
+  return fleet.kind === 'named' && !wantsPod(fleet, pod.name) && !wantsPod(liveOwner ?? fleet, pod.name);
+}
+
+/** The verdict on evicting a pod that is in service. */
+export function decide(evidence: Case): Verdict {
+  const { topology, survey, pod, justApproved } = evidence;
+  const censuses = survey.censuses.filter((census) => census.selects(pod));
+  if (censuses.length === 0) return pass('NotSelected');
+
+  const fleet = survey.fleets.of(pod.owner);
+  const names = blockingBuiltInBudgets(topology, pod, justApproved);
+  const refusals = censuses.flatMap((census): Refusal | [] => {
+    const { budget } = census;
+    const zone = census.zoneOf(pod);
+    let refusal: Refusal | undefined;
+    if (!pod.ready) refusal = refuseUnready(census, zone, pod);
+    else if (!isSurplus(evidence)) refusal = refuseReady(census, zone, pod.name, survey.ledger.spec.turns);
+    // The census knows nothing of a pod that the view has not seen yet.
+    if (pod.ready && fleet.kind === 'unknown') refusal ??= { reason: 'OwnerUnknown', budget, zone, fleet };
+    return refusal ?? (names.length > 0 ? { reason: 'BuiltInBudget', budget, zone, names } : []);
+  });
+  // An eviction that is bound to fail holds no zone, even under a budget that only warns.
+  if (names.length > 0) return conclude('NotEnforced', refusals);
+  return conclude(pod.ready ? 'WithinBudget' : 'PodUnhealthy', refusals);
+}
+
+/**
+ * The verdict when we cannot judge: every budget that selects the pod refuses. Without the pod, any budget of the
+ * namespace might.
+ */
+export function failSafe(
+  view: View,
+  eviction: Eviction,
+  known: Pod | undefined,
+  reason: Failure,
+  cause: string,
+): Verdict {
+  const pod = known ?? view.topology.pods.get(eviction.namespace, eviction.name);
+  const refusals = budgetsIn(view, eviction.namespace)
+    .filter(({ spec }) => !pod || matches(spec.selector, pod.labels))
+    .map((budget) => {
+      const zone = zoneOf(view.topology, budget.spec.topologyKey, pod ?? {}) ?? unknownZone(eviction.name);
+      return { reason, budget, zone, cause };
+    });
+  return refusals.length > 0 ? conclude('NotEnforced', refusals) : pass('NotSelected');
+}

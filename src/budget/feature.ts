@@ -1,0 +1,50 @@
+import type { Feature, FeatureContext } from '../runtime/feature.js';
+import { ZONE_BUDGETS, ZONE_LEDGERS } from '../kube/resources.js';
+import { systemClock } from '../runtime/clock.js';
+import { repeat } from '../runtime/repeat.js';
+import { budgetApi } from './api.js';
+import { Gate } from './gate.js';
+import { LEDGER_NAME, trimLedger } from './ledger.js';
+import { registerBudgetMetrics } from './metrics.js';
+import { trimBudget } from './schema.js';
+import { BudgetState } from './state.js';
+import { StatusWriter } from './status-writer.js';
+import { Turns } from './turns.js';
+import { Upkeep } from './upkeep.js';
+import { EvictionWebhook } from './webhook.js';
+
+const UPKEEP_INTERVAL_MS = 200;
+const STATUS_INTERVAL_MS = 500;
+const SCALE_INTERVAL_MS = 5000;
+
+/** Wires up zone budgets: their watches, the eviction webhook and the background work. */
+export function budgetFeature(context: FeatureContext): Feature & { state: BudgetState } {
+  const { connection, topology, watches, settings } = context;
+  const api = budgetApi(connection.client);
+  const state = new BudgetState({ topology, api, clock: systemClock, viewAge: () => watches.age() });
+  watches.add({ resource: ZONE_BUDGETS, into: state.budgets, trim: trimBudget });
+  watches.add({ resource: ZONE_LEDGERS, name: LEDGER_NAME, into: state.ledgers.watched, trim: trimLedger });
+  connection.signal.addEventListener('abort', () => state.close());
+
+  const turns = new Turns(state, () => settings().budgets.turnSeconds * 1000);
+  const upkeep = new Upkeep(state, turns, () => settings().budgets.reservationSeconds * 1000);
+  const statusWriter = new StatusWriter(state, connection.client, context.validatingWebhooks);
+  registerBudgetMetrics(context.metrics, state, turns);
+
+  const refreshScales = (): void => {
+    for (const namespace of state.budgets.namespaces()) {
+      for (const owner of state.survey(namespace).fleets.scaled) state.scales.refresh(namespace, owner);
+    }
+  };
+  return {
+    state,
+    webhooks: { eviction: new EvictionWebhook(state, new Gate(state), turns, context.events) },
+    start() {
+      void repeat({ ...connection, task: 'ledger upkeep', intervalMs: UPKEEP_INTERVAL_MS }, () => upkeep.run());
+      void repeat({ ...connection, task: 'scale look-ups', intervalMs: SCALE_INTERVAL_MS }, refreshScales);
+      void repeat({ ...connection, task: 'budget status', intervalMs: STATUS_INTERVAL_MS }, async () => {
+        if (context.isLeader()) await statusWriter.run();
+      });
+    },
+  };
+}

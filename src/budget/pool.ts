@@ -1,0 +1,85 @@
+import { groupBy } from '../runtime/maps.js';
+import { isLeaving, type Pod } from '../topology/pod.js';
+import type { Workload } from '../topology/workload.js';
+import type { Census } from './census.js';
+import type { Vacancy } from './vacancy.js';
+import { unknownZone } from './zone.js';
+
+// An owner may want two billion pods. Naming this many of the missing ones already blocks every eviction.
+export const MOST_MISSING_NAMED = 5000;
+
+/** Interchangeable pods: a Deployment's, or those that a budget's `expectedPods` stands for. */
+export class Pool {
+  /** Pods that have been Ready. Each holds a place in its own zone. */
+  private readonly established: Pod[] = [];
+  /** Pods that have never been Ready, oldest first. Each is a replacement, an addition or a surge pod. */
+  private readonly starting: Pod[] = [];
+  private readonly establishedByController: Map<string | undefined, Pod[]>;
+  /** How many pods above the wanted count a rollout asks for. */
+  private readonly surge: number;
+
+  constructor(
+    private readonly ownerName: string,
+    pods: readonly Pod[],
+    readonly wanted: number,
+    private readonly replicaSets: readonly Workload[] = [],
+  ) {
+    for (const pod of pods) if (!isLeaving(pod)) (pod.hasBeenReady ? this.established : this.starting).push(pod);
+    this.starting.sort((left, right) => left.createdAt - right.createdAt);
+    this.establishedByController = groupBy(this.established, (pod) => pod.owner?.uid);
+    this.surge = Math.max(0, replicaSets.reduce((sum, set) => sum + set.wanted, 0) - wanted);
+  }
+
+  /** Whether the loss is made good. A pod that was already starting when this one left is another loss, not this one. */
+  hasFilled(vacancy: Vacancy, wanted = this.wanted): boolean {
+    const older = this.startedBefore(vacancy.leftAt);
+    if (this.established.length + Math.max(0, older.length - this.surge) < wanted) return false;
+    // A Ready surge pod of another ReplicaSet is a spare, and no replacement.
+    const set = vacancy.hadBeenReady ? this.replicaSets.find(({ uid }) => uid === vacancy.controllerUid) : undefined;
+    if (!set) return true;
+    const established = this.establishedByController.get(set.uid)?.length ?? 0;
+    return established + older.filter((pod) => pod.owner?.uid === set.uid).length >= set.wanted;
+  }
+
+  /** Counts the pods, and charges each empty place to a zone. `open` are the vacancies not yet filled, oldest first. */
+  count(census: Census, open: readonly Vacancy[]): void {
+    for (const pod of this.established) if (census.selects(pod)) census.countPod(pod);
+    const vacated = open.filter((vacancy) => vacancy.hadBeenReady);
+    this.chargeVacated(census, vacated);
+    const falseStarts = open.filter((vacancy) => !vacancy.hadBeenReady);
+    this.chargeUnexplained(census, vacated, falseStarts);
+  }
+
+  // Nothing tells which replacement is whose. So each zone is charged its vacancies, up to the number of empty places.
+  private chargeVacated(census: Census, vacated: readonly Vacancy[]): void {
+    const wanted = Math.max(this.wanted, ...vacated.map(({ reservation }) => reservation?.owner?.wanted ?? 0));
+    const emptyPlaces = Math.max(1, wanted + this.surge - this.established.length);
+    const selected = vacated.filter((vacancy) => census.selects(vacancy));
+    for (const [zone, vacancies] of groupBy(selected, (vacancy) => census.zoneOf(vacancy))) {
+      for (const { name, leftAt } of vacancies.slice(-emptyPlaces)) {
+        census.countAbsent(zone, { pod: name, cause: 'Replacing', since: leftAt });
+      }
+    }
+  }
+
+  // Empty places that no known departure accounts for: a scale-up, or a loss from before this process started.
+  private chargeUnexplained(census: Census, vacated: readonly Vacancy[], falseStarts: Vacancy[]): void {
+    const emptyPlaces = this.wanted - this.established.length;
+    const older = this.startedBefore(Math.min(...vacated.map(({ leftAt }) => leftAt))).length;
+    const unexplained = Math.max(emptyPlaces - vacated.length, Math.min(emptyPlaces, older - this.surge));
+    if (unexplained <= 0) return;
+    // Any of the older pods may be the surge pod, so all of them count.
+    const charged = this.starting.slice(0, Math.max(unexplained, older));
+    for (const pod of charged) {
+      if (census.selects(pod)) census.countPod(pod, pod.node === undefined ? falseStarts.pop() : undefined);
+    }
+    for (let index = 1; index <= Math.min(unexplained - charged.length, MOST_MISSING_NAMED); index++) {
+      const pod = `pod ${index} of ${this.ownerName}`;
+      census.countAbsent(census.knownZoneOf(falseStarts.pop()) ?? unknownZone(pod), { pod, cause: 'Missing' });
+    }
+  }
+
+  private startedBefore(time: number): Pod[] {
+    return this.starting.filter((pod) => pod.createdAt < time);
+  }
+}

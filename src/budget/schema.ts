@@ -1,0 +1,106 @@
+import { Type, type Static } from 'typebox';
+import { conditionList, countOrPercent, labelKey, labelSelector, type Definition } from '../kube/definition.js';
+import { identityOf, type Identity, type KubeObject } from '../kube/identity.js';
+import { ZONE_BUDGETS } from '../kube/resources.js';
+
+export const ZONE_LABEL = 'topology.kubernetes.io/zone';
+
+const MOST_INT32 = 2_147_483_647;
+
+const SpecSchema = Type.Object(
+  {
+    selector: labelSelector('The pods to protect. An empty selector selects every pod of the namespace.'),
+    maxUnavailable: countOrPercent(
+      0,
+      "How many pods of one zone may be unavailable: a number, or a share of that zone's expected pods, rounded up. " +
+        '0 forbids evicting any Ready pod.',
+    ),
+    topologyKey: labelKey({
+      default: ZONE_LABEL,
+      description: 'The node label whose values are the zones. Any label works: a rack, a power domain.',
+    }),
+    maxDisruptedZones: Type.Integer({
+      minimum: 1,
+      maximum: MOST_INT32,
+      default: 1,
+      description: 'How many zones may have unavailable pods at the same time.',
+    }),
+    unhealthyPodEvictionPolicy: Type.Enum(['AlwaysAllow', 'IfHealthyBudget'], {
+      type: 'string',
+      default: 'AlwaysAllow',
+      description: 'When a running pod that is not Ready may be evicted: always, or only while the budget is met.',
+    }),
+    enforcement: Type.Enum(['Enforce', 'Warn'], {
+      type: 'string',
+      default: 'Enforce',
+      description: 'Warn never refuses an eviction, and reports what Enforce would have refused.',
+    }),
+    expectedPods: Type.Optional(
+      Type.Integer({
+        minimum: 1,
+        maximum: MOST_INT32,
+        description:
+          'How many pods the selector should find in all. Set it for bare pods and for owners that do not say how ' +
+          'many they want, so that a missing pod is noticed.',
+      }),
+    ),
+  },
+  { description: 'Which pods to protect, and how much may be down at once.' },
+);
+
+const ZoneStatusSchema = Type.Object({
+  name: Type.String({ description: 'The value of the topology label. A name in brackets is not a real zone.' }),
+  expected: Type.Integer({ description: 'Pods that belong in the zone, missing ones included.' }),
+  healthy: Type.Integer({ description: 'Pods that are Ready and whose eviction has not been approved.' }),
+  allowed: Type.Integer({ description: 'Ready pods that could be evicted from the zone now.' }),
+  unavailable: Type.Optional(Type.Array(Type.String(), { description: 'The first few of the pods awaited.' })),
+});
+
+const StatusSchema = Type.Partial(
+  Type.Object({
+    observedGeneration: Type.Integer({ description: 'The generation of the spec that this status describes.' }),
+    expectedPods: Type.Integer({ description: 'Expected pods in all zones.' }),
+    healthyPods: Type.Integer({ description: 'Healthy pods in all zones.' }),
+    disruptedZones: Type.String({ description: 'The zones that have an unavailable pod.' }),
+    problems: Type.String({ description: 'The reasons of the conditions that are False.' }),
+    zones: Type.Array(ZoneStatusSchema, { description: 'The counts of each zone.' }),
+    conditions: conditionList('Each is True when all is well, and False where the budget is not doing its job.'),
+  }),
+  { description: 'A report. Evictions are never decided from it.' },
+);
+
+export type BudgetSpec = Static<typeof SpecSchema>;
+export type BudgetStatus = Static<typeof StatusSchema>;
+export type ZoneStatus = Static<typeof ZoneStatusSchema>;
+
+export interface Budget extends Identity {
+  generation: number;
+  spec: BudgetSpec;
+  status?: BudgetStatus;
+}
+
+export function trimBudget(raw: KubeObject & { spec: BudgetSpec; status?: BudgetStatus }, previous?: Budget): Budget {
+  const generation = raw.metadata?.generation ?? 0;
+  // Selections are remembered by selector object, so a status update must not replace it.
+  const spec = previous?.generation === generation ? previous.spec : raw.spec;
+  return { ...identityOf(raw), generation, spec, status: raw.status };
+}
+
+export const BUDGET_DEFINITION: Definition = {
+  resource: ZONE_BUDGETS,
+  shortNames: ['zdb'],
+  description:
+    'A ZoneDisruptionBudget lets evictions take many pods from one zone at once, and none from the other zones ' +
+    'until that zone has recovered.',
+  spec: SpecSchema,
+  status: StatusSchema,
+  columns: [
+    { name: 'Max unavailable', type: 'string', jsonPath: '.spec.maxUnavailable' },
+    { name: 'Expected', type: 'integer', jsonPath: '.status.expectedPods' },
+    { name: 'Healthy', type: 'integer', jsonPath: '.status.healthyPods' },
+    { name: 'Disrupted zones', type: 'string', jsonPath: '.status.disruptedZones' },
+    { name: 'Problems', type: 'string', jsonPath: '.status.problems' },
+    { name: 'Topology key', type: 'string', jsonPath: '.spec.topologyKey', priority: 1 },
+    { name: 'Enforcement', type: 'string', jsonPath: '.spec.enforcement', priority: 1 },
+  ],
+};

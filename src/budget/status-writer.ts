@@ -1,0 +1,42 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { KubeClient } from '../kube/client.js';
+import { ZONE_BUDGETS } from '../kube/resources.js';
+import { writeStatus } from '../kube/status.js';
+import type { WebhookEntry } from '../kube/webhook-configuration.js';
+import { forEachSettled } from '../runtime/concurrency.js';
+import { findingsOf } from './findings.js';
+import type { BudgetState } from './state.js';
+import { statusOf } from './status.js';
+import type { Survey } from './survey.js';
+
+const WRITES_AT_ONCE = 4;
+
+/** Keeps each budget's status equal to its census. */
+export class StatusWriter {
+  /** The surveys that are fully reported, each with the webhooks of the time. */
+  private readonly reported = new WeakMap<Survey, readonly WebhookEntry[]>();
+
+  constructor(
+    private readonly state: BudgetState,
+    private readonly client: KubeClient,
+    private readonly webhooks: () => readonly WebhookEntry[],
+  ) {}
+
+  async run(): Promise<void> {
+    if (this.state.isStale()) return;
+    await forEachSettled(this.state.budgets.namespaces(), WRITES_AT_ONCE, (namespace) => this.report(namespace));
+  }
+
+  private async report(namespace: string): Promise<void> {
+    const survey = this.state.survey(namespace);
+    const webhooks = this.webhooks();
+    if (this.reported.get(survey) === webhooks) return;
+    await forEachSettled(survey.censuses, 1, async (census) => {
+      const findings = findingsOf(census, this.state.topology, webhooks);
+      const status = statusOf(census, survey.ledger.spec.turns, findings, new Date());
+      if (isDeepStrictEqual(status, census.budget.status)) return;
+      await writeStatus(this.client, ZONE_BUDGETS, census.budget, status);
+    });
+    this.reported.set(survey, webhooks);
+  }
+}

@@ -1,0 +1,110 @@
+import { isDeepStrictEqual } from 'node:util';
+import { forEachSettled } from '../runtime/concurrency.js';
+import { entryOf } from '../runtime/maps.js';
+import { Stopwatches } from '../runtime/stopwatches.js';
+import type { OwnerReading } from '../topology/owner-reader.js';
+import { isLeaving } from '../topology/pod.js';
+import type { Entry } from './count.js';
+import type { Reservation } from './ledger.js';
+import type { BudgetState } from './state.js';
+import { pruned, type Survey } from './survey.js';
+import type { Turns } from './turns.js';
+
+// Settled reservations count for nothing, so they can wait for an approval's write to take them out.
+const PRUNE_AFTER_MS = 1000;
+const NAMESPACES_AT_ONCE = 4;
+const FORGET_DEPARTURE_MS = 10 * 60_000;
+// Far longer than a view that is not stale can lag.
+const UNSEEN_TOO_LONG_MS = 120_000;
+
+/** Takes out of the ledger what no longer belongs there. Every replica does this, so none of it needs the Lease. */
+export class Upkeep {
+  private readonly stopwatches: Stopwatches;
+
+  constructor(
+    private readonly state: BudgetState,
+    private readonly turns: Turns,
+    private readonly reservationMs: () => number,
+  ) {
+    this.stopwatches = new Stopwatches(state.clock);
+  }
+
+  /** One pass over every namespace with something outstanding. One that fails does not hold up the others. */
+  async run(): Promise<void> {
+    const { ledgers, topology } = this.state;
+    if (this.state.isStale()) return;
+    const namespaces = new Set([...ledgers.inUse(), ...topology.departures.namespaces(), ...this.turns.namespaces()]);
+    try {
+      await forEachSettled(namespaces, NAMESPACES_AT_ONCE, (namespace) => this.tend(namespace));
+    } finally {
+      this.stopwatches.dropUnread();
+    }
+  }
+
+  private async tend(namespace: string): Promise<void> {
+    const survey = this.state.survey(namespace);
+    const { ledger } = survey;
+    this.forgetDepartures(survey);
+    const turns = this.turns.due(survey);
+    const hasSettled = survey.entries.some(({ standing, vacancy }) => standing === 'settled' && vacancy.reservation);
+    const isPruneDue =
+      hasSettled && this.stopwatches.read(`prune:${namespace}:${ledger.resourceVersion}`) >= PRUNE_AFTER_MS;
+
+    // These reads follow the version of the ledger that the write is against, so a refresh in between wins.
+    const released = new Set<Reservation>();
+    const owners = new Map<string, Promise<OwnerReading>>();
+    await Promise.all(
+      survey.entries.map(async (entry) => {
+        const { reservation } = entry.vacancy;
+        if (reservation && (await this.isVoid(namespace, entry, reservation, owners))) released.add(reservation);
+      }),
+    );
+    if (released.size === 0 && !isPruneDue && isDeepStrictEqual(turns, ledger.spec.turns)) return;
+    await this.state.ledgers.write(ledger, { ...pruned(survey, released), turns });
+  }
+
+  private async isVoid(
+    namespace: string,
+    { standing, fleet }: Entry,
+    { approval, name, uid }: Reservation,
+    owners: Map<string, Promise<OwnerReading>>,
+  ): Promise<boolean> {
+    const { api, ledgers } = this.state;
+    const age = ledgers.ageOf(namespace, `approval:${approval}`);
+    switch (standing) {
+      case 'inFlight':
+      case 'unseen': {
+        if (age < this.reservationMs()) return false;
+        // A fresh view that still cannot place it means versions from another cluster, as in a restored backup.
+        if (standing === 'unseen' && age >= UNSEEN_TOO_LONG_MS) return true;
+        // The eviction never happened: another webhook refused it, or its caller went away.
+        const pod = (await api.readPod(namespace, name))?.pod;
+        return pod?.uid === uid && !isLeaving(pod);
+      }
+      case 'doubtful':
+        return this.stopwatches.read(`doubtful:${approval}`) >= this.reservationMs();
+      case 'unconfirmed': {
+        const { owner } = fleet;
+        if (!owner) return false;
+        const live = await entryOf(owners, owner.uid, () => api.readOwner(namespace, owner));
+        if (typeof live !== 'object') return live === 'gone';
+        return 'wanted' in fleet && live.wanted === fleet.wanted && live.generation === fleet.generation;
+      }
+      case 'open':
+      case 'settled':
+        return false;
+    }
+  }
+
+  private forgetDepartures({ ledger: { namespace }, entries, unselected }: Survey): void {
+    const { topology } = this.state;
+    const isOld = (uid: string): boolean => this.stopwatches.read(`departure:${uid}`) >= FORGET_DEPARTURE_MS;
+    const spent = [
+      ...entries
+        .filter(({ standing, vacancy }) => standing === 'settled' || (standing === 'doubtful' && isOld(vacancy.uid)))
+        .map(({ vacancy }) => vacancy),
+      ...unselected.filter(({ uid }) => isOld(uid)),
+    ];
+    for (const { uid } of spent) if (topology.departures.forget(namespace, uid)) topology.touch(namespace);
+  }
+}

@@ -1,0 +1,37 @@
+import type { UnknownFleet } from '../topology/fleet.js';
+import type { Loss } from './census.js';
+import type { Budget } from './schema.js';
+import type { Zone } from './zone.js';
+
+export type Failure = 'StaleView' | 'LedgerFull' | 'InternalError' | 'Timeout';
+
+/** Why one budget says no. `zone` is that of the pod being judged. */
+export type Refusal = { budget: Budget; zone: Zone } & (
+  | { reason: 'OtherZoneDisrupted'; disrupted: { zone: Zone; waitingFor: Loss[] }[] }
+  | { reason: 'ZoneLimitReached'; fullZone: Zone; limit: number; waitingFor: Loss[] }
+  | { reason: 'OtherZonesTurn'; turnOf: Zone }
+  | { reason: 'OwnerUnknown'; fleet: UnknownFleet }
+  | { reason: 'BuiltInBudget'; names: string[] }
+  | { reason: Failure; cause: string }
+);
+
+/** Why an eviction passes. Only the first two are approvals, which the ledger records. */
+export type Pass = 'WithinBudget' | 'PodUnhealthy' | 'NotSelected' | 'PodGone' | 'NotEnforced';
+
+export type Verdict =
+  /** `warnings` are the refusals of budgets that only warn. */
+  { allowed: true; reason: Pass; warnings: Refusal[] } | { allowed: false; refusals: [Refusal, ...Refusal[]] };
+
+export function pass(reason: Pass): Verdict {
+  return { allowed: true, reason, warnings: [] };
+}
+
+/** All the budgets that enforce must agree. */
+export function conclude(reason: Pass, refusals: readonly Refusal[]): Verdict {
+  const [first, ...others] = refusals.filter(({ budget }) => budget.spec.enforcement === 'Enforce');
+  return first ? { allowed: false, refusals: [first, ...others] } : { allowed: true, reason, warnings: [...refusals] };
+}
+
+export function isApproval(verdict: Verdict): boolean {
+  return verdict.allowed && (verdict.reason === 'WithinBudget' || verdict.reason === 'PodUnhealthy');
+}

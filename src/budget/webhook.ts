@@ -1,0 +1,107 @@
+import { Type } from 'typebox';
+import type { AdmissionRequest, Outcome, Webhook } from '../kube/admission.js';
+import type { EventRecorder } from '../kube/events.js';
+import { ZONE_BUDGETS } from '../kube/resources.js';
+import { InvalidInputError, validator } from '../runtime/validation.js';
+import { failSafe, type Eviction } from './decide.js';
+import type { Gate } from './gate.js';
+import { describeRefusal } from './messages.js';
+import type { BudgetState } from './state.js';
+import type { Turns } from './turns.js';
+import type { Refusal, Verdict } from './verdict.js';
+
+const MOST_REFUSALS_SHOWN = 5;
+
+const optional = <T extends Type.TSchema>(schema: T): Type.TOptional<Type.TUnion<[T, Type.TNull]>> =>
+  Type.Optional(Type.Union([schema, Type.Null()]));
+
+const parseBody = validator(
+  Type.Object({
+    deleteOptions: optional(
+      Type.Object({
+        dryRun: optional(Type.Array(Type.String())),
+        preconditions: optional(
+          Type.Object({ uid: optional(Type.String()), resourceVersion: optional(Type.String()) }),
+        ),
+      }),
+    ),
+  }),
+  'the Eviction',
+);
+
+function evictionOf(request: AdmissionRequest): Eviction {
+  const { namespace, name, subResource } = request;
+  if (subResource !== 'eviction' || !namespace || !name) {
+    throw new InvalidInputError('the request is not the eviction of a named pod');
+  }
+  const options = parseBody(request.object).deleteOptions;
+  return {
+    namespace,
+    name,
+    // kubectl drain puts its dry-run flag in the body only.
+    isDryRun: request.dryRun === true || (options?.dryRun?.length ?? 0) > 0,
+    preconditions: {
+      uid: options?.preconditions?.uid ?? undefined,
+      resourceVersion: options?.preconditions?.resourceVersion ?? undefined,
+    },
+  };
+}
+
+/** Every caller retries a 429, and kubectl drain aborts on anything else. A retry delay would hide the message. */
+export function tryLater(reason: string, message: string): Outcome {
+  return { verdict: 'refused', reason, status: { code: 429, reason: 'TooManyRequests', message } };
+}
+
+/** Turns admission requests into evictions, and verdicts into answers and Events. */
+export class EvictionWebhook implements Webhook {
+  constructor(
+    private readonly state: BudgetState,
+    private readonly gate: Gate,
+    private readonly turns: Turns,
+    private readonly events: EventRecorder,
+  ) {}
+
+  async review(request: AdmissionRequest, deadline: number): Promise<Outcome> {
+    const eviction = evictionOf(request);
+    const verdict = await this.gate.review(eviction, deadline);
+    if (!eviction.isDryRun) this.turns.noteVerdict(verdict);
+    return this.report(eviction, verdict);
+  }
+
+  fallback(request: AdmissionRequest, reason: 'InternalError' | 'Timeout', cause: string): Outcome {
+    const eviction = evictionOf(request);
+    return this.report(eviction, failSafe(this.state, eviction, undefined, reason, cause));
+  }
+
+  private report(eviction: Eviction, verdict: Verdict): Outcome {
+    const refusals = (verdict.allowed ? verdict.warnings : verdict.refusals).slice(0, MOST_REFUSALS_SHOWN);
+    const messages = refusals.map((refusal) => {
+      const message = describeRefusal(refusal, Date.now());
+      if (!eviction.isDryRun) this.recordEvent(eviction, refusal, verdict.allowed, message);
+      return message;
+    });
+    const [first] = refusals;
+    const details = { dryRun: eviction.isDryRun, budget: first?.budget.name, zone: first?.zone };
+    if (!verdict.allowed) return { ...tryLater(verdict.refusals[0].reason, messages.join('; ')), details };
+    if (!first) return { verdict: 'allowed', reason: verdict.reason, details };
+    const warnings = messages.map((message) => `would be refused by ${message}`);
+    const auditAnnotations = { 'would-refuse': messages.join('; ') };
+    return { verdict: 'warned', reason: first.reason, warnings, auditAnnotations, details };
+  }
+
+  private recordEvent(
+    eviction: Eviction,
+    { budget, reason, zone }: Refusal,
+    isWarning: boolean,
+    message: string,
+  ): void {
+    const { apiVersion, kind } = ZONE_BUDGETS;
+    this.events.record({
+      about: { apiVersion, kind, namespace: budget.namespace, name: budget.name, uid: budget.uid },
+      type: 'Warning',
+      reason: isWarning ? 'EvictionWouldBeRefused' : 'EvictionRefused',
+      topic: `${reason} ${zone}`,
+      message: `pod ${eviction.name}: ${message}`,
+    });
+  }
+}

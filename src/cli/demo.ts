@@ -1,0 +1,44 @@
+import { once } from 'node:events';
+import type { Command } from 'commander';
+import { exitCodeFor, interruption } from './signals.js';
+import { standardScreen } from './terminal.js';
+import { toolchainFromEnvironment } from './toolchain.js';
+
+async function run({ keep }: { keep?: boolean }): Promise<void> {
+  const signal = interruption();
+  const interrupted = once(signal, 'abort').then(() => undefined);
+  const screen = standardScreen();
+  const [{ findPrograms }, { Sandbox }, { runDemo }] = await Promise.all([
+    import('../sandbox/programs.js'),
+    import('../sandbox/sandbox.js'),
+    import('../sandbox/demo.js'),
+  ]);
+  try {
+    const programs = await Promise.race([findPrograms(toolchainFromEnvironment()), interrupted]);
+    if (!programs) throw new Error('interrupted');
+    screen.say('Starting etcd, the API server, the controller manager and the scheduler...');
+    const sandbox = await Sandbox.start(programs, signal);
+    try {
+      const mostZonesDown = await Promise.race([runDemo(sandbox, screen), interrupted]);
+      if (mostZonesDown === undefined) throw new Error('interrupted');
+      process.exitCode = mostZonesDown > 1 ? 1 : 0;
+      if (!keep) return;
+      screen.say(`\nThe cluster stays up until Ctrl-C. In another terminal:\n`);
+      screen.say(`  export KUBECONFIG=${sandbox.controlPlane.kubeconfig}\n  ${programs.kubectl} get zdb -A`);
+      await interrupted;
+    } finally {
+      await sandbox.stop();
+    }
+  } catch (error) {
+    if (!signal.aborted) throw error;
+    process.exitCode = exitCodeFor(signal.reason);
+  }
+}
+
+export function addDemo(program: Command): void {
+  program
+    .command('demo')
+    .description('Drain every node of a three-zone cluster at once, on a throwaway control plane on this machine.')
+    .option('--keep', 'leave the cluster up until Ctrl-C, and print its kubeconfig')
+    .action(run);
+}

@@ -1,0 +1,34 @@
+#!/usr/bin/env node
+import { basename } from 'node:path';
+import { Command, CommanderError } from 'commander';
+import { messageOf } from '../runtime/errors.js';
+import { VERSION } from '../runtime/package.js';
+import { printable } from '../runtime/text.js';
+import { addDemo } from './demo.js';
+import { addServe } from './serve.js';
+
+const USAGE_ERROR = 2;
+
+const isPlugin = basename(process.argv[1] ?? '').startsWith('kubectl-');
+const program = new Command(isPlugin ? 'kubectl zonewarden' : 'zonewarden')
+  .description('Keeps workloads available while a Kubernetes cluster changes.')
+  .version(VERSION)
+  .exitOverride();
+for (const add of [addServe, addDemo]) add(program);
+
+// A reader such as `head` may leave early.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') throw error;
+});
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : USAGE_ERROR;
+  else {
+    process.stderr.write(`zonewarden: ${messageOf(error).split('\n').map(printable).join('\n')}\n`);
+    process.exitCode ||= 1;
+  }
+}
+// Idle connections and timers would keep the process alive, so exit once the output is out.
+process.stdout.write('', () => process.exit());

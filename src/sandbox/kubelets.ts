@@ -1,0 +1,89 @@
+import type { V1Pod } from '@kubernetes/client-node';
+import { hasCode } from '../kube/client.js';
+import { Collection } from '../kube/collection.js';
+import type { Wire } from '../kube/identity.js';
+import { ListWatch, type Connection } from '../kube/list-watch.js';
+import { pathOf, PODS } from '../kube/resources.js';
+import { pause } from '../runtime/clock.js';
+import { isTerminating, trimPod, type Pod } from '../topology/pod.js';
+
+export type SimulatedPod = Pod & { images: string[] };
+
+/** How long a pod takes to turn Ready and to stop. `Infinity` holds it until the behaviour is changed. */
+export type Behaviour = (pod: SimulatedPod) => { startMs?: number; stopMs?: number };
+
+const RETRY_MS = 200;
+
+/** Stands in for every node's kubelet: marks bound pods Running and Ready, and finishes deletions. */
+export class Kubelets {
+  private readonly pods = new Collection<SimulatedPod>();
+  private readonly behaviours = new Map<string, Behaviour>();
+  /** The steps begun for each pod, so that none is taken twice. */
+  private readonly begun = new Map<string, Set<string>>();
+
+  constructor(private readonly connection: Connection) {
+    this.pods.onChange((previous, next) => {
+      if (next) this.tend(next);
+      else if (previous) this.begun.delete(previous.uid);
+    });
+    const trim = (raw: Wire<V1Pod>, previous?: SimulatedPod): SimulatedPod => ({
+      ...trimPod(raw, previous),
+      images: raw.spec?.containers.map(({ image }) => image ?? '') ?? [],
+    });
+    new ListWatch(connection, { resource: PODS, into: this.pods, trim }).start();
+  }
+
+  /** Sets how the pods of a namespace behave from now on. By default they start and stop at once. */
+  behave(namespace: string, behaviour: Behaviour): void {
+    this.behaviours.set(namespace, behaviour);
+    for (const pod of this.pods.in(namespace).values()) this.tend(pod);
+  }
+
+  /** A pod that has been Ready stays as this leaves it. */
+  async setReady(
+    { namespace, name, uid }: Pick<Pod, 'namespace' | 'name'> & { uid?: string },
+    isReady: boolean,
+  ): Promise<void> {
+    const lastTransitionTime = new Date().toISOString();
+    const conditions = [{ type: 'Ready', status: isReady ? 'True' : 'False', lastTransitionTime }];
+    const patch = { metadata: { uid }, status: { phase: 'Running', conditions } };
+    await this.connection.client.strategicPatch(pathOf(PODS, namespace, name, 'status'), patch);
+  }
+
+  private tend(pod: SimulatedPod): void {
+    if (pod.node === undefined) return;
+    const { startMs = 0, stopMs = 0 } = this.behaviours.get(pod.namespace)?.(pod) ?? {};
+    if (isTerminating(pod)) {
+      const options = { gracePeriodSeconds: 0, preconditions: { uid: pod.uid } };
+      this.once(pod, 'stop', stopMs, () =>
+        this.connection.client.delete(pathOf(PODS, pod.namespace, pod.name), options),
+      );
+    } else if (pod.phase === 'Pending' && startMs === Infinity) {
+      this.once(pod, 'run', 0, () => this.setReady(pod, false));
+    } else if (!pod.hasBeenReady && (pod.phase === 'Pending' || pod.phase === 'Running')) {
+      // A pod that was held must be seen Running first, or the two writes could cross.
+      if (pod.phase === 'Pending' && this.begun.get(pod.uid)?.has('run')) return;
+      this.once(pod, 'start', startMs, () => this.setReady(pod, true));
+    }
+  }
+
+  private once(pod: Pod, step: string, delayMs: number, act: () => Promise<unknown>): void {
+    const steps = this.begun.get(pod.uid) ?? new Set();
+    if (delayMs === Infinity || steps.has(step)) return;
+    this.begun.set(pod.uid, steps.add(step));
+    const { signal } = this.connection;
+    const attempt = async (): Promise<void> => {
+      if (delayMs > 0) await pause(delayMs, signal);
+      while (!signal.aborted && this.begun.has(pod.uid) && (step === 'stop' || !steps.has('stop'))) {
+        try {
+          await act();
+          return;
+        } catch (error) {
+          if (hasCode(error, 404, 422)) return;
+          await pause(RETRY_MS, signal);
+        }
+      }
+    };
+    void attempt();
+  }
+}

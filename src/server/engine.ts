@@ -1,0 +1,68 @@
+import { setMaxListeners } from 'node:events';
+import { Registry } from 'prom-client';
+import { budgetFeature } from '../budget/feature.js';
+import type { Webhook } from '../kube/admission.js';
+import type { Connection } from '../kube/list-watch.js';
+import { WatchSet } from '../kube/watch-set.js';
+import { pause } from '../runtime/clock.js';
+import type { Feature, FeatureContext, WebhookName } from '../runtime/feature.js';
+import { sampledGauge } from '../runtime/gauges.js';
+import type { Settings } from '../settings/settings.js';
+import { watchNodesAndNamespaces, watchOwners, watchPods } from '../topology/sources.js';
+import { Topology } from '../topology/topology.js';
+
+export type Shared = Pick<FeatureContext, 'events' | 'settings' | 'isLeader' | 'validatingWebhooks'>;
+
+/** Which features are on. A feature that is off has no RBAC, so its watches must not run. */
+export function switchesOf(settings: Settings): { budgets: boolean } {
+  return { budgets: settings.budgets.enabled };
+}
+
+/** The features that are switched on, with the view that they share. A change of switches makes a new engine. */
+export class Engine {
+  readonly switches: ReturnType<typeof switchesOf>;
+  readonly metrics = new Registry();
+  readonly watches: WatchSet;
+  private readonly features: Feature[] = [];
+  private readonly stopper = new AbortController();
+  private readonly signal: AbortSignal;
+
+  constructor(parent: Connection, shared: Shared) {
+    this.switches = switchesOf(shared.settings());
+    this.signal = AbortSignal.any([parent.signal, this.stopper.signal]);
+    setMaxListeners(0, this.signal);
+    const connection = { ...parent, signal: this.signal };
+    const topology = new Topology();
+    this.signal.addEventListener('abort', () => topology.close());
+    this.watches = new WatchSet(connection);
+    const context = { ...shared, connection, topology, watches: this.watches, metrics: this.metrics };
+
+    watchNodesAndNamespaces(this.watches, topology);
+    const on = this.switches;
+    if (on.budgets) watchPods(this.watches, topology);
+    if (on.budgets) watchOwners(this.watches, topology);
+    const budgets = on.budgets ? budgetFeature(context) : undefined;
+    if (budgets) this.features.push(budgets);
+    sampledGauge(
+      this.metrics,
+      { name: 'zonewarden_view_age_seconds', help: 'Time since the view of the cluster was last confirmed.' },
+      () => [[{}, this.watches.age() / 1000]],
+    );
+  }
+
+  /** Waits for the caches and starts the background work. Gives false if it was stopped first. */
+  async start(): Promise<boolean> {
+    while (!this.signal.aborted && this.watches.unsynced().length > 0) await pause(20, this.signal);
+    if (this.signal.aborted) return false;
+    for (const feature of this.features) feature.start?.();
+    return true;
+  }
+
+  webhook(name: WebhookName): Webhook | undefined {
+    return this.features.find(({ webhooks }) => webhooks?.[name])?.webhooks?.[name];
+  }
+
+  stop(): void {
+    this.stopper.abort();
+  }
+}

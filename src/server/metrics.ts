@@ -1,0 +1,40 @@
+import { Counter, Histogram, type Registry } from 'prom-client';
+import type { Outcome } from '../kube/admission.js';
+
+export class AdmissionMetrics {
+  private readonly decisions: Counter;
+  private readonly durations: Histogram;
+  private readonly badRequests: Counter;
+
+  constructor(registry: Registry) {
+    const registers = [registry];
+    this.decisions = new Counter({
+      name: 'zonewarden_decisions_total',
+      help: 'Admission decisions.',
+      labelNames: ['webhook', 'verdict', 'reason'],
+      registers,
+    });
+    this.durations = new Histogram({
+      name: 'zonewarden_decision_duration_seconds',
+      help: 'Time from reading a review to answering it.',
+      labelNames: ['webhook', 'verdict'],
+      buckets: [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10],
+      registers,
+    });
+    this.badRequests = new Counter({
+      name: 'zonewarden_bad_requests_total',
+      help: 'Requests that got an HTTP error instead of a decision.',
+      labelNames: ['code'],
+      registers,
+    });
+  }
+
+  observe(webhook: string, { verdict, reason }: Outcome, milliseconds: number): void {
+    this.decisions.inc({ webhook, verdict, reason });
+    this.durations.observe({ webhook, verdict }, milliseconds / 1000);
+  }
+
+  countBadRequest(code: number): void {
+    this.badRequests.inc({ code });
+  }
+}

@@ -1,0 +1,97 @@
+import { once, setMaxListeners } from 'node:events';
+import http from 'node:http';
+import type { Logger } from 'pino';
+import { collectDefaultMetrics, Registry } from 'prom-client';
+import type { KubeClient } from '../kube/client.js';
+import { EventRecorder } from '../kube/events.js';
+import { LeaderElection } from '../kube/lease.js';
+import { VALIDATING_WEBHOOKS } from '../kube/resources.js';
+import { sampledGauge } from '../runtime/gauges.js';
+import { VERSION } from '../runtime/package.js';
+import { OBJECT_NAME } from '../settings/names.js';
+import { SettingsSource } from '../settings/settings-source.js';
+import { CertificateKeeper } from '../tls/keeper.js';
+import { admissionApp } from './admission-app.js';
+import { Engines } from './engines.js';
+import { healthApp } from './health-app.js';
+import { listen, WebhookListener } from './listener.js';
+import { AdmissionMetrics } from './metrics.js';
+
+export interface ServeOptions {
+  client: KubeClient;
+  log: Logger;
+  namespace: string;
+  /** The name under which the API server calls us. */
+  host: string;
+  bindAddress: string | undefined;
+  port: number;
+  healthPort: number;
+  /** Aborts when the process is asked to stop. */
+  termination: AbortSignal;
+}
+
+function registerProcessMetrics(registry: Registry, election: LeaderElection, keeper: CertificateKeeper): void {
+  collectDefaultMetrics({ register: registry });
+  sampledGauge(registry, { name: 'zonewarden_build_info', help: 'Always 1.', labelNames: ['version'] }, () => [
+    [{ version: VERSION }, 1],
+  ]);
+  sampledGauge(registry, { name: 'zonewarden_leader', help: '1 on the replica that runs the controllers.' }, () => [
+    [{}, election.isLeader() ? 1 : 0],
+  ]);
+  const expiry = {
+    name: 'zonewarden_certificate_expiry_timestamp_seconds',
+    help: 'When the certificate in use, or its CA, expires.',
+    labelNames: ['certificate'],
+  };
+  sampledGauge(registry, expiry, () =>
+    Object.entries(keeper.expiries() ?? {}).map(([certificate, time]) => [{ certificate }, time / 1000]),
+  );
+}
+
+/** Runs one replica until it is asked to stop and has stopped cleanly. */
+export async function serve(options: ServeOptions): Promise<void> {
+  const { client, log, namespace, host, bindAddress, termination } = options;
+  const stopper = new AbortController();
+  setMaxListeners(0, stopper.signal);
+  const connection = { client, log, signal: stopper.signal };
+  const settings = await SettingsSource.start(connection, namespace);
+  log.level = settings.current.logLevel;
+
+  const registry = new Registry();
+  const listener = new WebhookListener(
+    admissionApp((name) => engines.webhook(name), new AdmissionMetrics(registry), log),
+  );
+  const keeper = new CertificateKeeper(connection, {
+    namespace,
+    host,
+    settings: () => settings.current.tls,
+    serve: (pair) => listener.use(pair),
+  });
+  const election = new LeaderElection({ ...connection, signal: termination }, namespace, OBJECT_NAME);
+  const engines: Engines = new Engines(connection, {
+    events: new EventRecorder(connection),
+    settings: () => settings.current,
+    isLeader: () => election.isLeader(),
+    validatingWebhooks: () => keeper.bundles.entriesOf(VALIDATING_WEBHOOKS),
+  });
+  settings.onChange(() => {
+    log.level = settings.current.logLevel;
+    engines.followSettings();
+  });
+  registerProcessMetrics(registry, election, keeper);
+
+  const obstacles = (): string[] =>
+    termination.aborted ? ['shutting down'] : [...engines.obstacles(), ...(keeper.obstacle ? [keeper.obstacle] : [])];
+  const registries = (): Registry[] => (engines.active ? [registry, engines.active.metrics] : [registry]);
+  const health = http.createServer(healthApp(obstacles, registries));
+  await listen(listener.server, options.port, bindAddress, '--port');
+  await listen(health, options.healthPort, bindAddress, '--health-port');
+  log.info({ version: VERSION, port: options.port, healthPort: options.healthPort }, 'listening');
+
+  const campaign = election.run();
+  if (!termination.aborted) await once(termination, 'abort');
+  log.info('shutting down');
+  await Promise.all([campaign, listener.drain()]);
+  stopper.abort();
+  health.close();
+}

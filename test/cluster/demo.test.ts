@@ -1,0 +1,68 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { toolchainFromEnvironment } from '../../src/cli/toolchain.js';
+import { KubeClient } from '../../src/kube/client.js';
+import { pathOf, ZONE_BUDGETS } from '../../src/kube/resources.js';
+import { packagePath } from '../../src/runtime/package.js';
+import { runOrThrow } from '../../src/sandbox/processes.js';
+
+function startDemo(...flags: string[]) {
+  const scratch = mkdtempSync(join(tmpdir(), 'demo-test-'));
+  // Any program that read this kubeconfig would fail.
+  const kubeconfig = join(scratch, 'users-own');
+  writeFileSync(kubeconfig, 'not: [a kubeconfig');
+  const { cacheDirectory } = toolchainFromEnvironment();
+  const env = { ...process.env, TMPDIR: scratch, KUBECONFIG: kubeconfig, ZONEWARDEN_CACHE: cacheDirectory };
+  const child = spawn(process.execPath, [packagePath('dist/cli/main.js'), 'demo', ...flags], { env });
+  onTestFinished(() => {
+    child.kill('SIGKILL');
+    rmSync(scratch, { recursive: true, force: true, maxRetries: 10 });
+  });
+  const demo = {
+    child,
+    output: '',
+    exited: once(child, 'close').then(([code]) => code),
+    processes: async () =>
+      (await runOrThrow('ps', ['-A', '-ww', '-o', 'args'])).split('\n').filter((line) => line.includes(scratch)),
+    files: () => readdirSync(scratch),
+    usersKubeconfig: () => readFileSync(kubeconfig, 'utf8'),
+  };
+  for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (demo.output += text));
+  return demo;
+}
+
+test('the demo drains every zone, one at a time, and --keep leaves the cluster up until Ctrl-C', async () => {
+  const demo = startDemo('--keep');
+  await expect.poll(() => demo.output, { timeout: 170_000 }).toMatch(/KUBECONFIG=\S+\n|zonewarden: /);
+
+  expect(demo.output).toMatch(/Drained 6 nodes and 18 pods in [\d.]+ s/);
+  expect(demo.output).toContain('as an independent watch saw it: 1\n');
+  for (const zone of ['a', 'b', 'c'])
+    expect(demo.output).toMatch(new RegExp(`^zone-${zone}: [0-5]/6 Ready, disrupted$`, 'm'));
+  expect(demo.output).not.toContain('\u001b');
+  const client = KubeClient.fromFile(/KUBECONFIG=(\S+)/.exec(demo.output)[1]);
+  expect(await client.list(pathOf(ZONE_BUDGETS))).toHaveLength(1);
+
+  demo.child.kill('SIGINT');
+  expect(await demo.exited).toBe(0);
+  expect(await demo.processes()).toEqual([]);
+  expect(demo.files()).toEqual(['users-own']);
+  expect(demo.usersKubeconfig()).toBe('not: [a kubeconfig');
+});
+
+test.each([
+  ['SIGINT', 130],
+  ['SIGKILL', null],
+] as const)('%s during start-up leaves no process and no file', async (signal, code) => {
+  const demo = startDemo();
+  await expect.poll(async () => (await demo.processes()).join()).toContain('kube-apiserver');
+
+  demo.child.kill(signal);
+  expect(await demo.exited).toBe(code);
+  await expect.poll(demo.processes).toEqual([]);
+  await expect.poll(demo.files).toEqual(['users-own']);
+});

@@ -1,0 +1,201 @@
+import { afterAll, beforeAll, expect } from 'vitest';
+import { ZONE_LABEL } from '../../src/budget/schema.js';
+import { toolchainFromEnvironment } from '../../src/cli/toolchain.js';
+import { ApiError } from '../../src/kube/client.js';
+import { EVENTS, pathOf, PODS, ZONE_BUDGETS, ZONE_LEDGERS } from '../../src/kube/resources.js';
+import { packagePath } from '../../src/runtime/package.js';
+import { Installation } from '../../src/sandbox/installation.js';
+import { run } from '../../src/sandbox/processes.js';
+import { findPrograms } from '../../src/sandbox/programs.js';
+import { Sandbox } from '../../src/sandbox/sandbox.js';
+import { Witness } from '../../src/sandbox/witness.js';
+import { addZonalStatefulSet } from '../../src/sandbox/workloads.js';
+import { trimPod } from '../../src/topology/pod.js';
+
+export const ZONES = ['a', 'b', 'c'];
+export const FAIL_CLOSED = { 'zonewarden.io/fail-closed': 'true' };
+
+/** A sandbox with the chart installed. Its nodes are `a1`, `a2`, `b1` and so on. */
+export class Cluster {
+  sandbox: Sandbox;
+  installation: Installation;
+  private namespaces = 0;
+
+  get client() {
+    return this.sandbox.client;
+  }
+
+  async start({ values = {}, replicas = 2, nodesPerZone = 2 } = {}) {
+    this.sandbox = await Sandbox.start(await findPrograms(toolchainFromEnvironment()));
+    for (const zone of ZONES) {
+      for (let index = 1; index <= nodesPerZone; index++) {
+        await this.sandbox.addNode(`${zone}${index}`, { [ZONE_LABEL]: zone });
+      }
+    }
+    this.installation = await Installation.create(this.sandbox, values);
+    await this.installation.startReplicas(replicas);
+    return this;
+  }
+
+  /** A namespace for one test. It fails closed, so that no verdict can come from a webhook that was skipped. */
+  async namespace(labels: Record<string, string> = FAIL_CLOSED) {
+    const name = `test-${++this.namespaces}`;
+    await this.sandbox.addNamespace(name, labels);
+    return new TestNamespace(this, name);
+  }
+
+  /** Runs the built command against this cluster. */
+  zonewarden(args: string[], { env = {}, input = '' } = {}) {
+    const options = { env: { ...this.sandbox.environment, ...env }, input };
+    return run(process.execPath, [packagePath('dist/cli/main.js'), ...args], options);
+  }
+
+  /** The sum, over the replicas, of the samples whose line matches. */
+  async metric(pattern: RegExp) {
+    const pages = this.installation.replicas.map(async ({ healthUrl }) => (await fetch(`${healthUrl}/metrics`)).text());
+    const lines = (await Promise.all(pages)).flatMap((page) => page.split('\n'));
+    const samples = lines.filter((line) => !line.startsWith('#') && pattern.test(line));
+    return samples.reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
+  }
+}
+
+/** One cluster for the tests of a file. */
+export function useCluster(options = {}) {
+  const cluster = new Cluster();
+  beforeAll(() => cluster.start(options));
+  afterAll(() => cluster.sandbox?.stop());
+  return cluster;
+}
+
+export class TestNamespace {
+  constructor(
+    readonly cluster: Cluster,
+    readonly name: string,
+  ) {}
+
+  get client() {
+    return this.cluster.client;
+  }
+
+  create(resource, name: string, fields: object, metadata = {}) {
+    const object = { apiVersion: resource.apiVersion, kind: resource.kind, metadata: { name, ...metadata }, ...fields };
+    return this.client.create(pathOf(resource, this.name), object);
+  }
+
+  get(resource, name: string) {
+    return this.client.find<Record<string, never>>(pathOf(resource, this.name, name));
+  }
+
+  patch(resource, name: string, patch: object) {
+    return this.client.mergePatch(pathOf(resource, this.name, name), patch);
+  }
+
+  delete(resource, name: string, options = {}) {
+    return this.client.delete(pathOf(resource, this.name, name), options);
+  }
+
+  kubectl(args: string[], input?: string) {
+    return this.cluster.sandbox.tryKubectl(['--namespace', this.name, ...args], input);
+  }
+
+  async pods() {
+    return (await this.client.list<object>(pathOf(PODS, this.name))).map((raw) => trimPod(raw));
+  }
+
+  async pod(name: string) {
+    return (await this.pods()).find((pod) => pod.name === name);
+  }
+
+  async events(reason: string) {
+    return this.client.list<Record<string, never>>(pathOf(EVENTS, this.name), { fieldSelector: `reason=${reason}` });
+  }
+
+  async untilReady(count: number) {
+    const ready = async () => (await this.pods()).filter((pod) => pod.ready && !pod.terminatingSince).length;
+    await expect.poll(ready).toBe(count);
+  }
+
+  /** Pod `n` lives in zone `a`, `b` or `c` as `n % 3` is 0, 1 or 2. */
+  async statefulSet(name = 'kafka', replicas = 6, more = {}) {
+    const before = (await this.pods()).filter((pod) => pod.ready).length;
+    await addZonalStatefulSet(this.cluster.sandbox, { namespace: this.name, name, zones: ZONES, replicas, ...more });
+    await this.untilReady(before + replicas);
+  }
+
+  /** Creates a budget, by default for `app: <name>`, and waits until every replica knows it. */
+  async budget(name = 'kafka', spec = {}) {
+    const selector = { matchLabels: { app: name } };
+    await this.create(ZONE_BUDGETS, name, { spec: { selector, maxUnavailable: '100%', ...spec } });
+    await expect.poll(() => this.status(name)).toMatchObject({ observedGeneration: 1 });
+    await this.untilSeen();
+  }
+
+  /** Waits until every replica's view has each change made so far to this namespace's pods and budgets. */
+  async untilSeen() {
+    const series = (page: string) =>
+      page
+        .split('\n')
+        .filter((line) => /^zonewarden_zone_(expected|healthy)/.test(line) && line.includes(`"${this.name}"`));
+    await expect
+      .poll(async () => {
+        const { replicas } = this.cluster.installation;
+        const pages = replicas.map(async ({ healthUrl }) => (await fetch(`${healthUrl}/metrics`)).text());
+        return new Set((await Promise.all(pages)).map((page) => series(page).sort().join())).size;
+      })
+      .toBe(1);
+  }
+
+  async status(name = 'kafka') {
+    return (await this.get(ZONE_BUDGETS, name))?.status;
+  }
+
+  ledger() {
+    return this.get(ZONE_LEDGERS, 'zonewarden');
+  }
+
+  async reserved() {
+    return ((await this.ledger())?.spec.reservations ?? []).map(({ name }) => name).sort();
+  }
+
+  /** Evicts through the API server. The code is 201 if the eviction was accepted. */
+  async evict(name: string, { query = '', deleteOptions }: { query?: string; deleteOptions?: object } = {}) {
+    const eviction = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name }, deleteOptions };
+    try {
+      await this.client.create(pathOf(PODS, this.name, name, 'eviction') + query, eviction);
+      return { code: 201, message: '' };
+    } catch (error) {
+      if (error instanceof ApiError) return { code: error.code, message: error.message };
+      throw error;
+    }
+  }
+
+  dryRun(name: string) {
+    return this.evict(name, { query: '?dryRun=All' });
+  }
+
+  /** Retries as kubectl drain does, but faster. */
+  async evictEventually(name: string) {
+    await expect.poll(() => this.evict(name)).toMatchObject({ code: 201 });
+  }
+
+  behave(behaviour) {
+    this.cluster.sandbox.kubelets.behave(this.name, behaviour);
+  }
+
+  /** New pods run but never turn Ready, until `releaseReplacements`. */
+  holdReplacements() {
+    this.behave(() => ({ startMs: Infinity }));
+  }
+
+  releaseReplacements() {
+    this.behave(() => ({}));
+  }
+
+  setReady(name: string, isReady: boolean) {
+    return this.cluster.sandbox.kubelets.setReady({ namespace: this.name, name }, isReady);
+  }
+
+  witness(topologyKey?: string) {
+    return Witness.start(this.client, this.name, this.cluster.sandbox.signal, topologyKey);
+  }
+}
