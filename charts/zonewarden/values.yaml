@@ -1,4 +1,45 @@
+# No image is published yet: build one from the Dockerfile and name it here.
+image:
+  repository: zonewarden
+  # Defaults to the chart's appVersion.
+  tag: ''
+  # Such as sha256:..., which wins over the tag.
+  digest: ''
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+replicaCount: 2
 logLevel: info
+
+resources:
+  requests: { cpu: 100m, memory: 256Mi }
+  limits: { memory: 512Mi }
+
+# Empty makes the chart create a class of its own, since some clusters keep the system classes for kube-system.
+priorityClassName: ''
+nodeSelector: {}
+tolerations: []
+affinity: {}
+# Empty spreads the replicas over zones and nodes where it can.
+topologySpreadConstraints: []
+podAnnotations: {}
+podLabels: {}
+# On OpenShift, set runAsUser and runAsGroup to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: { type: RuntimeDefault }
+
+podDisruptionBudget:
+  enabled: true
+
+# For clusters whose API server cannot reach pod addresses. The restricted Pod Security profile forbids it.
+hostNetwork: false
+# 0 means 10250, which private GKE control planes can reach. On the host's network that is the kubelet's, so 10271.
+port: 0
+# 0 means 8080, or 10272 on the host's network.
+healthPort: 0
 
 crds:
   # Off if you apply the files in definitions/ yourself. The CRDs outlive an uninstall either way.
@@ -7,6 +48,17 @@ crds:
 webhook:
   # The base URL of `zonewarden serve` running outside the cluster. With it, the chart installs no pods.
   url: ''
+
+tls:
+  # selfManaged, certManager or existingSecret.
+  mode: selfManaged
+  # With existingSecret it must hold ca.crt, tls.crt and tls.key.
+  secretName: zonewarden-tls
+  # Lifetimes. Each certificate is renewed with a third of its life left.
+  caSeconds: 315360000
+  servingSeconds: 31536000
+  # With certManager: the name, kind and group of an issuer that fills in ca.crt. Empty creates a self-signed CA.
+  issuerRef: {}
 
 budgets:
   enabled: true
@@ -21,3 +73,29 @@ budgets:
   reservationSeconds: 120
   # How long a zone waits before it is given the next turn, and the longest that such a turn lasts.
   turnSeconds: 300
+
+cleanup:
+  # A Job that runs `zonewarden cleanup --webhooks` before an uninstall, so that no eviction meets a dead webhook.
+  enabled: true
+
+networkPolicy:
+  enabled: false
+  # NetworkPolicy peers. Empty means any, since the API server's address cannot be known here.
+  apiServer: []
+  metricsFrom: []
+
+# These two need the Prometheus operator's CRDs.
+serviceMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
+prometheusRule:
+  enabled: false
+  labels: {}
+  # How long a zone may be disrupted, or kept waiting, before an alert.
+  disruptedFor: 30m
+  waitingFor: 30m
+# A ConfigMap for Grafana's dashboard sidecar.
+grafanaDashboard:
+  enabled: false
+  labels: { grafana_dashboard: '1' }

@@ -4,7 +4,10 @@ import { Command, CommanderError } from 'commander';
 import { messageOf } from '../runtime/errors.js';
 import { VERSION } from '../runtime/package.js';
 import { printable } from '../runtime/text.js';
+import { addCerts } from './certs.js';
+import { addCleanup } from './cleanup.js';
 import { addDemo } from './demo.js';
+import { addSelfTest } from './self-test.js';
 import { addServe } from './serve.js';
 
 const USAGE_ERROR = 2;
@@ -14,7 +17,11 @@ const program = new Command(isPlugin ? 'kubectl zonewarden' : 'zonewarden')
   .description('Keeps workloads available while a Kubernetes cluster changes.')
   .version(VERSION)
   .exitOverride();
-for (const add of [addServe, addDemo]) add(program);
+addDemo(program);
+addServe(program);
+addCerts(program);
+addCleanup(program);
+addSelfTest(program);
 
 // A reader such as `head` may leave early.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {

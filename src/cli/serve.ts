@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import { InvalidArgumentError, type Command } from 'commander';
-import { DEFAULT_NAMESPACE, OBJECT_NAME } from '../settings/names.js';
+import { DEFAULT_NAMESPACE, serviceHost } from '../settings/names.js';
 import { httpsHost, namespaceName, wholeNumber } from './flags.js';
 import { interruption } from './signals.js';
 
@@ -29,7 +29,7 @@ async function run(flags: Flags): Promise<void> {
     ...flags,
     client: serverClient(flags.kubeconfig),
     log: pino({ base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters: { level: (level) => ({ level }) } }),
-    host: flags.url ?? `${OBJECT_NAME}.${flags.namespace}.svc`,
+    host: flags.url ?? serviceHost(flags.namespace),
     bindAddress: flags.bindAddress,
     termination: interruption(),
   });

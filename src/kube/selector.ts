@@ -38,3 +38,12 @@ export function matches(selector: LabelSelector | undefined, labels: Labels): bo
   for (const key in selector.matchLabels) if (labels[key] !== selector.matchLabels[key]) return false;
   return selector.matchExpressions?.every((requirement) => meets(requirement, labels)) ?? true;
 }
+
+/** In the form that `kubectl -l` takes. */
+export function describeSelector({ matchLabels = {}, matchExpressions = [] }: LabelSelector): string {
+  const expressions = matchExpressions.map(({ key, operator, values = [] }) => {
+    if (values.length > 0) return `${key} ${operator.toLowerCase()} (${values.join(',')})`;
+    return operator === 'Exists' ? key : `!${key}`;
+  });
+  return [...Object.entries(matchLabels).map(([key, value]) => `${key}=${value}`), ...expressions].join(',') || '(all)';
+}

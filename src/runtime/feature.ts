@@ -7,7 +7,13 @@ import type { WebhookEntry } from '../kube/webhook-configuration.js';
 import type { Settings } from '../settings/settings.js';
 import type { Topology } from '../topology/topology.js';
 
-export type WebhookName = 'eviction';
+/** The chart's webhook configurations use these paths. */
+export const ROUTES = {
+  eviction: '/validate/eviction',
+  selfTest: '/validate/self-test',
+};
+
+export type WebhookName = keyof typeof ROUTES;
 
 /** What the server lends to a feature. The connection's signal aborts when the feature must stop. */
 export interface FeatureContext {

@@ -3,13 +3,10 @@ import type { Logger } from 'pino';
 import { AdmissionReviewSchema, type AdmissionRequest, type Outcome, type Webhook } from '../kube/admission.js';
 import { within } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
-import type { WebhookName } from '../runtime/feature.js';
+import { ROUTES, type WebhookName } from '../runtime/feature.js';
 import { printable, truncate } from '../runtime/text.js';
 import { InvalidInputError, validator } from '../runtime/validation.js';
 import type { AdmissionMetrics } from './metrics.js';
-
-/** The chart's webhook configurations use these paths. */
-export const ROUTES: Record<WebhookName, string> = { eviction: '/validate/eviction' };
 
 // An update carries two objects of up to 3 MiB each.
 const MOST_BODY_BYTES = 7 * 1024 * 1024;

@@ -1,13 +1,15 @@
 import { stringify } from 'yaml';
 import { LEDGER_DEFINITION } from '../budget/ledger.js';
 import { BUDGET_DEFINITION } from '../budget/schema.js';
-import { customResourceDefinition } from '../kube/definition.js';
+import { customResourceDefinition, type Definition } from '../kube/definition.js';
+
+export const DEFINITIONS: readonly Definition[] = [BUDGET_DEFINITION, LEDGER_DEFINITION];
 
 /** The chart's CRD files, by path from the package's root. */
 export function definitionFiles(): Map<string, string> {
   const header = '# Written by `npm run generate` from the schemas in src. Do not edit.\n';
   return new Map(
-    [BUDGET_DEFINITION, LEDGER_DEFINITION].map((definition) => [
+    DEFINITIONS.map((definition) => [
       `charts/zonewarden/definitions/${definition.resource.plural}.yaml`,
       header + stringify(customResourceDefinition(definition), { lineWidth: 120, version: '1.1' }),
     ]),

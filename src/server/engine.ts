@@ -13,9 +13,12 @@ import { Topology } from '../topology/topology.js';
 
 export type Shared = Pick<FeatureContext, 'events' | 'settings' | 'isLeader' | 'validatingWebhooks'>;
 
+const FEATURES = ['budgets'] as const;
+type FeatureName = (typeof FEATURES)[number];
+
 /** Which features are on. A feature that is off has no RBAC, so its watches must not run. */
-export function switchesOf(settings: Settings): { budgets: boolean } {
-  return { budgets: settings.budgets.enabled };
+export function switchesOf(settings: Settings): Record<FeatureName, boolean> {
+  return Object.fromEntries(FEATURES.map((name) => [name, settings[name].enabled])) as Record<FeatureName, boolean>;
 }
 
 /** The features that are switched on, with the view that they share. A change of switches makes a new engine. */

@@ -4,13 +4,15 @@ import type { Outcome, Webhook } from '../kube/admission.js';
 import type { Connection } from '../kube/list-watch.js';
 import type { WebhookName } from '../runtime/feature.js';
 import { Engine, switchesOf, type Shared } from './engine.js';
+import { REACHED } from './self-test.js';
 
 function always(outcome: Outcome): Webhook {
   return { review: () => outcome, fallback: () => outcome };
 }
 
 const STARTING = always(tryLater('Starting', 'Zonewarden is still reading the budgets, so this eviction must wait'));
-const SWITCHED_OFF = always({ verdict: 'allowed', reason: 'SwitchedOff' });
+const NOT_RUNNING = always({ verdict: 'allowed', reason: 'NotRunning' });
+const SELF_TEST = always(REACHED);
 
 /** The engine that answers, and its successor while that fills its caches. */
 export class Engines {
@@ -31,9 +33,10 @@ export class Engines {
   }
 
   webhook(name: WebhookName): Webhook {
+    if (name === 'selfTest') return SELF_TEST;
     const webhook = this.active?.webhook(name);
     if (webhook) return webhook;
-    return name === 'eviction' && this.newest.switches.budgets ? STARTING : SWITCHED_OFF;
+    return name === 'eviction' && this.newest.switches.budgets ? STARTING : NOT_RUNNING;
   }
 
   /** A stale view is no obstacle: it refuses with 429, where an unreachable webhook would abort drains. */

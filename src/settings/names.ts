@@ -2,3 +2,8 @@
 export const DEFAULT_NAMESPACE = 'zonewarden-system';
 /** The ConfigMap, the Service, the ServiceAccount, the Lease and the webhook configurations. */
 export const OBJECT_NAME = 'zonewarden';
+
+/** The name that the API server expects in the certificate of a webhook behind our Service. */
+export function serviceHost(namespace: string): string {
+  return `${OBJECT_NAME}.${namespace}.svc`;
+}

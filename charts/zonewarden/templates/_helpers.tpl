@@ -53,3 +53,28 @@ namespaceSelector:
   matchExpressions:
     {{- concat (list $notOurs) (index . 2) ($selector.matchExpressions | default list) | toYaml | nindent 4 }}
 {{- end }}
+
+{{/* Takes the root, a path and a feature's values: all of a webhook entry but its name, rules and selectors. */}}
+{{- define "zonewarden.advisory" -}}
+{{ include "zonewarden.client" . }}
+failurePolicy: {{ (index . 2).failurePolicy }}
+timeoutSeconds: {{ (index . 2).timeoutSeconds }}
+{{- end }}
+
+{{/* The custom resources that users write: every CRD but the ledger. */}}
+{{- define "zonewarden.userResources" -}}
+{{- range $path, $_ := .Files.Glob "definitions/*.yaml" }}
+{{- $plural := base $path | trimSuffix ".yaml" }}
+{{- if ne $plural "zoneledgers" }}
+- {{ $plural }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Takes the root, a name and more labels. */}}
+{{- define "zonewarden.labelledMetadata" -}}
+name: {{ index . 1 }}
+namespace: {{ (index . 0).Release.Namespace | quote }}
+labels:
+  {{- merge (dict) (index . 2) (include "zonewarden.labels" (index . 0) | fromYaml) | toYaml | nindent 2 }}
+{{- end }}

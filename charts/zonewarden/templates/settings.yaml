@@ -5,4 +5,5 @@ metadata:
 data:
   settings.yaml: |
     logLevel: {{ .Values.logLevel }}
+    tls: {{ omit .Values.tls "issuerRef" | toJson }}
     budgets: {{ pick .Values.budgets "enabled" "reservationSeconds" "turnSeconds" | toJson }}

@@ -3,6 +3,18 @@ kind: ValidatingWebhookConfiguration
 metadata:
   {{- include "zonewarden.clusterMetadata" . | nindent 2 }}
 webhooks:
+  {{- if not .Values.webhook.url }}
+  # For helm test, whose dry run of a labelled PodTemplate is refused only if the API server can reach us.
+  - name: self-test.zonewarden.io
+    {{- include "zonewarden.advisory" (list . "/validate/self-test" (dict "failurePolicy" "Ignore" "timeoutSeconds" 5)) | nindent 4 }}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [podtemplates], scope: Namespaced}
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: {{ .Release.Namespace | quote }}}
+    objectSelector:
+      matchLabels: {zonewarden.io/self-test: "true"}
+    sideEffects: None
+  {{- end }}
   {{- if .Values.budgets.enabled }}
   {{- /* Two entries whose selectors are complements, so that exactly one is called. */}}
   {{- range $name, $operator := dict "evictions" "NotIn" "fail-closed.evictions" "In" }}

@@ -1,0 +1,54 @@
+{{- if .Values.prometheusRule.enabled }}
+{{- $budget := "{{ $labels.namespace }}/{{ $labels.budget }}" }}
+{{- $zone := "{{ $labels.zone }}" }}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  {{- include "zonewarden.labelledMetadata" (list . "zonewarden" .Values.prometheusRule.labels) | nindent 2 }}
+spec:
+  groups:
+    - name: zonewarden
+      rules:
+        - alert: ZonewardenDown
+          expr: absent(zonewarden_view_age_seconds)
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: No Zonewarden replica is serving. Evictions fail where they fail closed, and are unguarded elsewhere.
+        - alert: ZonewardenViewStale
+          expr: zonewarden_view_age_seconds > 30
+          for: 2m
+          labels: {severity: critical}
+          annotations:
+            summary: A Zonewarden replica cannot watch the cluster, so it refuses to evict any pod that has a budget.
+        - alert: ZonewardenErrors
+          expr: sum by (webhook, reason) (rate(zonewarden_decisions_total{reason=~"InternalError|Timeout|LedgerFull"}[5m])) > 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: Zonewarden keeps failing to decide ({{ "{{ $labels.reason }}" }}). Its log gives the cause.
+        - alert: ZonewardenNoLeader
+          expr: max(zonewarden_leader) == 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: No Zonewarden replica holds the Lease, so no controller runs. Budgets are still enforced.
+        - alert: ZonewardenCertificateExpiring
+          expr: min by (certificate) (zonewarden_certificate_expiry_timestamp_seconds) - time() < {{ min 604800 (div (int64 .Values.tls.servingSeconds) 6) }}
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: Zonewarden's {{ "{{ $labels.certificate }}" }} certificate is close to expiry and has not been renewed.
+        - alert: ZoneDisruptedTooLong
+          expr: max by (namespace, budget, zone) (zonewarden_zone_disrupted) == 1
+          for: {{ .Values.prometheusRule.disruptedFor }}
+          labels: {severity: warning}
+          annotations:
+            summary: Zone {{ $zone }} of budget {{ $budget }} has not recovered, so other zones cannot be drained.
+        - alert: ZoneWaitingTooLong
+          expr: max by (namespace, budget, zone) (zonewarden_zone_waiting_seconds) > 0
+          for: {{ .Values.prometheusRule.waitingFor }}
+          labels: {severity: warning}
+          annotations:
+            summary: Budget {{ $budget }} keeps refusing evictions in zone {{ $zone }}, so a drain is stuck.
+{{- end }}

@@ -1,0 +1,35 @@
+import { ignoring, type KubeClient } from '../kube/client.js';
+import type { KubeObject } from '../kube/identity.js';
+import { pathOf, VALIDATING_WEBHOOKS, ZONE_LEDGERS } from '../kube/resources.js';
+import { describeSelector, type LabelSelector } from '../kube/selector.js';
+import type { Screen } from '../runtime/screen.js';
+import { OBJECT_NAME } from '../settings/names.js';
+import { DEFINITIONS } from './definitions.js';
+
+async function listDependants(client: KubeClient, screen: Screen): Promise<void> {
+  const lines: string[] = [];
+  for (const { resource } of DEFINITIONS.filter((definition) => definition.resource !== ZONE_LEDGERS)) {
+    type Selecting = KubeObject & { spec: { selector: LabelSelector } };
+    for (const { metadata, spec } of (await client.list<Selecting>(pathOf(resource)).catch(ignoring(404))) ?? []) {
+      lines.push(`  ${resource.kind} ${metadata?.namespace}/${metadata?.name}: ${describeSelector(spec.selector)}`);
+    }
+  }
+  if (lines.length === 0) return screen.say('No workload relied on Zonewarden.');
+  screen.say('These workloads relied on Zonewarden. Their objects are kept, and have no effect without it:');
+  for (const line of lines) screen.say(line);
+}
+
+export async function cleanUp(
+  client: KubeClient,
+  options: { deletesWebhooks: boolean },
+  screen: Screen,
+): Promise<void> {
+  // Helm would delete the Service before the webhooks that point at it.
+  if (
+    options.deletesWebhooks &&
+    (await client.delete(pathOf(VALIDATING_WEBHOOKS, '', OBJECT_NAME)).catch(ignoring(404)))
+  ) {
+    screen.say(`Deleted ValidatingWebhookConfiguration ${OBJECT_NAME}.`);
+  }
+  await listDependants(client, screen);
+}
