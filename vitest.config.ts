@@ -16,6 +16,17 @@ export default defineConfig({
           expect: { poll: { timeout: 60_000, interval: 100 } },
         },
       },
+      {
+        test: {
+          name: 'node',
+          include: ['test/node/**/*.test.ts'],
+          globalSetup: 'test/node/support/build-images.ts',
+          fileParallelism: false,
+          testTimeout: 420_000,
+          hookTimeout: 420_000,
+          expect: { poll: { timeout: 120_000, interval: 250 } },
+        },
+      },
     ],
   },
 });

@@ -1,15 +1,24 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
 import { withClusterFlags, type ClusterFlags } from './flags.js';
 import { standardScreen } from './terminal.js';
 
-async function run(flags: ClusterFlags & { webhooks?: boolean }): Promise<void> {
-  const [{ userClient }, { cleanUp }] = await Promise.all([import('./cluster.js'), import('../server/cleanup.js')]);
-  await cleanUp(userClient(flags).client, { deletesWebhooks: flags.webhooks ?? false }, standardScreen());
+async function run(flags: ClusterFlags & { webhooks?: boolean; hookJob?: string }): Promise<void> {
+  const [{ userClient }, { cleanUp, isCreatedByHelm }] = await Promise.all([
+    import('./cluster.js'),
+    import('../server/cleanup.js'),
+  ]);
+  const { client } = userClient(flags);
+  const screen = standardScreen();
+  if (flags.hookJob && !(await isCreatedByHelm(client, flags.hookJob))) {
+    return screen.say('Helm did not create this Job, so this is no uninstall and nothing was changed.');
+  }
+  await cleanUp(client, { deletesWebhooks: flags.webhooks ?? false }, screen);
 }
 
 export function addCleanup(program: Command): void {
   withClusterFlags(program.command('cleanup'))
     .description('Prepare for an uninstall, and list the workloads that relied on Zonewarden.')
     .option('--webhooks', 'first delete the validating webhooks, so that no eviction meets a dead one')
+    .addOption(new Option('--hook-job <namespace/name>', 'do nothing unless Helm created this Job').hideHelp())
     .action(run);
 }

@@ -1,4 +1,5 @@
 import { Type, type Static } from 'typebox';
+import type { PatchOperation } from './annotation-patch.js';
 
 // Only the fields that we read. The others are kept as they came.
 const AdmissionRequestSchema = Type.Object({
@@ -30,6 +31,7 @@ export interface Outcome {
   reason: string;
   /** Shown to the caller on a refusal. */
   status?: { code: number; reason: string; message: string };
+  patch?: readonly PatchOperation[];
   warnings?: string[];
   auditAnnotations?: Record<string, string>;
   /** More fields for the decision's log line. */

@@ -23,9 +23,11 @@ export const STATEFUL_SETS = resource('apps/v1', 'StatefulSet');
 export const DEPLOYMENTS = resource('apps/v1', 'Deployment');
 export const REPLICA_SETS = resource('apps/v1', 'ReplicaSet');
 export const DAEMON_SETS = resource('apps/v1', 'DaemonSet');
+export const JOBS = resource('batch/v1', 'Job');
 export const LEASES = resource('coordination.k8s.io/v1', 'Lease');
 export const BUILT_IN_BUDGETS = resource('policy/v1', 'PodDisruptionBudget');
 export const VALIDATING_WEBHOOKS = resource('admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration');
+export const MUTATING_WEBHOOKS = resource('admissionregistration.k8s.io/v1', 'MutatingWebhookConfiguration');
 export const ZONE_BUDGETS = resource(`${API_GROUP}/v1`, 'ZoneDisruptionBudget');
 export const ZONE_LEDGERS = resource(`${API_GROUP}/v1`, 'ZoneLedger');
 

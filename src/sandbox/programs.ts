@@ -1,7 +1,8 @@
-import { accessSync, constants, existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, statSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
-import { installFromConda } from './conda.js';
+import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { findCondaManager, installFromConda } from './conda.js';
 import { downloadRelease, type Mirrors } from './releases.js';
+import { findOnPath } from './search-path.js';
 
 export type PackageName = 'kubernetes-server' | 'kubernetes-client' | 'etcd' | 'kubernetes-helm';
 
@@ -33,19 +34,6 @@ export interface Toolchain {
   onInstall?: (what: string) => void;
 }
 
-export function findOnPath(program: string, searchPath: string): string | undefined {
-  const isExecutable = (path: string): boolean => {
-    try {
-      accessSync(path, constants.X_OK);
-      return statSync(path).isFile();
-    } catch {
-      return false;
-    }
-  };
-  const folders = searchPath.split(delimiter).filter(Boolean);
-  return folders.map((folder) => join(folder, program)).find(isExecutable);
-}
-
 function pin(what: string, known: readonly string[], asked: string | undefined): string {
   const version = known.find((candidate) => !asked || `${candidate}.`.startsWith(`${asked.replace(/^v/, '')}.`));
   if (!version) throw new Error(`the sandbox has no ${what} ${asked}; it knows ${known.join(', ')}`);
@@ -67,7 +55,7 @@ async function cached(directory: string, fill: (scratch: string) => Promise<void
 
 /** The `bin` folder of a pinned package, which is installed on first use. */
 export async function installedPackage(name: PackageName, toolchain: Toolchain): Promise<string> {
-  const manager = ['micromamba', 'mamba', 'conda'].map((tool) => findOnPath(tool, toolchain.searchPath)).find(Boolean);
+  const manager = findCondaManager(toolchain.searchPath);
   let version = pin('Kubernetes', KUBERNETES_VERSIONS, toolchain.kubernetesVersion);
   if (name === 'kubernetes-helm') version = pin('Helm', HELM_VERSIONS, toolchain.helmVersion);
   if (name === 'etcd') version = manager ? ETCD_VERSIONS.conda : ETCD_VERSIONS.release;

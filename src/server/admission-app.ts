@@ -35,7 +35,7 @@ async function outcomeOf(webhook: Webhook, request: AdmissionRequest, deadline: 
   }
 }
 
-function envelope(uid: string, { verdict, status, warnings, auditAnnotations }: Outcome): object {
+function envelope(uid: string, { verdict, status, patch = [], warnings, auditAnnotations }: Outcome): object {
   return {
     apiVersion: 'admission.k8s.io/v1',
     kind: 'AdmissionReview',
@@ -45,6 +45,7 @@ function envelope(uid: string, { verdict, status, warnings, auditAnnotations }: 
       status: status && { ...status, message: printable(status.message) },
       warnings: warnings?.map((warning) => truncate(printable(warning), MOST_WARNING_CHARACTERS)),
       auditAnnotations,
+      ...(patch.length > 0 && { patchType: 'JSONPatch', patch: Buffer.from(JSON.stringify(patch)).toString('base64') }),
     },
   };
 }

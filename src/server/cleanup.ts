@@ -1,6 +1,6 @@
 import { ignoring, type KubeClient } from '../kube/client.js';
 import type { KubeObject } from '../kube/identity.js';
-import { pathOf, VALIDATING_WEBHOOKS, ZONE_LEDGERS } from '../kube/resources.js';
+import { JOBS, pathOf, VALIDATING_WEBHOOKS, ZONE_LEDGERS } from '../kube/resources.js';
 import { describeSelector, type LabelSelector } from '../kube/selector.js';
 import type { Screen } from '../runtime/screen.js';
 import { OBJECT_NAME } from '../settings/names.js';
@@ -17,6 +17,13 @@ async function listDependants(client: KubeClient, screen: Screen): Promise<void>
   if (lines.length === 0) return screen.say('No workload relied on Zonewarden.');
   screen.say('These workloads relied on Zonewarden. Their objects are kept, and have no effect without it:');
   for (const line of lines) screen.say(line);
+}
+
+/** `helm template | kubectl apply` creates a hook's Job too, and does so at install. */
+export async function isCreatedByHelm(client: KubeClient, namespacedJob: string): Promise<boolean> {
+  const [namespace, name] = namespacedJob.split('/');
+  const { metadata } = await client.get<KubeObject>(pathOf(JOBS, namespace, name));
+  return metadata?.managedFields?.some(({ manager }) => manager?.includes('helm')) ?? false;
 }
 
 export async function cleanUp(

@@ -2,7 +2,7 @@ import type { X509Certificate } from 'node:crypto';
 import { ignoring } from '../kube/client.js';
 import { Collection } from '../kube/collection.js';
 import { ListWatch, type Connection } from '../kube/list-watch.js';
-import { pathOf, VALIDATING_WEBHOOKS, type Resource } from '../kube/resources.js';
+import { MUTATING_WEBHOOKS, pathOf, VALIDATING_WEBHOOKS, type Resource } from '../kube/resources.js';
 import {
   trimWebhookConfiguration,
   type WebhookConfiguration,
@@ -27,7 +27,7 @@ export class Bundles {
     private readonly connection: Connection,
     onChange: () => void,
   ) {
-    this.watched = [VALIDATING_WEBHOOKS].map((resource) => {
+    this.watched = [VALIDATING_WEBHOOKS, MUTATING_WEBHOOKS].map((resource) => {
       const into = new Collection<WebhookConfiguration>();
       into.onChange(onChange);
       const watch = new ListWatch(connection, { resource, name: OBJECT_NAME, into, trim: trimWebhookConfiguration });

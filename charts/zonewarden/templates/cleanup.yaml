@@ -1,5 +1,11 @@
 {{- if and .Values.cleanup.enabled (not .Values.webhook.url) }}
 {{- $metadata := include "zonewarden.hookMetadata" (list . "zonewarden-cleanup" "pre-delete" "-1") }}
+{{- /*
+`helm template | kubectl apply` creates hooks at install. The Job then does nothing, because Helm did not create it.
+Its name follows its spec, which cannot be changed by a later apply.
+*/}}
+{{- $spec := print .Chart.Version (include "zonewarden.podBasics" .) (include "zonewarden.containerBasics" .) }}
+{{- $job := printf "zonewarden-cleanup-%s" (sha256sum $spec | trunc 8) }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -15,6 +21,10 @@ rules:
     resources: [validatingwebhookconfigurations]
     resourceNames: [zonewarden]
     verbs: [delete]
+  - apiGroups: [batch]
+    resources: [jobs]
+    resourceNames: [{{ $job }}]
+    verbs: [get]
   - apiGroups: [zonewarden.io]
     resources: {{ include "zonewarden.userResources" . | fromYamlArray | toJson }}
     verbs: [list]
@@ -30,7 +40,7 @@ subjects:
 apiVersion: batch/v1
 kind: Job
 metadata:
-  {{- include "zonewarden.hookMetadata" (list . "zonewarden-cleanup" "pre-delete" "0") | nindent 2 }}
+  {{- include "zonewarden.hookMetadata" (list . $job "pre-delete" "0") | nindent 2 }}
   namespace: {{ .Release.Namespace | quote }}
 spec:
   backoffLimit: 2
@@ -47,5 +57,5 @@ spec:
       containers:
         - name: cleanup
           {{- include "zonewarden.containerBasics" . | nindent 10 }}
-          args: [cleanup, --webhooks]
+          args: [cleanup, --webhooks, "--hook-job={{ .Release.Namespace }}/{{ $job }}"]
 {{- end }}

@@ -16,7 +16,7 @@ rules:
     verbs: [create, patch]
   # To keep caBundle patched.
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [validatingwebhookconfigurations]
+    resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
     resourceNames: [zonewarden]
     verbs: [list, watch, patch]
   {{- if .Values.budgets.enabled }}

@@ -1,0 +1,5 @@
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  {{- include "zonewarden.clusterMetadata" . | nindent 2 }}
+webhooks:
