@@ -2,6 +2,7 @@
 import { ZONE_LABEL } from '../budget/schema.js';
 import { CLAIMS, pathOf, STATEFUL_SETS, VOLUMES } from '../kube/resources.js';
 import type { Labels } from '../kube/selector.js';
+import { waitFor } from '../runtime/clock.js';
 import { forEachSettled } from '../runtime/concurrency.js';
 import type { Sandbox } from './sandbox.js';
 
@@ -46,6 +47,13 @@ export async function addZonalVolume(sandbox: Sandbox, set: ZonalSet, ordinal: n
 export async function addZonalStatefulSet(sandbox: Sandbox, set: ZonalSet): Promise<void> {
   const { namespace, name, replicas } = set;
   await forEachSettled(Array(replicas).keys(), 8, (ordinal) => addZonalVolume(sandbox, set, ordinal));
+  // A pod that meets an unbound claim goes into the scheduler's back-off.
+  const claims = (): Promise<{ status: { phase: string } }[]> => sandbox.client.list(pathOf(CLAIMS, namespace));
+  await waitFor(
+    'the claims to be bound',
+    async () => (await claims()).every(({ status }) => status.phase === 'Bound'),
+    180_000,
+  );
   const claim = { accessModes: ['ReadWriteOnce'], storageClassName: '', resources: { requests: { storage: '1Gi' } } };
   await sandbox.client.create(pathOf(STATEFUL_SETS, namespace), {
     metadata: { name, labels: { app: name } },

@@ -1,0 +1,271 @@
+import { expect, test } from 'vitest';
+import { ZONE_LABEL } from '../../src/budget/schema.js';
+import { DEPLOYMENTS, NODES, pathOf, PODS, STATEFUL_SETS, ZONE_BUDGETS } from '../../src/kube/resources.js';
+import { podTemplate } from '../../src/sandbox/workloads.js';
+import { ACCEPTED, refused } from '../support/answers.js';
+import { useCluster, ZONES } from '../support/cluster.js';
+
+const cluster = useCluster({ nodesPerZone: 1 });
+
+async function withCordoned(nodes: string[], work: () => Promise<void>) {
+  // A real cluster also taints a cordoned node, which takes its zone out of spread constraints.
+  const cordon = (spec: object) =>
+    Promise.all(nodes.map((node) => cluster.client.mergePatch(pathOf(NODES, '', node), { spec })));
+  await cordon({ unschedulable: true, taints: [{ key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' }] });
+  try {
+    await work();
+  } finally {
+    await cordon({ unschedulable: null, taints: null });
+  }
+}
+
+/** Two pods a zone. `inZone` has the first pods' names. */
+async function web(spec = {}, budgetSpec = {}) {
+  const ns = await cluster.namespace();
+  const selector = { matchLabels: { app: 'web' } };
+  const spread = {
+    maxSkew: 1,
+    topologyKey: ZONE_LABEL,
+    whenUnsatisfiable: 'DoNotSchedule',
+    nodeTaintsPolicy: 'Honor',
+    labelSelector: selector,
+  };
+  const template = podTemplate({ app: 'web' }, { topologySpreadConstraints: [spread] });
+  await ns.create(DEPLOYMENTS, 'web', { spec: { replicas: 6, selector, template, ...spec } });
+  await ns.untilReady(6);
+  await ns.budget('web', budgetSpec);
+  const pods = await ns.pods();
+  const inZone = Object.fromEntries(
+    ZONES.map((zone) => [zone, pods.filter(({ node }) => node === `${zone}1`).map(({ name }) => name)]),
+  );
+  ns.holdReplacements();
+  return { ns, inZone };
+}
+
+async function untilRunning(ns, count: number) {
+  await expect
+    .poll(async () => (await ns.pods()).filter((pod) => pod.phase === 'Running' && !pod.terminatingSince))
+    .toHaveLength(count);
+}
+
+async function addPods(ns, ownerReferences?: object[]) {
+  for (const zone of ZONES) await addPod(ns, zone, ownerReferences);
+  await ns.untilReady(3);
+}
+
+function addPod(ns, zone: string, ownerReferences?: object[]) {
+  const { metadata, spec } = podTemplate({ app: 'kafka' }, { nodeName: `${zone}1` });
+  return ns.create(PODS, `kafka-${zone}`, { spec }, { ...metadata, ownerReferences });
+}
+
+/** An operator's own kind of owner, with or without a scale subresource. */
+async function customOwner(ns, kind: string, isScalable: boolean) {
+  const resource = { apiVersion: 'example.com/v1', kind, plural: `${kind.toLowerCase()}s` };
+  const scale = { specReplicasPath: '.spec.replicas', statusReplicasPath: '.status.replicas' };
+  const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
+  const version = { name: 'v1', served: true, storage: true, schema, subresources: isScalable ? { scale } : {} };
+  const name = `${resource.plural}.example.com`;
+  await cluster.client.create('/apis/apiextensions.k8s.io/v1/customresourcedefinitions', {
+    metadata: { name },
+    spec: { group: 'example.com', scope: 'Namespaced', names: { kind, plural: resource.plural }, versions: [version] },
+  });
+  await cluster.sandbox.kubectl(['wait', '--for=condition=Established', `crd/${name}`]);
+  const { metadata } = await ns.create(resource, 'kafka', { spec: { replicas: 3 } });
+  return {
+    resource,
+    references: [{ apiVersion: resource.apiVersion, kind, name: 'kafka', uid: metadata.uid, controller: true }],
+  };
+}
+
+test('an unschedulable replacement is charged to the zone of the pod that it replaces', async () => {
+  const ns = await cluster.namespace();
+  await ns.statefulSet();
+  await ns.budget();
+  await withCordoned(['a1'], async () => {
+    await ns.delete(PODS, 'kafka-0');
+    await expect.poll(() => ns.dryRun('kafka-1')).toEqual(refused(/zone a is disrupted \(kafka-0 unscheduled/));
+    await ns.evictEventually('kafka-3');
+  });
+  await ns.evictEventually('kafka-1');
+});
+
+test('a pod whose zone cannot be told is a disrupted zone of its own', async () => {
+  const ns = await cluster.namespace();
+  await ns.statefulSet();
+  await ns.budget();
+  // The seventh pod has no volume to bind.
+  await ns.patch(STATEFUL_SETS, 'kafka', { spec: { replicas: 7 } });
+  for (const name of ['kafka-0', 'kafka-1', 'kafka-2']) {
+    await expect.poll(() => ns.dryRun(name)).toEqual(refused(/zone \(unknown: kafka-6\) is disrupted/));
+  }
+});
+
+test("pods leaving in a StatefulSet's scale-down are no loss, and their reservations are released", async () => {
+  const ns = await cluster.namespace();
+  await ns.statefulSet();
+  await ns.budget();
+  ns.behave(() => ({ stopMs: Infinity }));
+  expect(await ns.evict('kafka-5')).toEqual(ACCEPTED);
+
+  await ns.patch(STATEFUL_SETS, 'kafka', { spec: { replicas: 4 } });
+  await ns.evictEventually('kafka-0');
+  expect(await ns.reserved()).toEqual(['kafka-0']);
+});
+
+test('one StatefulSet a zone works under one budget, even when a set has no pod at all', async () => {
+  const ns = await cluster.namespace();
+  for (const zone of ZONES) {
+    const labels = { app: 'ingester', zone };
+    const template = podTemplate(labels, { nodeSelector: { [ZONE_LABEL]: zone } });
+    const spec = {
+      replicas: 2,
+      serviceName: 'ingester',
+      ordinals: { start: 5 },
+      selector: { matchLabels: labels },
+      template,
+    };
+    await ns.create(STATEFUL_SETS, `ingester-${zone}`, { spec });
+  }
+  await ns.untilReady(6);
+  await ns.budget('ingester');
+  // A missing ServiceAccount keeps the replacements from being created.
+  const useAccount = (serviceAccountName) =>
+    ns.patch(STATEFUL_SETS, 'ingester-b', {
+      spec: { updateStrategy: { type: 'OnDelete', rollingUpdate: null }, template: { spec: { serviceAccountName } } },
+    });
+  await useAccount('absent');
+
+  expect([await ns.evict('ingester-b-5'), await ns.evict('ingester-b-6')]).toEqual([ACCEPTED, ACCEPTED]);
+  await expect
+    .poll(() => ns.evict('ingester-a-5'))
+    .toEqual(refused(/zone b is disrupted \(ingester-b-5 missing.*ingester-b-6 missing/));
+  await useAccount('default');
+  await ns.evictEventually('ingester-a-5');
+});
+
+test.each(['an eviction', 'a plain delete'])(
+  "after %s, a Deployment's replacement is charged to the zone that it left until it is first Ready",
+  async (how) => {
+    const { ns, inZone } = await web();
+    await withCordoned(['a1'], async () => {
+      await (how === 'an eviction' ? ns.evict(inZone.a[0]) : ns.delete(PODS, inZone.a[0]));
+      await expect.poll(() => ns.pod(inZone.a[0])).toBeUndefined();
+      await untilRunning(ns, 6);
+      await ns.untilSeen();
+
+      const waitsForA = refused(
+        /zone a is disrupted \(web-\S+ awaiting a Ready replacement for \d+s\), so . must wait/,
+      );
+      expect([await ns.evict(inZone.b[0]), await ns.evict(inZone.c[0])]).toEqual([waitsForA, waitsForA]);
+      expect(await ns.evict(inZone.a[1])).toEqual(ACCEPTED);
+      ns.releaseReplacements();
+      await ns.evictEventually(inZone.b[0]);
+    });
+  },
+);
+
+test('a surge pod that is not Ready is no loss, and stands in for no evicted pod', async () => {
+  const { ns, inZone } = await web({ strategy: { rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } } });
+  await ns.patch(DEPLOYMENTS, 'web', { spec: { template: { metadata: { annotations: { revision: '2' } } } } });
+  await untilRunning(ns, 7);
+  await ns.untilSeen();
+  for (const zone of ZONES) expect(await ns.dryRun(inZone[zone][0])).toEqual(ACCEPTED);
+
+  expect(await ns.evict(inZone.a[0])).toEqual(ACCEPTED);
+  await expect.poll(() => ns.pod(inZone.a[0])).toBeUndefined();
+  await untilRunning(ns, 7);
+  for (const zone of ['b', 'c']) expect(await ns.evict(inZone[zone][0])).toEqual(refused(/zone a is disrupted/));
+});
+
+test('a Ready spare in one zone hides no loss in another', async () => {
+  const { ns, inZone } = await web({
+    minReadySeconds: 5,
+    strategy: { rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } },
+  });
+  await ns.patch(DEPLOYMENTS, 'web', { spec: { template: { metadata: { annotations: { revision: '2' } } } } });
+  await untilRunning(ns, 7);
+  await ns.patch(DEPLOYMENTS, 'web', { spec: { paused: true } });
+  const spare = (await ns.pods()).find(({ ready }) => !ready);
+  await ns.setReady(spare.name, true);
+  const [lossZone, otherZone] = ZONES.filter((zone) => spare.node !== `${zone}1`);
+
+  await ns.setReady(inZone[lossZone][0], false);
+  await expect
+    .poll(() => ns.dryRun(inZone[otherZone][0]))
+    .toEqual(refused(new RegExp(`zone ${lossZone} is disrupted`)));
+});
+
+test("a Deployment's scale-down is no loss, and releases a reservation that it makes pointless", async () => {
+  const { ns, inZone } = await web();
+  expect(await ns.evict(inZone.a[0])).toEqual(ACCEPTED);
+  await expect.poll(() => ns.pod(inZone.a[0])).toBeUndefined();
+  ns.behave(() => ({ startMs: Infinity, stopMs: Infinity }));
+
+  await ns.patch(DEPLOYMENTS, 'web', { spec: { replicas: 4 } });
+  await expect.poll(() => ns.reserved()).toEqual([]);
+  await expect.poll(() => ns.status('web')).toMatchObject({ expectedPods: 4, healthyPods: 4, disruptedZones: 'none' });
+});
+
+test('an owner with a scale subresource says how many pods are missing', async () => {
+  const ns = await cluster.namespace();
+  const { resource, references } = await customOwner(ns, 'Herd', true);
+  await addPods(ns, references);
+  await ns.budget();
+
+  expect(await ns.evict('kafka-a')).toEqual(ACCEPTED);
+  await expect.poll(() => ns.pod('kafka-a')).toBeUndefined();
+  expect(await ns.evict('kafka-b')).toEqual(refused(/zone a is disrupted/));
+  await ns.patch(resource, 'kafka', { spec: { replicas: 2 } });
+  await ns.evictEventually('kafka-b');
+});
+
+test('an owner that gives no count is still awaited for the pod that was evicted', async () => {
+  const ns = await cluster.namespace();
+  const { references } = await customOwner(ns, 'PodSet', false);
+  await addPods(ns, references);
+  await ns.budget();
+  await expect.poll(() => ns.status()).toMatchObject({ problems: 'CountUnknown' });
+
+  expect(await ns.evict('kafka-a')).toEqual(ACCEPTED);
+  await expect.poll(() => ns.pod('kafka-a')).toBeUndefined();
+  expect(await ns.evict('kafka-b')).toEqual(refused(/zone a is disrupted/));
+  await addPod(ns, 'a', references);
+  await ns.evictEventually('kafka-b');
+});
+
+test('bare pods count as they stand, unless expectedPods says how many there should be', async () => {
+  const ns = await cluster.namespace();
+  await addPods(ns);
+  await ns.budget();
+  expect(await ns.evict('kafka-a')).toEqual(ACCEPTED);
+  await expect.poll(() => ns.dryRun('kafka-b')).toEqual(ACCEPTED);
+
+  await ns.patch(ZONE_BUDGETS, 'kafka', { spec: { expectedPods: 3 } });
+  await expect.poll(() => ns.dryRun('kafka-b')).toEqual(refused(/is disrupted/));
+  await addPod(ns, 'a');
+  await ns.evictEventually('kafka-b');
+  await expect.poll(() => ns.pod('kafka-b')).toBeUndefined();
+  expect(await ns.evict('kafka-c')).toEqual(refused(/zone b is disrupted/));
+});
+
+test('a failed look-up of an owner never reads as healthy', async () => {
+  const ns = await cluster.namespace();
+  await addPods(ns, [
+    { apiVersion: 'absent.example.com/v1', kind: 'Ghost', name: 'kafka', uid: 'u', controller: true },
+  ]);
+  await ns.budget();
+
+  expect(await ns.evict('kafka-a')).toEqual(refused(/cannot tell how many pods Ghost kafka wants .* zone a must wait/));
+  await expect.poll(() => ns.status()).toMatchObject({ problems: 'OwnerUnknown' });
+});
+
+test('a pod that has completed is no loss', async () => {
+  const ns = await cluster.namespace();
+  await addPods(ns);
+  await ns.budget();
+  const status = { phase: 'Succeeded', conditions: [{ type: 'Ready', status: 'False' }] };
+  await ns.client.mergePatch(pathOf(PODS, ns.name, 'kafka-a', 'status'), { status });
+
+  await expect.poll(() => ns.status()).toMatchObject({ expectedPods: 2, disruptedZones: 'none' });
+  expect(await ns.evict('kafka-b')).toEqual(ACCEPTED);
+});

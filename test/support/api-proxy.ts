@@ -1,0 +1,61 @@
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import https from 'node:https';
+import { join } from 'node:path';
+import { pipeline, Transform } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { freePort, LOOPBACK } from '../../src/sandbox/ports.js';
+import type { Sandbox } from '../../src/sandbox/sandbox.js';
+
+export interface Call {
+  method: string;
+  url: string;
+  isWatch: boolean;
+}
+
+/** Stands between one replica and the real API server, to record its calls and to be a bad network. */
+export class ApiProxy {
+  port = 0;
+  readonly calls: Call[] = [];
+  /** The answers to these calls are held back, and their connections stay open, for as long as this says so. */
+  holds: (call: Call) => boolean = () => false;
+  /** These calls get a 500. */
+  fails: (call: Call) => boolean = () => false;
+
+  static async start(sandbox: Sandbox) {
+    const proxy = new ApiProxy();
+    const read = (name: string) => readFileSync(join(sandbox.directory, name));
+    const agent = new https.Agent({ keepAlive: true, ca: read('ca.crt') });
+    const options = { cert: read('server.crt'), key: read('server.key'), keepAliveTimeout: 120_000 };
+    const server = https.createServer(options, (request, response) => {
+      const { method, url, headers } = request;
+      const call = { method, url, isWatch: url.includes('watch=true') };
+      proxy.calls.push(call);
+      if (proxy.fails(call)) return void response.writeHead(500).end('{"message":"injected failure"}');
+
+      const released = async () => {
+        while (proxy.holds(call) && !response.destroyed) await sleep(10);
+      };
+      const target = { host: LOOPBACK, port: sandbox.controlPlane.apiPort, agent, method, path: url, headers };
+      const upstream = https.request(target, (answer) => {
+        const valve = new Transform({
+          transform: (chunk, _encoding, done) => void released().then(() => done(null, chunk)),
+          flush: (done) => void released().then(() => done()),
+        });
+        pipeline(answer, valve, response.writeHead(answer.statusCode, answer.headers), () => undefined);
+      });
+      request.pipe(upstream.on('error', () => response.destroy()));
+    });
+    proxy.port = await freePort();
+    await once(server.listen(proxy.port, LOOPBACK), 'listening');
+    sandbox.onStop(() => {
+      server.close().closeAllConnections();
+      agent.destroy();
+    });
+    return proxy;
+  }
+
+  heal() {
+    this.holds = this.fails = () => false;
+  }
+}
