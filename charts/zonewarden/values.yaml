@@ -73,6 +73,14 @@ budgets:
   reservationSeconds: 120
   # How long a zone waits before it is given the next turn, and the longest that such a turn lasts.
   turnSeconds: 300
+  # Taints of nodes that are going away in any case, such as a spot interruption, as key[=value][:effect].
+  # Evictions from such a node pass whatever the budgets say, and are still charged to them.
+  passTaints: []
+
+autoscalerHints:
+  # Keeps the cluster-autoscaler and Karpenter off nodes whose pods a budget would refuse, by annotating them.
+  enabled: true
+  patchesPerSecond: 20
 
 cleanup:
   # A Job that runs `zonewarden cleanup --webhooks` before an uninstall, so that no eviction meets a dead webhook.

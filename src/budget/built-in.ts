@@ -13,7 +13,11 @@ export function builtInBudgetsOf(topology: Topology, pod: Pod): BuiltInBudget[] 
  * The PodDisruptionBudgets for which the API server would refuse this eviction after we had approved it.
  * `justApproved` are evictions on their way to that same check, which will use up its room first.
  */
-export function blockingBuiltInBudgets(topology: Topology, pod: Pod, justApproved: readonly Reservation[]): string[] {
+export function blockingBuiltInBudgets(
+  topology: Topology,
+  pod: Pod,
+  justApproved: readonly Pick<Reservation, 'name' | 'labels'>[],
+): string[] {
   if (pod.phase === 'Pending') return [];
   const budgets = builtInBudgetsOf(topology, pod);
   const [budget] = budgets;

@@ -1,5 +1,5 @@
 import { resolveShare } from '../kube/int-or-percent.js';
-import { matches, type Labels } from '../kube/selector.js';
+import { labelValue, matches, type Labels } from '../kube/selector.js';
 import { entryOf } from '../runtime/maps.js';
 import { naturally } from '../runtime/text.js';
 import type { UncountedFleet, UnknownFleet } from '../topology/fleet.js';
@@ -24,18 +24,60 @@ interface ZoneCount {
   losses: Map<string, Loss>;
 }
 
-/** What one budget sees in each zone. A pod is counted once in a zone, however often it is named. */
+/** A ledger's entry about one budget, or one partition of it. */
+interface Claim {
+  budget: string;
+  partition?: string;
+}
+
+/**
+ * What one budget sees in each zone. A pod is counted once in a zone, however often it is named. With a
+ * `partitionKey` this holds the totals, and the rule is applied to its parts.
+ */
 export class Census {
-  readonly unknownFleets: UnknownFleet[] = [];
+  readonly unknownFleets: UnknownFleet[];
   /** Counted as they stand, so a missing pod goes unnoticed. */
   readonly uncountedFleets: UncountedFleet[] = [];
+  /** Zones that the ledger holds until their `settleSeconds` have passed, each with the time of its recovery. */
+  readonly settling = new Map<Zone, number | undefined>();
   private readonly counts = new Map<Zone, ZoneCount>();
   private readonly disrupted = new Set<Zone>();
+  private readonly partitions = new Map<string, Census>();
+  /** Losses of pods whose labels are not known, which count in every partition. */
+  private readonly sharedLosses: [Zone, Loss][] = [];
 
   constructor(
     readonly budget: Budget,
     private readonly topology: Topology,
-  ) {}
+    readonly partition?: string,
+    whole?: Census,
+  ) {
+    this.unknownFleets = whole?.unknownFleets ?? [];
+    for (const [zone, loss] of whole?.sharedLosses ?? []) this.charge(zone, loss);
+  }
+
+  /** The censuses that the rule applies to. */
+  parts(): Census[] {
+    return this.splitKey() ? [...this.partitions.values()] : [this];
+  }
+
+  partOf({ labels }: { labels: Labels }): Census {
+    const key = this.splitKey();
+    return key ? this.partNamed(labelValue(labels, key)) : this;
+  }
+
+  partNamed(value = ''): Census {
+    if (!this.splitKey()) return this;
+    return entryOf(this.partitions, value, () => new Census(this.budget, this.topology, value, this));
+  }
+
+  claim(): Claim {
+    return { budget: this.budget.name, ...(this.partition !== undefined && { partition: this.partition }) };
+  }
+
+  isSubjectOf({ budget, partition }: Claim): boolean {
+    return budget === this.budget.name && partition === this.partition;
+  }
 
   selects({ labels }: { labels: Labels }): boolean {
     return matches(this.budget.spec.selector, labels);
@@ -54,21 +96,25 @@ export class Census {
     const zone = this.zoneOf(pod, predecessor);
     this.countOf(zone).expected.set(pod.name, pod);
     const loss = this.lossOf(pod);
-    if (loss) this.charge(zone, loss);
+    if (loss) this.addLoss(zone, loss);
+    if (this.splitKey()) this.partOf(pod).countPod(pod, predecessor);
   }
 
   /** Counts a pod that should exist. */
-  countAbsent(zone: Zone, loss: Loss): void {
-    const { expected } = this.countOf(zone);
-    if (!expected.has(loss.pod)) expected.set(loss.pod, undefined);
-    this.charge(zone, loss);
+  countAbsent(zone: Zone, loss: Loss, labels?: Labels): void {
+    for (const census of labels ? [this, this.partOf({ labels })] : [this]) {
+      const { expected } = census.countOf(zone);
+      if (!expected.has(loss.pod)) expected.set(loss.pod, undefined);
+    }
+    this.charge(zone, loss, labels);
   }
 
   /** Adds a loss without raising the zone's expected pods, and so never raises a percentage limit. */
-  charge(zone: Zone, loss: Loss): void {
-    const { losses } = this.countOf(zone);
-    if (!losses.has(loss.pod)) losses.set(loss.pod, loss);
-    this.disrupted.add(zone);
+  charge(zone: Zone, loss: Loss, labels?: Labels): void {
+    this.addLoss(zone, loss);
+    if (!this.splitKey()) return;
+    if (!labels) this.sharedLosses.push([zone, loss]);
+    for (const part of labels ? [this.partOf({ labels })] : this.parts()) part.addLoss(zone, loss);
   }
 
   zones(): Zone[] {
@@ -98,6 +144,16 @@ export class Census {
   limitOf(zone: Zone): number {
     // The pod being judged is in the zone, even if the view has not seen it yet.
     return resolveShare(this.budget.spec.maxUnavailable, Math.max(1, this.expectedIn(zone)), 'up');
+  }
+
+  private splitKey(): string | undefined {
+    return this.partition === undefined ? this.budget.spec.partitionKey : undefined;
+  }
+
+  private addLoss(zone: Zone, loss: Loss): void {
+    const { losses } = this.countOf(zone);
+    if (!losses.has(loss.pod)) losses.set(loss.pod, loss);
+    this.disrupted.add(zone);
   }
 
   private countOf(zone: Zone): ZoneCount {

@@ -19,14 +19,22 @@ function isAwaited({ standing }: Entry): boolean {
 }
 
 function lastPlacesByName(vacancies: readonly Vacancy[]): Map<string, Vacancy> {
-  return new Map(vacancies.filter(({ node }) => node !== undefined).map((vacancy) => [vacancy.name, vacancy]));
+  return new Map(
+    vacancies
+      .filter(({ node, zones = {} }) => node !== undefined || Object.keys(zones).length > 0)
+      .map((vacancy) => [vacancy.name, vacancy]),
+  );
 }
 
 // A reservation holds its zone until the loss is made good, even if the replacement lands in another.
 function countReserved(census: Census, awaited: readonly Vacancy[]): void {
   for (const vacancy of awaited) {
     if (!vacancy.reservation || vacancy.node === undefined || !census.selects(vacancy)) continue;
-    census.countAbsent(census.zoneOf(vacancy), { pod: vacancy.name, cause: 'Replacing', since: vacancy.leftAt });
+    census.countAbsent(
+      census.zoneOf(vacancy),
+      { pod: vacancy.name, cause: 'Replacing', since: vacancy.leftAt },
+      vacancy.labels,
+    );
   }
 }
 
@@ -47,11 +55,15 @@ function countNamed(census: Census, fleet: NamedFleet, awaited: readonly Vacancy
       'apps.kubernetes.io/pod-index': `${ordinal}`,
     };
     if (!census.selects({ labels })) continue;
-    census.countAbsent(census.zoneOf({ name }, predecessor), {
-      pod: name,
-      cause: 'Missing',
-      since: predecessor?.leftAt,
-    });
+    census.countAbsent(
+      census.zoneOf({ name }, predecessor),
+      {
+        pod: name,
+        cause: 'Missing',
+        since: predecessor?.leftAt,
+      },
+      labels,
+    );
   }
   countReserved(census, awaited);
 }
@@ -96,7 +108,11 @@ function chargeApproval(census: Census, { vacancy, fleet, standing }: Entry, evi
   if (pod && pod.node === undefined && vacancy.node === undefined) return;
   const isSurplus = fleet.kind === 'named' && !wantsPod(fleet, vacancy.name) && standing === 'inFlight';
   if (isSurplus && vacancy.reservation && wasSurplus(vacancy.reservation)) return;
-  census.charge(census.zoneOf(vacancy, pod), { pod: vacancy.name, cause: 'Approved', since: vacancy.leftAt });
+  census.charge(
+    census.zoneOf(vacancy, pod),
+    { pod: vacancy.name, cause: 'Approved', since: vacancy.leftAt },
+    vacancy.labels,
+  );
 }
 
 export function count(census: Census, { fleets, pool }: Scope, entries: readonly Entry[], evidence: Evidence): void {

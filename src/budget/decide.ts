@@ -5,11 +5,12 @@ import { isLeaving, type Pod } from '../topology/pod.js';
 import type { Topology } from '../topology/topology.js';
 import { wantsPod } from '../topology/workload.js';
 import { blockingBuiltInBudgets } from './built-in.js';
+import type { Census } from './census.js';
 import type { Reservation } from './ledger.js';
 import { refuseReady, refuseUnready } from './rule.js';
 import { budgetsIn, type Survey, type View } from './survey.js';
 import { conclude, pass, type Failure, type Refusal, type Verdict } from './verdict.js';
-import { unknownZone, zoneOf } from './zone.js';
+import { unknownZone, zoneOf, type Zone } from './zone.js';
 
 export interface Eviction {
   namespace: string;
@@ -35,6 +36,8 @@ export interface Case {
   /** The owner's size as just read, where there was a read. */
   liveOwner?: OwnerSize;
   justApproved: readonly Reservation[];
+  /** Why no budget may hold this pod back, if so. */
+  override?: string;
 }
 
 /** A StatefulSet's pod that a scale-down is about to take anyway. */
@@ -43,27 +46,37 @@ export function isSurplus({ survey, pod, liveOwner }: Case): boolean {
   return fleet.kind === 'named' && !wantsPod(fleet, pod.name) && !wantsPod(liveOwner ?? fleet, pod.name);
 }
 
+function objectionOf(census: Census, zone: Zone, evidence: Case): Refusal | undefined {
+  const { survey, pod } = evidence;
+  if (!pod.ready) return refuseUnready(census, zone, pod);
+  if (isSurplus(evidence)) return undefined;
+  // The census knows nothing of the owner of a pod that the view has not seen yet.
+  const fleet = survey.fleets.of(pod.owner);
+  return (
+    refuseReady(census, zone, pod.name, survey.ledger.spec.turns) ??
+    (fleet.kind === 'unknown' ? { reason: 'OwnerUnknown', budget: census.budget, zone, fleet } : undefined)
+  );
+}
+
 /** The verdict on evicting a pod that is in service. */
 export function decide(evidence: Case): Verdict {
-  const { topology, survey, pod, justApproved } = evidence;
-  const censuses = survey.censuses.filter((census) => census.selects(pod));
+  const { topology, survey, pod, justApproved, override } = evidence;
+  const censuses = survey.censuses.filter((census) => census.selects(pod)).map((census) => census.partOf(pod));
   if (censuses.length === 0) return pass('NotSelected');
 
-  const fleet = survey.fleets.of(pod.owner);
   const names = blockingBuiltInBudgets(topology, pod, justApproved);
   const refusals = censuses.flatMap((census): Refusal | [] => {
-    const { budget } = census;
+    const { budget, partition } = census;
     const zone = census.zoneOf(pod);
-    let refusal: Refusal | undefined;
-    if (!pod.ready) refusal = refuseUnready(census, zone, pod);
-    else if (!isSurplus(evidence)) refusal = refuseReady(census, zone, pod.name, survey.ledger.spec.turns);
-    // The census knows nothing of a pod that the view has not seen yet.
-    if (pod.ready && fleet.kind === 'unknown') refusal ??= { reason: 'OwnerUnknown', budget, zone, fleet };
-    return refusal ?? (names.length > 0 ? { reason: 'BuiltInBudget', budget, zone, names } : []);
+    const objection = override ? undefined : objectionOf(census, zone, evidence);
+    if (objection) return { ...objection, partition };
+    return names.length > 0 ? { reason: 'BuiltInBudget', budget, zone, names } : [];
   });
   // An eviction that is bound to fail holds no zone, even under a budget that only warns.
   if (names.length > 0) return conclude('NotEnforced', refusals);
-  return conclude(pod.ready ? 'WithinBudget' : 'PodUnhealthy', refusals);
+  if (!override) return conclude(pod.ready ? 'WithinBudget' : 'PodUnhealthy', refusals);
+  const budgets = censuses.map(({ budget }) => budget);
+  return { allowed: true, reason: 'Overridden', warnings: [], override: { cause: override, budgets } };
 }
 
 /**

@@ -1,13 +1,9 @@
 import type { Feature, FeatureContext } from '../runtime/feature.js';
-import { ZONE_BUDGETS, ZONE_LEDGERS } from '../kube/resources.js';
-import { systemClock } from '../runtime/clock.js';
 import { repeat } from '../runtime/repeat.js';
-import { budgetApi } from './api.js';
 import { Gate } from './gate.js';
-import { LEDGER_NAME, trimLedger } from './ledger.js';
 import { registerBudgetMetrics } from './metrics.js';
-import { trimBudget } from './schema.js';
-import { BudgetState } from './state.js';
+import { watchBudgets } from './sources.js';
+import type { BudgetState } from './state.js';
 import { StatusWriter } from './status-writer.js';
 import { Turns } from './turns.js';
 import { Upkeep } from './upkeep.js';
@@ -20,11 +16,7 @@ const SCALE_INTERVAL_MS = 5000;
 /** Wires up zone budgets: their watches, the eviction webhook and the background work. */
 export function budgetFeature(context: FeatureContext): Feature & { state: BudgetState } {
   const { connection, topology, watches, settings } = context;
-  const api = budgetApi(connection.client);
-  const state = new BudgetState({ topology, api, clock: systemClock, viewAge: () => watches.age() });
-  watches.add({ resource: ZONE_BUDGETS, into: state.budgets, trim: trimBudget });
-  watches.add({ resource: ZONE_LEDGERS, name: LEDGER_NAME, into: state.ledgers.watched, trim: trimLedger });
-  connection.signal.addEventListener('abort', () => state.close());
+  const state = watchBudgets({ connection, topology, watches, passTaints: () => settings().budgets.passTaints });
 
   const turns = new Turns(state, () => settings().budgets.turnSeconds * 1000);
   const upkeep = new Upkeep(state, turns, () => settings().budgets.reservationSeconds * 1000);

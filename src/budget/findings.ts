@@ -1,7 +1,6 @@
 // The conditions of a budget. Each is False where the budget is not doing its job.
 import type { Finding } from '../kube/conditions.js';
-import { matches } from '../kube/selector.js';
-import type { WebhookEntry } from '../kube/webhook-configuration.js';
+import { evictionWebhooks, type WebhookEntry } from '../kube/webhook-configuration.js';
 import { entryOf } from '../runtime/maps.js';
 import { listSome, naturally, plural } from '../runtime/text.js';
 import type { BuiltInBudget } from '../topology/built-in-budget.js';
@@ -76,10 +75,7 @@ function capped(census: Census, topology: Topology): Problem {
 }
 
 export function findingsOf(census: Census, topology: Topology, allWebhooks: readonly WebhookEntry[]): Finding[] {
-  const labels = topology.namespaces.named(census.budget.namespace)?.labels ?? {};
-  const webhooks = allWebhooks.filter(
-    ({ resources, namespaceSelector }) => resources.includes('pods/eviction') && matches(namespaceSelector, labels),
-  );
+  const webhooks = evictionWebhooks(allWebhooks, topology.namespaces.named(census.budget.namespace)?.labels ?? {});
   const checks: [type: string, problem: Problem, allIsWell: string][] = [
     ['PodsSelected', selectsNothing(census), 'The selector selects pods.'],
     ['NodesLabelled', lacksLabels(census), "Every pod's node has the topology label."],

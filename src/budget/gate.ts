@@ -5,6 +5,7 @@ import type { Pod } from '../topology/pod.js';
 import { decide, failSafe, isHarmless, type Eviction } from './decide.js';
 import type { Ledger } from './ledger.js';
 import { LiveReads } from './live-reads.js';
+import { overrideOf } from './override.js';
 import { Round, type Candidate } from './round.js';
 import { STALE_AFTER_MS, type BudgetState } from './state.js';
 import { takeSurvey } from './survey.js';
@@ -37,7 +38,7 @@ export class Gate {
     const { topology } = state;
     if (state.budgets.in(eviction.namespace).size === 0) return pass('NotSelected');
     const pod = topology.pods.get(eviction.namespace, eviction.name);
-    if (!pod) return undefined;
+    if (!pod || overrideOf(state, pod, Date.now())) return undefined;
     if (state.isStale()) return this.stale(eviction, pod);
     if (isHarmless(pod, eviction)) return undefined;
 
@@ -81,8 +82,9 @@ export class Gate {
     await state.scales.answered(state.survey(namespace).fleets.scaled);
     const isCurrent = (await this.catchUp(ledger)) && !state.isStale();
     const pending = read.filter(({ ticket, candidate }) => {
-      if (!isCurrent) ticket.answer(this.stale(ticket.eviction, candidate.pod));
-      return isCurrent && !this.expire(ticket);
+      if (isCurrent || candidate.override) return !this.expire(ticket);
+      ticket.answer(this.stale(ticket.eviction, candidate.pod));
+      return false;
     });
     const again = pending.map(({ ticket }) => ticket);
     // The write would fail, and the pods must be read again after the ledger that it is against.

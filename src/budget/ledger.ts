@@ -38,10 +38,22 @@ const ReservationSchema = Type.Object({
   controllerUid: Type.Optional(text("The UID of the pod's direct controller, where that is not the owner.")),
 });
 
+const ofBudget = {
+  budget: text("The budget's name."),
+  partition: Type.Optional(text("The value of the budget's partitionKey.")),
+};
+
 const TurnSchema = Type.Object({
   id: text('New for every turn.'),
-  budget: text("The budget's name."),
+  ...ofBudget,
   zone: text('The zone that has waited long enough to go next.'),
+});
+
+const RecoverySchema = Type.Object({
+  id: text('New each time that the zone recovers.'),
+  ...ofBudget,
+  zone: text('The zone that is or was disrupted.'),
+  recoveredAt: Type.Optional(text('When it recovered. Absent while it is still disrupted.')),
 });
 
 const SpecSchema = Type.Object(
@@ -50,7 +62,13 @@ const SpecSchema = Type.Object(
       default: [],
       description: 'Approved evictions whose loss is not made good yet.',
     }),
-    turns: Type.Array(TurnSchema, { default: [], description: 'Zones that go next. At most one for each budget.' }),
+    turns: Type.Array(TurnSchema, {
+      default: [],
+      description: 'Zones that go next. At most one for each partition of a budget.',
+    }),
+    recoveries: Type.Optional(
+      Type.Array(RecoverySchema, { description: 'Zones whose settleSeconds have not run out.' }),
+    ),
     settledVersion: Type.Optional(
       text('A replica whose view of pods is older than this approves nothing, since pods may have changed zone.'),
     ),
@@ -60,6 +78,7 @@ const SpecSchema = Type.Object(
 
 export type Reservation = Static<typeof ReservationSchema>;
 export type Turn = Static<typeof TurnSchema>;
+export type Recovery = Static<typeof RecoverySchema>;
 export type LedgerSpec = Static<typeof SpecSchema>;
 
 /** With an empty `resourceVersion`, the ledger does not exist yet. */

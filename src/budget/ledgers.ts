@@ -5,17 +5,17 @@ import type { BudgetApi } from './api.js';
 import { emptyLedger, type Ledger, type LedgerSpec, type Reservation } from './ledger.js';
 
 /** Something in a ledger whose age matters. */
-export type Mark = `approval:${string}` | `pod:${string}` | `turn:${string}` | `settled:${string}`;
+export type Mark = `approval:${string}` | `pod:${string}` | `recovery:${string}` | `settled:${string}`;
 
 interface Known {
   ledger: Ledger;
   firstSeen: Map<Mark, number>;
 }
 
-function marksOf({ reservations, turns, settledVersion }: LedgerSpec): Mark[] {
+function marksOf({ reservations, recoveries = [], settledVersion }: LedgerSpec): Mark[] {
   return [
     ...reservations.flatMap(({ approval, uid }): Mark[] => [`approval:${approval}`, `pod:${uid}`]),
-    ...turns.map(({ id }): Mark => `turn:${id}`),
+    ...recoveries.map(({ id }): Mark => `recovery:${id}`),
     `settled:${settledVersion}`,
   ];
 }
@@ -47,7 +47,8 @@ export class Ledgers {
 
   *inUse(): Generator<string> {
     for (const [namespace, { ledger }] of this.known) {
-      if (ledger.spec.reservations.length > 0 || ledger.spec.turns.length > 0) yield namespace;
+      const { reservations, turns, recoveries = [] } = ledger.spec;
+      if (reservations.length + turns.length + recoveries.length > 0) yield namespace;
     }
   }
 

@@ -4,6 +4,7 @@ import { Fleets } from '../topology/fleet.js';
 import type { OwnerReading } from '../topology/owner-reader.js';
 import type { Pod } from '../topology/pod.js';
 import { isHarmless, type Eviction } from './decide.js';
+import { overrideOf } from './override.js';
 import type { Candidate, LiveOwner } from './round.js';
 import type { BudgetState } from './state.js';
 import { budgetsIn } from './survey.js';
@@ -34,7 +35,7 @@ export class LiveReads {
     const isCached = cached?.uid === live.pod.uid && cached.owner?.uid === live.pod.owner?.uid;
     const liveOwner = await ((isCached ? earlyOwner : undefined) ?? this.ownerOf(live.pod, new Map()));
     const pod = { ...live.pod, hasBeenReady: live.pod.hasBeenReady || (isCached && cached.hasBeenReady) };
-    return { eviction, pod, serverTime: live.serverTime, liveOwner };
+    return { eviction, pod, serverTime: live.serverTime, liveOwner, override: overrideOf(this.state, pod, Date.now()) };
   }
 
   private isSelected({ labels }: Pod): boolean {

@@ -45,6 +45,10 @@ function explain(refusal: Refusal, now: number): string {
       const count = `${plural(waitingFor.length, 'pod')} unavailable and allows ${limit}`;
       return `zone ${fullZone} has ${count}${awaited}, so this pod must wait`;
     }
+    case 'ZoneSettling': {
+      const left = (refusal.recoveredAt ?? now) + (refusal.budget.spec.settleSeconds ?? 0) * 1000 - now;
+      return `zone ${refusal.settling} has recovered and is settling for ${duration(left)} more, so ${zone} must wait`;
+    }
     case 'OtherZonesTurn':
       return `zone ${refusal.turnOf} has waited long and goes next, so ${zone} must wait`;
     case 'OwnerUnknown':
@@ -65,5 +69,7 @@ function explain(refusal: Refusal, now: number): string {
 }
 
 export function describeRefusal(refusal: Refusal, now: number): string {
-  return `budget ${refusal.budget.name}: ${explain(refusal, now)}`;
+  const { budget, partition } = refusal;
+  const within = partition === undefined ? '' : ` (${budget.spec.partitionKey}=${partition})`;
+  return `budget ${budget.name}${within}: ${explain(refusal, now)}`;
 }

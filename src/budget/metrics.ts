@@ -28,7 +28,11 @@ export function registerBudgetMetrics(registry: Registry, state: BudgetState, tu
       help: "How long this replica has been refusing a zone's evictions because of another zone.",
       labelNames: ['namespace', 'budget', 'zone'],
     },
-    () => [...turns.waiting()].map(({ milliseconds, ...labels }) => [labels, milliseconds / 1000]),
+    // Partitions share a series, and the last value set, the longest, is the one that stands.
+    () =>
+      [...turns.waiting()]
+        .sort((left, right) => left.milliseconds - right.milliseconds)
+        .map(({ milliseconds, ...labels }) => [labels, milliseconds / 1000]),
   );
   sampledGauge(
     registry,

@@ -55,9 +55,11 @@ export class Pool {
     const wanted = Math.max(this.wanted, ...vacated.map(({ reservation }) => reservation?.owner?.wanted ?? 0));
     const emptyPlaces = Math.max(1, wanted + this.surge - this.established.length);
     const selected = vacated.filter((vacancy) => census.selects(vacancy));
-    for (const [zone, vacancies] of groupBy(selected, (vacancy) => census.zoneOf(vacancy))) {
-      for (const { name, leftAt } of vacancies.slice(-emptyPlaces)) {
-        census.countAbsent(zone, { pod: name, cause: 'Replacing', since: leftAt });
+    const placeOf = (vacancy: Vacancy): string => `${census.zoneOf(vacancy)} ${census.partOf(vacancy).partition}`;
+    for (const vacancies of groupBy(selected, placeOf).values()) {
+      for (const vacancy of vacancies.slice(-emptyPlaces)) {
+        const { name, leftAt, labels } = vacancy;
+        census.countAbsent(census.zoneOf(vacancy), { pod: name, cause: 'Replacing', since: leftAt }, labels);
       }
     }
   }
@@ -75,7 +77,12 @@ export class Pool {
     }
     for (let index = 1; index <= Math.min(unexplained - charged.length, MOST_MISSING_NAMED); index++) {
       const pod = `pod ${index} of ${this.ownerName}`;
-      census.countAbsent(census.knownZoneOf(falseStarts.pop()) ?? unknownZone(pod), { pod, cause: 'Missing' });
+      const zone = census.knownZoneOf(falseStarts.pop()) ?? unknownZone(pod);
+      census.countAbsent(
+        zone,
+        { pod, cause: 'Missing' },
+        this.replicaSets.find((set) => set.wanted > 0)?.templateLabels,
+      );
     }
   }
 

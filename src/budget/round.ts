@@ -4,6 +4,7 @@ import { isLeaving } from '../topology/pod.js';
 import type { LivePod } from './api.js';
 import { decide, failSafe, isSurplus, type Case, type Eviction } from './decide.js';
 import { MOST_LEDGER_BYTES, supersedes, type LedgerSpec, type Reservation } from './ledger.js';
+import { withDisruption } from './settling.js';
 import { pruned, type Survey, type View } from './survey.js';
 import { isApproval, type Verdict } from './verdict.js';
 import { isUnknown } from './zone.js';
@@ -14,6 +15,7 @@ export type LiveOwner = OwnerSize & { uid: string };
 export interface Candidate extends LivePod {
   eviction: Eviction;
   liveOwner?: LiveOwner;
+  override?: string;
 }
 
 /** Decides a group of evictions in order, each counting for the next, and builds the one write that records them. */
@@ -39,9 +41,9 @@ export class Round {
   }
 
   decide(candidate: Candidate): Verdict {
-    const { pod, eviction, liveOwner } = candidate;
+    const { pod, eviction, liveOwner, override } = candidate;
     const { survey, justApproved } = this;
-    const evidence: Case = { topology: this.view.topology, survey, pod, liveOwner, justApproved };
+    const evidence: Case = { topology: this.view.topology, survey, pod, liveOwner, justApproved, override };
     const verdict = decide(evidence);
     if (!isApproval(verdict)) return verdict;
 
@@ -65,9 +67,12 @@ export class Round {
   private charge({ pod, serverTime }: Candidate): void {
     for (const census of this.survey.censuses.filter((candidate) => candidate.selects(pod))) {
       const zone = census.zoneOf(pod);
-      census.charge(zone, { pod: pod.name, cause: 'Approved', since: serverTime });
+      const part = census.partOf(pod);
+      census.charge(zone, { pod: pod.name, cause: 'Approved', since: serverTime }, pod.labels);
       // The zone has had its chance.
-      this.spec.turns = this.spec.turns.filter((turn) => turn.budget !== census.budget.name || turn.zone !== zone);
+      this.spec.turns = this.spec.turns.filter((turn) => !part.isSubjectOf(turn) || turn.zone !== zone);
+      if (part.budget.spec.settleSeconds)
+        this.spec.recoveries = withDisruption(this.spec.recoveries, part, zone, this.newId());
     }
   }
 

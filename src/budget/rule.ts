@@ -23,10 +23,22 @@ function ownerUnknown({ budget, unknownFleets: [fleet] }: Census, zone: Zone): R
   return fleet && { reason: 'OwnerUnknown', budget, zone, fleet };
 }
 
+function hasRoomAmong(held: ReadonlySet<Zone>, { budget }: Census, zone: Zone): boolean {
+  return held.size + (held.has(zone) ? 0 : 1) <= budget.spec.maxDisruptedZones;
+}
+
 /** Whether the zone may be disrupted, given the others. */
 export function isOpen(census: Census, zone: Zone): boolean {
   const disrupted = census.disruptedZones();
-  return disrupted.size + (disrupted.has(zone) ? 0 : 1) <= census.budget.spec.maxDisruptedZones;
+  const held = census.settling.size > 0 ? new Set([...disrupted, ...census.settling.keys()]) : disrupted;
+  return hasRoomAmong(held, census, zone);
+}
+
+function zoneClosed(census: Census, zone: Zone): Refusal {
+  const disrupted = census.disruptedZones();
+  const [settling, recoveredAt] = [...census.settling].find(([other]) => other !== zone && !disrupted.has(other)) ?? [];
+  if (settling === undefined || !hasRoomAmong(disrupted, census, zone)) return otherZoneDisrupted(census, zone);
+  return { reason: 'ZoneSettling', budget: census.budget, zone, settling, recoveredAt };
 }
 
 /** Why one more Ready pod may not leave the zone. A pod that is already charged there is not charged again. */
@@ -34,10 +46,10 @@ export function refuseReady(census: Census, zone: Zone, podName: string, turns: 
   const { budget } = census;
   const limit = census.limitOf(zone);
   if (limit === 0) return limitReached(census, zone, zone);
-  if (!isOpen(census, zone)) return otherZoneDisrupted(census, zone);
+  if (!isOpen(census, zone)) return zoneClosed(census, zone);
   const losses = census.lossesIn(zone);
   if (losses.size + (losses.has(podName) ? 0 : 1) > limit) return limitReached(census, zone, zone);
-  const turn = turns.find((candidate) => candidate.budget === budget.name && candidate.zone !== zone);
+  const turn = turns.find((candidate) => census.isSubjectOf(candidate) && candidate.zone !== zone);
   return turn ? { reason: 'OtherZonesTurn', budget, zone, turnOf: turn.zone } : ownerUnknown(census, zone);
 }
 
@@ -53,6 +65,10 @@ export function refuseUnready(census: Census, zone: Zone, pod: Pod): Refusal | u
 
 /** How many more Ready pods may leave the zone now. */
 export function allowedIn(census: Census, zone: Zone, turns: readonly Turn[]): number {
-  if (refuseReady(census, zone, '', turns)) return 0;
-  return Math.min(census.limitOf(zone) - census.lossesIn(zone).size, census.healthyIn(zone));
+  const roomIn = (part: Census): number => {
+    const healthy = part.healthyIn(zone);
+    if (healthy === 0 || refuseReady(part, zone, '', turns)) return 0;
+    return Math.min(part.limitOf(zone) - part.lossesIn(zone).size, healthy);
+  };
+  return census.parts().reduce((total, part) => total + roomIn(part), 0);
 }

@@ -35,6 +35,26 @@ const SpecSchema = Type.Object(
       default: 'Enforce',
       description: 'Warn never refuses an eviction, and reports what Enforce would have refused.',
     }),
+    settleSeconds: Type.Optional(
+      Type.Integer({
+        minimum: 0,
+        maximum: MOST_INT32,
+        description: 'Another zone opens only this long after the last one has recovered. The default is 0.',
+      }),
+    ),
+    partitionKey: Type.Optional(
+      labelKey({
+        description:
+          'A pod label, such as apps.kubernetes.io/pod-index. The budget applies to each of its values separately. ' +
+          'The pods that lack it are one more partition.',
+      }),
+    ),
+    autoscalerHints: Type.Optional(
+      Type.Boolean({
+        description:
+          'Whether to keep autoscalers off the nodes whose pods this budget would refuse. The default is true.',
+      }),
+    ),
     expectedPods: Type.Optional(
       Type.Integer({
         minimum: 1,

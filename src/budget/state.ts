@@ -19,6 +19,7 @@ export interface Surroundings {
   clock: Clock;
   /** Milliseconds since the view was last confirmed. */
   viewAge: () => number;
+  passTaints?: () => readonly string[];
 }
 
 /** What one replica knows about budgets. */
@@ -27,16 +28,18 @@ export class BudgetState implements View {
   readonly api: BudgetApi;
   readonly clock: Clock;
   readonly viewAge: () => number;
+  readonly passTaints: () => readonly string[];
   readonly budgets = new Collection<Budget>();
   readonly ledgers: Ledgers;
   readonly scales: Scales;
   private readonly surveys = new Map<string, { stamp: string; survey: Survey }>();
 
-  constructor({ topology, api, clock, viewAge }: Surroundings) {
+  constructor({ topology, api, clock, viewAge, passTaints = () => [] }: Surroundings) {
     this.topology = topology;
     this.api = api;
     this.clock = clock;
     this.viewAge = viewAge;
+    this.passTaints = passTaints;
     this.ledgers = new Ledgers(api, clock);
     this.scales = new Scales(
       (namespace, owner) => api.readOwner(namespace, owner),

@@ -7,7 +7,7 @@ import type { BudgetStatus, ZoneStatus } from './schema.js';
 import { isUnknown, type Zone } from './zone.js';
 
 const MOST_ZONES = 200;
-const MOST_PODS_NAMED = 10;
+const MOST_PODS_NAMED = 20;
 const ALL_UNKNOWN = '(unknown)';
 
 function rowOf(name: string, zones: readonly Zone[], census: Census, turns: readonly Turn[]): ZoneStatus {
@@ -17,7 +17,7 @@ function rowOf(name: string, zones: readonly Zone[], census: Census, turns: read
     name,
     expected: sum((zone) => census.expectedIn(zone)),
     healthy: sum((zone) => census.healthyIn(zone)),
-    allowed: sum((zone) => (census.healthyIn(zone) > 0 ? allowedIn(census, zone, turns) : 0)),
+    allowed: sum((zone) => allowedIn(census, zone, turns)),
     ...(unavailable.length > 0 && { unavailable: unavailable.slice(0, MOST_PODS_NAMED) }),
   };
 }

@@ -12,6 +12,7 @@ import type { Ledger, LedgerSpec, Reservation } from './ledger.js';
 import { Pool } from './pool.js';
 import type { Budget } from './schema.js';
 import { scopeOf } from './scope.js';
+import { noteSettling } from './settling.js';
 import { standingOf, type Evidence } from './standing.js';
 import { fromDeparture, fromReservation } from './vacancy.js';
 
@@ -20,6 +21,8 @@ export interface View {
   topology: Topology;
   budgets: Collection<Budget>;
   scales: ScaleSource;
+  /** Taints of nodes that are going away in any case. */
+  passTaints?: () => readonly string[];
 }
 
 /** One namespace at one moment: each budget's census, and where each reservation and departure stands. */
@@ -73,6 +76,7 @@ export function takeSurvey(view: View, ledger: Ledger, budgets = budgetsIn(view,
   const censuses = scopes.map((scope) => {
     const census = new Census(scope.budget, topology);
     count(census, scope, entries, evidence);
+    noteSettling(census, ledger);
     return census;
   });
   return { ledger, censuses, entries, fleets, unselected };

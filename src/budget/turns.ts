@@ -11,8 +11,12 @@ import type { Zone } from './zone.js';
 // As shares of the turn, which is five minutes by default. The slowest client retries every 20 s.
 const CHANCE_SHARE = 0.1;
 const GIVEN_UP_SHARE = 0.3;
+const WAITS_FOR_ANOTHER_ZONE = new Set(['OtherZoneDisrupted', 'ZoneSettling', 'OtherZonesTurn']);
 
+/** The zones that wait on one budget, or on one partition of it. */
 interface Line {
+  budget: string;
+  partition: string | undefined;
   /** `queuedAt` starts again when the zone has had a turn. */
   waits: Map<Zone, { since: number; queuedAt: number; lastAskedAt: number }>;
   current?: { turn: Turn; since: number; openSince?: number };
@@ -24,7 +28,7 @@ interface Line {
  * turn itself goes into the ledger, so that every replica honours it.
  */
 export class Turns {
-  /** By namespace, then by budget name. */
+  /** By namespace. */
   private readonly lines = new Map<string, Map<string, Line>>();
 
   constructor(
@@ -41,9 +45,9 @@ export class Turns {
   noteVerdict(verdict: Verdict): void {
     if (verdict.allowed) return;
     const now = this.state.clock.now();
-    for (const { reason, budget, zone } of verdict.refusals) {
-      if (reason !== 'OtherZoneDisrupted' && reason !== 'OtherZonesTurn') continue;
-      const { waits } = this.lineOf(budget.namespace, budget.name);
+    for (const { reason, budget, partition, zone } of verdict.refusals) {
+      if (!WAITS_FOR_ANOTHER_ZONE.has(reason)) continue;
+      const { waits } = this.lineOf(budget.namespace, budget.name, partition);
       entryOf(waits, zone, () => ({ since: now, queuedAt: now, lastAskedAt: now })).lastAskedAt = now;
     }
   }
@@ -51,7 +55,7 @@ export class Turns {
   /** How long each zone has been kept waiting. */
   *waiting(): Generator<{ namespace: string; budget: string; zone: Zone; milliseconds: number }> {
     for (const [namespace, lines] of this.lines) {
-      for (const [budget, { waits }] of lines) {
+      for (const { budget, waits } of lines.values()) {
         for (const [zone, { since }] of waits) {
           yield { namespace, budget, zone, milliseconds: this.state.clock.now() - since };
         }
@@ -61,24 +65,33 @@ export class Turns {
 
   /** The turns that the ledger should hold now. */
   due({ ledger, censuses }: Survey): Turn[] {
-    const turns = censuses.flatMap((census) => {
-      const stored = ledger.spec.turns.find(({ budget }) => budget === census.budget.name);
-      return this.dueFor(census, stored) ?? [];
-    });
-    const lines = this.lines.get(ledger.namespace);
-    for (const [budget, line] of lines ?? []) {
+    const { namespace, spec } = ledger;
+    for (const { budget, partition } of spec.turns) this.lineOf(namespace, budget, partition);
+    const lines = this.lines.get(namespace);
+    const turns: Turn[] = [];
+    for (const [key, line] of lines ?? []) {
+      const census = censuses.find(({ budget }) => budget.name === line.budget)?.partNamed(line.partition);
+      const isCurrent = census?.isSubjectOf(line) ?? false;
+      const turn =
+        census &&
+        isCurrent &&
+        this.dueFor(
+          line,
+          census,
+          spec.turns.find((stored) => census.isSubjectOf(stored)),
+        );
+      if (turn) turns.push(turn);
       const isIdle = line.waits.size === 0 && !line.current && this.state.clock.now() >= line.quietUntil;
-      if (isIdle || !this.state.budgets.get(ledger.namespace, budget)) lines?.delete(budget);
+      if (isIdle || !isCurrent) lines?.delete(key);
     }
-    if (lines?.size === 0) this.lines.delete(ledger.namespace);
-    return turns;
+    if (lines?.size === 0) this.lines.delete(namespace);
+    // In the ledger's order, so that replicas do not rewrite each other's list.
+    return turns.sort((left, right) => spec.turns.indexOf(left) - spec.turns.indexOf(right));
   }
 
-  private dueFor(census: Census, stored: Turn | undefined): Turn | undefined {
-    const { namespace, name } = census.budget;
+  private dueFor(line: Line, census: Census, stored: Turn | undefined): Turn | undefined {
     const now = this.state.clock.now();
     const turnMs = this.turnMs();
-    const line = this.lineOf(namespace, name);
     for (const [zone, wait] of line.waits)
       if (now - wait.lastAskedAt > turnMs * GIVEN_UP_SHARE) line.waits.delete(zone);
 
@@ -97,18 +110,25 @@ export class Turns {
     }
     const [first] = [...line.waits].sort(([, left], [, right]) => left.queuedAt - right.queuedAt);
     if (!first || now - first[1].queuedAt < turnMs || now < line.quietUntil) return undefined;
-    return { id: this.state.newId(), budget: name, zone: first[0] };
+    return { id: this.state.newId(), ...census.claim(), zone: first[0] };
   }
 
   private noteApproval(namespace: string, { labels, zones, hadBeenReady }: Reservation): void {
-    for (const [name, { waits }] of this.lines.get(namespace) ?? []) {
-      const spec = this.state.budgets.get(namespace, name)?.spec;
-      if (hadBeenReady && spec && matches(spec.selector, labels)) waits.delete(zones[spec.topologyKey] ?? '');
+    for (const { budget, partition, waits } of this.lines.get(namespace)?.values() ?? []) {
+      const spec = this.state.budgets.get(namespace, budget)?.spec;
+      if (!hadBeenReady || !spec || !matches(spec.selector, labels)) continue;
+      if (!spec.partitionKey || (labels[spec.partitionKey] ?? '') === partition)
+        waits.delete(zones[spec.topologyKey] ?? '');
     }
   }
 
-  private lineOf(namespace: string, budget: string): Line {
+  private lineOf(namespace: string, budget: string, partition: string | undefined): Line {
     const lines = entryOf(this.lines, namespace, () => new Map<string, Line>());
-    return entryOf(lines, budget, () => ({ waits: new Map(), quietUntil: 0 }));
+    return entryOf(lines, JSON.stringify([budget, partition]), () => ({
+      budget,
+      partition,
+      waits: new Map(),
+      quietUntil: 0,
+    }));
   }
 }

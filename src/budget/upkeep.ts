@@ -5,7 +5,8 @@ import { Stopwatches } from '../runtime/stopwatches.js';
 import type { OwnerReading } from '../topology/owner-reader.js';
 import { isLeaving } from '../topology/pod.js';
 import type { Entry } from './count.js';
-import type { Reservation } from './ledger.js';
+import type { Recovery, Reservation } from './ledger.js';
+import { dueRecoveries } from './settling.js';
 import type { BudgetState } from './state.js';
 import { pruned, type Survey } from './survey.js';
 import type { Turns } from './turns.js';
@@ -20,6 +21,7 @@ const UNSEEN_TOO_LONG_MS = 120_000;
 /** Takes out of the ledger what no longer belongs there. Every replica does this, so none of it needs the Lease. */
 export class Upkeep {
   private readonly stopwatches: Stopwatches;
+  private readonly startedAt = Date.now();
 
   constructor(
     private readonly state: BudgetState,
@@ -33,7 +35,13 @@ export class Upkeep {
   async run(): Promise<void> {
     const { ledgers, topology } = this.state;
     if (this.state.isStale()) return;
-    const namespaces = new Set([...ledgers.inUse(), ...topology.departures.namespaces(), ...this.turns.namespaces()]);
+    const settling = [...this.state.budgets.all()].filter(({ spec }) => spec.settleSeconds);
+    const namespaces = new Set([
+      ...ledgers.inUse(),
+      ...topology.departures.namespaces(),
+      ...this.turns.namespaces(),
+      ...settling.map(({ namespace }) => namespace),
+    ]);
     try {
       await forEachSettled(namespaces, NAMESPACES_AT_ONCE, (namespace) => this.tend(namespace));
     } finally {
@@ -46,6 +54,11 @@ export class Upkeep {
     const { ledger } = survey;
     this.forgetDepartures(survey);
     const turns = this.turns.due(survey);
+    const recoveries = dueRecoveries(
+      survey,
+      (recovery) => this.timeSince(namespace, recovery),
+      () => this.state.newId(),
+    );
     const hasSettled = survey.entries.some(({ standing, vacancy }) => standing === 'settled' && vacancy.reservation);
     const isPruneDue =
       hasSettled && this.stopwatches.read(`prune:${namespace}:${ledger.resourceVersion}`) >= PRUNE_AFTER_MS;
@@ -59,8 +72,15 @@ export class Upkeep {
         if (reservation && (await this.isVoid(namespace, entry, reservation, owners))) released.add(reservation);
       }),
     );
-    if (released.size === 0 && !isPruneDue && isDeepStrictEqual(turns, ledger.spec.turns)) return;
-    await this.state.ledgers.write(ledger, { ...pruned(survey, released), turns });
+    const isUnchanged = isDeepStrictEqual([turns, recoveries], [ledger.spec.turns, ledger.spec.recoveries]);
+    if (released.size === 0 && !isPruneDue && isUnchanged) return;
+    await this.state.ledgers.write(ledger, { ...pruned(survey, released), turns, recoveries });
+  }
+
+  /** On our own clock, since others' may be wrong. Only the time before this process began is taken on trust. */
+  private timeSince(namespace: string, { id, recoveredAt = '' }: Recovery): number {
+    const beforeStart = Math.max(0, this.startedAt - Date.parse(recoveredAt)) || 0;
+    return beforeStart + this.state.ledgers.ageOf(namespace, `recovery:${id}`);
   }
 
   private async isVoid(

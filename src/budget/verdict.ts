@@ -6,21 +6,29 @@ import type { Zone } from './zone.js';
 export type Failure = 'StaleView' | 'LedgerFull' | 'InternalError' | 'Timeout';
 
 /** Why one budget says no. `zone` is that of the pod being judged. */
-export type Refusal = { budget: Budget; zone: Zone } & (
+export type Refusal = { budget: Budget; partition?: string; zone: Zone } & (
   | { reason: 'OtherZoneDisrupted'; disrupted: { zone: Zone; waitingFor: Loss[] }[] }
   | { reason: 'ZoneLimitReached'; fullZone: Zone; limit: number; waitingFor: Loss[] }
+  | { reason: 'ZoneSettling'; settling: Zone; recoveredAt: number | undefined }
   | { reason: 'OtherZonesTurn'; turnOf: Zone }
   | { reason: 'OwnerUnknown'; fleet: UnknownFleet }
   | { reason: 'BuiltInBudget'; names: string[] }
   | { reason: Failure; cause: string }
 );
 
-/** Why an eviction passes. Only the first two are approvals, which the ledger records. */
-export type Pass = 'WithinBudget' | 'PodUnhealthy' | 'NotSelected' | 'PodGone' | 'NotEnforced';
+/** Why an eviction passes. Only the first three are approvals, which the ledger records. */
+export type Pass = 'WithinBudget' | 'PodUnhealthy' | 'Overridden' | 'NotSelected' | 'PodGone' | 'NotEnforced';
+
+/** What let an eviction past these budgets, whatever they would have said. */
+export interface Override {
+  cause: string;
+  budgets: Budget[];
+}
 
 export type Verdict =
   /** `warnings` are the refusals of budgets that only warn. */
-  { allowed: true; reason: Pass; warnings: Refusal[] } | { allowed: false; refusals: [Refusal, ...Refusal[]] };
+  | { allowed: true; reason: Pass; warnings: Refusal[]; override?: Override }
+  | { allowed: false; refusals: [Refusal, ...Refusal[]] };
 
 export function pass(reason: Pass): Verdict {
   return { allowed: true, reason, warnings: [] };
@@ -33,5 +41,5 @@ export function conclude(reason: Pass, refusals: readonly Refusal[]): Verdict {
 }
 
 export function isApproval(verdict: Verdict): boolean {
-  return verdict.allowed && (verdict.reason === 'WithinBudget' || verdict.reason === 'PodUnhealthy');
+  return verdict.allowed && ['WithinBudget', 'PodUnhealthy', 'Overridden'].includes(verdict.reason);
 }

@@ -1,14 +1,16 @@
 import { Type } from 'typebox';
 import type { AdmissionRequest, Outcome, Webhook } from '../kube/admission.js';
-import type { EventRecorder } from '../kube/events.js';
+import type { EventRecorder, Notice } from '../kube/events.js';
 import { ZONE_BUDGETS } from '../kube/resources.js';
 import { InvalidInputError, validator } from '../runtime/validation.js';
 import { failSafe, type Eviction } from './decide.js';
 import type { Gate } from './gate.js';
 import { describeRefusal } from './messages.js';
+import { unreadableOverrides } from './override.js';
+import type { Budget } from './schema.js';
 import type { BudgetState } from './state.js';
 import type { Turns } from './turns.js';
-import type { Refusal, Verdict } from './verdict.js';
+import type { Override, Verdict } from './verdict.js';
 
 const MOST_REFUSALS_SHOWN = 5;
 
@@ -74,34 +76,45 @@ export class EvictionWebhook implements Webhook {
   }
 
   private report(eviction: Eviction, verdict: Verdict): Outcome {
+    if (verdict.allowed && verdict.override) return this.reportOverride(eviction, verdict.override);
     const refusals = (verdict.allowed ? verdict.warnings : verdict.refusals).slice(0, MOST_REFUSALS_SHOWN);
     const messages = refusals.map((refusal) => {
       const message = describeRefusal(refusal, Date.now());
-      if (!eviction.isDryRun) this.recordEvent(eviction, refusal, verdict.allowed, message);
+      const reason = verdict.allowed ? 'EvictionWouldBeRefused' : 'EvictionRefused';
+      this.recordEvent(eviction, refusal.budget, { reason, topic: `${refusal.reason} ${refusal.zone}`, message });
       return message;
     });
     const [first] = refusals;
     const details = { dryRun: eviction.isDryRun, budget: first?.budget.name, zone: first?.zone };
-    if (!verdict.allowed) return { ...tryLater(verdict.refusals[0].reason, messages.join('; ')), details };
+    if (!verdict.allowed) {
+      const pod = this.state.topology.pods.get(eviction.namespace, eviction.name);
+      const message = [...messages, ...(pod ? unreadableOverrides(this.state, pod) : [])].join('; ');
+      return { ...tryLater(verdict.refusals[0].reason, message), details };
+    }
     if (!first) return { verdict: 'allowed', reason: verdict.reason, details };
     const warnings = messages.map((message) => `would be refused by ${message}`);
     const auditAnnotations = { 'would-refuse': messages.join('; ') };
     return { verdict: 'warned', reason: first.reason, warnings, auditAnnotations, details };
   }
 
+  private reportOverride(eviction: Eviction, { cause, budgets }: Override): Outcome {
+    const notice = {
+      reason: 'BudgetOverridden',
+      topic: eviction.name,
+      message: `passed regardless of the budget, by ${cause}`,
+    };
+    for (const budget of budgets) this.recordEvent(eviction, budget, notice);
+    const details = { dryRun: eviction.isDryRun, override: cause };
+    return { verdict: 'allowed', reason: 'Overridden', auditAnnotations: { override: cause }, details };
+  }
+
   private recordEvent(
     eviction: Eviction,
-    { budget, reason, zone }: Refusal,
-    isWarning: boolean,
-    message: string,
+    { namespace, name, uid }: Budget,
+    notice: Omit<Notice, 'about' | 'type'>,
   ): void {
-    const { apiVersion, kind } = ZONE_BUDGETS;
-    this.events.record({
-      about: { apiVersion, kind, namespace: budget.namespace, name: budget.name, uid: budget.uid },
-      type: 'Warning',
-      reason: isWarning ? 'EvictionWouldBeRefused' : 'EvictionRefused',
-      topic: `${reason} ${zone}`,
-      message: `pod ${eviction.name}: ${message}`,
-    });
+    if (eviction.isDryRun) return;
+    const about = { apiVersion: ZONE_BUDGETS.apiVersion, kind: ZONE_BUDGETS.kind, namespace, name, uid };
+    this.events.record({ ...notice, about, type: 'Warning', message: `pod ${eviction.name}: ${notice.message}` });
   }
 }

@@ -1,4 +1,4 @@
-import { InvalidArgumentError, type Command } from 'commander';
+import { InvalidArgumentError, Option, type Command } from 'commander';
 
 export function wholeNumber(least: number, most: number): (text: string) => number {
   return (text) => {
@@ -35,4 +35,10 @@ export function httpsHost(text: string): string {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (url?.protocol !== 'https:') throw new InvalidArgumentError('It must be a URL that starts with https://.');
   return url.hostname.replace(/^\[|\]$/g, '');
+}
+
+export function withOutputFlag(command: Command): Command {
+  return command.addOption(
+    new Option('-o, --output <format>', 'the output format').choices(['text', 'json']).default('text'),
+  );
 }

@@ -7,8 +7,10 @@ import { printable } from '../runtime/text.js';
 import { addCerts } from './certs.js';
 import { addCleanup } from './cleanup.js';
 import { addDemo } from './demo.js';
+import { addExplain } from './explain.js';
 import { addSelfTest } from './self-test.js';
 import { addServe } from './serve.js';
+import { addStatus } from './status.js';
 
 const USAGE_ERROR = 2;
 
@@ -18,6 +20,8 @@ const program = new Command(isPlugin ? 'kubectl zonewarden' : 'zonewarden')
   .version(VERSION)
   .exitOverride();
 addDemo(program);
+addStatus(program);
+addExplain(program);
 addServe(program);
 addCerts(program);
 addCleanup(program);

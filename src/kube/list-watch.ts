@@ -85,7 +85,7 @@ export class ListWatch<Raw extends KubeObject = KubeObject, T extends Identity =
 
   private async run(): Promise<void> {
     const { signal, log } = this.connection;
-    let needsList = true;
+    let needsList = this.confirmedAt === undefined;
     let retryMs = FIRST_RETRY_MS;
     while (!signal.aborted) {
       try {

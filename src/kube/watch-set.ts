@@ -1,3 +1,4 @@
+import { hasCode } from './client.js';
 import type { Identity, KubeObject } from './identity.js';
 import { ListWatch, type Connection, type Source } from './list-watch.js';
 
@@ -5,10 +6,28 @@ import { ListWatch, type Connection, type Source } from './list-watch.js';
 export class WatchSet {
   private readonly watches: ListWatch[] = [];
 
-  constructor(private readonly connection: Connection) {}
+  /** A `held` set does nothing until `list` or `follow` is called, so that a command can fail at its first error. */
+  constructor(
+    private readonly connection: Connection,
+    private readonly mode: 'following' | 'held' = 'following',
+  ) {}
 
   add<Raw extends KubeObject, T extends Identity>(source: Source<Raw, T>): void {
-    this.watches.push(new ListWatch(this.connection, source).start() as unknown as ListWatch);
+    const watch = new ListWatch(this.connection, source) as unknown as ListWatch;
+    this.watches.push(this.mode === 'held' ? watch : watch.start());
+  }
+
+  async list(): Promise<void> {
+    const explained = (watch: ListWatch): Promise<void> =>
+      watch.list().catch((error: unknown) => {
+        if (!hasCode(error, 404)) throw error;
+        throw new Error(`the cluster has no ${watch.resource.kind} CRD. Is Zonewarden's chart installed?`);
+      });
+    await Promise.all(this.watches.map(explained));
+  }
+
+  follow(): void {
+    for (const watch of this.watches) watch.start();
   }
 
   /** The resources whose first list is not in yet, each with its last error. */

@@ -1,6 +1,6 @@
-import type { V1ValidatingWebhookConfiguration } from '@kubernetes/client-node';
+import type { V1RuleWithOperations, V1ValidatingWebhookConfiguration } from '@kubernetes/client-node';
 import { identityOf, type Identity, type Wire } from './identity.js';
-import type { LabelSelector } from './selector.js';
+import { matches, type Labels, type LabelSelector } from './selector.js';
 
 export interface WebhookEntry {
   name: string;
@@ -8,11 +8,19 @@ export interface WebhookEntry {
   caBundle: string;
   failsClosed: boolean;
   namespaceSelector: LabelSelector;
-  resources: string[];
+  seesEvictions: boolean;
 }
 
 export interface WebhookConfiguration extends Identity {
   webhooks: WebhookEntry[];
+}
+
+function coversEvictions({ apiGroups = [], operations = [], resources = [] }: V1RuleWithOperations): boolean {
+  return (
+    apiGroups.some((group) => ['', '*'].includes(group)) &&
+    operations.some((operation) => ['CREATE', '*'].includes(operation)) &&
+    resources.some((resource) => /^(pods|\*)\/(eviction|\*)$/.test(resource))
+  );
 }
 
 export function trimWebhookConfiguration(raw: Wire<V1ValidatingWebhookConfiguration>): WebhookConfiguration {
@@ -23,7 +31,14 @@ export function trimWebhookConfiguration(raw: Wire<V1ValidatingWebhookConfigurat
       caBundle: Buffer.from(webhook.clientConfig.caBundle ?? '', 'base64').toString(),
       failsClosed: webhook.failurePolicy !== 'Ignore',
       namespaceSelector: webhook.namespaceSelector ?? {},
-      resources: (webhook.rules ?? []).flatMap((rule) => rule.resources ?? []),
+      seesEvictions: webhook.rules?.some(coversEvictions) ?? false,
     })),
   };
+}
+
+/** The entries that are asked about evictions in a namespace with these labels. */
+export function evictionWebhooks(entries: readonly WebhookEntry[], namespaceLabels: Labels): WebhookEntry[] {
+  return entries.filter(
+    ({ seesEvictions, namespaceSelector }) => seesEvictions && matches(namespaceSelector, namespaceLabels),
+  );
 }

@@ -1,8 +1,10 @@
+import { liftAllHints } from '../autoscaler/lift-all.js';
 import { ignoring, type KubeClient } from '../kube/client.js';
 import type { KubeObject } from '../kube/identity.js';
 import { JOBS, pathOf, VALIDATING_WEBHOOKS, ZONE_LEDGERS } from '../kube/resources.js';
 import { describeSelector, type LabelSelector } from '../kube/selector.js';
 import type { Screen } from '../runtime/screen.js';
+import { plural } from '../runtime/text.js';
 import { OBJECT_NAME } from '../settings/names.js';
 import { DEFINITIONS } from './definitions.js';
 
@@ -38,5 +40,6 @@ export async function cleanUp(
   ) {
     screen.say(`Deleted ValidatingWebhookConfiguration ${OBJECT_NAME}.`);
   }
+  screen.say(`Removed the autoscaler hints from ${plural(await liftAllHints(client), 'node')}.`);
   await listDependants(client, screen);
 }

@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { Registry } from 'prom-client';
+import { hintsFeature } from '../autoscaler/feature.js';
 import { budgetFeature } from '../budget/feature.js';
 import type { Webhook } from '../kube/admission.js';
 import type { Connection } from '../kube/list-watch.js';
@@ -8,7 +9,7 @@ import { pause } from '../runtime/clock.js';
 import type { Feature, FeatureContext, WebhookName } from '../runtime/feature.js';
 import { sampledGauge } from '../runtime/gauges.js';
 import type { Settings } from '../settings/settings.js';
-import { watchNodesAndNamespaces, watchOwners, watchPods } from '../topology/sources.js';
+import { watchNamespaces, watchNodes, watchOwners, watchPods } from '../topology/sources.js';
 import { Topology } from '../topology/topology.js';
 
 export type Shared = Pick<FeatureContext, 'events' | 'settings' | 'isLeader' | 'validatingWebhooks'>;
@@ -40,12 +41,15 @@ export class Engine {
     this.watches = new WatchSet(connection);
     const context = { ...shared, connection, topology, watches: this.watches, metrics: this.metrics };
 
-    watchNodesAndNamespaces(this.watches, topology);
+    watchNodes(this.watches, topology);
+    watchNamespaces(this.watches, topology);
     const on = this.switches;
     if (on.budgets) watchPods(this.watches, topology);
     if (on.budgets) watchOwners(this.watches, topology);
     const budgets = on.budgets ? budgetFeature(context) : undefined;
     if (budgets) this.features.push(budgets);
+    // Even when switched off, it lifts the hints that it once set.
+    this.features.push(hintsFeature(context, budgets?.state));
     sampledGauge(
       this.metrics,
       { name: 'zonewarden_view_age_seconds', help: 'Time since the view of the cluster was last confirmed.' },

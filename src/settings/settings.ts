@@ -12,6 +12,11 @@ const SettingsSchema = section({
     enabled: Type.Boolean({ default: true }),
     reservationSeconds: Type.Integer({ minimum: 1, default: 120 }),
     turnSeconds: Type.Integer({ minimum: 1, default: 300 }),
+    passTaints: Type.Array(Type.String({ minLength: 1 }), { default: [] }),
+  }),
+  autoscalerHints: section({
+    enabled: Type.Boolean({ default: true }),
+    patchesPerSecond: Type.Integer({ minimum: 1, default: 20 }),
   }),
   tls: section({
     mode: Type.Enum(['selfManaged', 'certManager', 'existingSecret'], { default: 'selfManaged' }),

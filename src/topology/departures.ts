@@ -9,6 +9,8 @@ export interface Departure {
   labels: Labels;
   owner: OwnerRef | undefined;
   node: string | undefined;
+  /** Stands in for the node's labels, where the node is not known. */
+  zones?: Labels;
   hadBeenReady: boolean;
   /** On the cluster's clock, and never later than the truth: a pod created before it is no replacement. */
   leftAt: number;
@@ -23,9 +25,13 @@ export class Departures {
 
   record({ namespace, name, uid, labels, owner, node, hasBeenReady, terminatingSince, createdAt }: Pod): void {
     if (node === undefined) return;
-    const departures = entryOf(this.byNamespace, namespace, () => new Map<string, Departure>());
     const leftAt = terminatingSince ?? createdAt;
-    departures.set(uid, { name, uid, labels, owner, node, hadBeenReady: hasBeenReady, leftAt });
+    this.add(namespace, { name, uid, labels, owner, node, hadBeenReady: hasBeenReady, leftAt });
+  }
+
+  add(namespace: string, departure: Departure): void {
+    const departures = entryOf(this.byNamespace, namespace, () => new Map<string, Departure>());
+    departures.set(departure.uid, departure);
     for (const oldest of departures.keys()) {
       if (departures.size <= MOST_PER_NAMESPACE) break;
       departures.delete(oldest);

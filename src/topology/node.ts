@@ -14,6 +14,16 @@ export interface Node extends Identity {
   isCordoned: boolean;
   /** Its Ready condition is False or Unknown. */
   isDown: boolean;
+  isDeleting: boolean;
+  /** Only those that we read or write. */
+  annotations: Labels;
+}
+
+/** The node annotations that keep the cluster-autoscaler and Karpenter off. */
+export const KEEP_OFF_KEYS = ['cluster-autoscaler.kubernetes.io/scale-down-disabled', 'karpenter.sh/do-not-disrupt'];
+
+function isKept(annotation: string): boolean {
+  return annotation.startsWith('zonewarden.io/') || KEEP_OFF_KEYS.includes(annotation);
 }
 
 export function trimNode(raw: Wire<V1Node>): Node {
@@ -23,5 +33,7 @@ export function trimNode(raw: Wire<V1Node>): Node {
     taints: (raw.spec?.taints ?? []).map(({ key, value = '', effect }) => ({ key, value, effect })),
     isCordoned: raw.spec?.unschedulable ?? false,
     isDown: raw.status?.conditions?.some(({ type, status }) => type === 'Ready' && status !== 'True') ?? false,
+    isDeleting: raw.metadata?.deletionTimestamp !== undefined,
+    annotations: Object.fromEntries(Object.entries(raw.metadata?.annotations ?? {}).filter(([key]) => isKept(key))),
   };
 }

@@ -22,7 +22,11 @@ export interface Pod extends Identity {
   createdAt: number;
   /** When its deletion was asked for. */
   terminatingSince: number | undefined;
+  /** The text of its override annotation. */
+  allowEvictionUntil: string | undefined;
 }
+
+export const ALLOW_EVICTION_UNTIL = 'zonewarden.io/allow-eviction-until';
 
 // A kubelet first reports "not Ready" as it starts the pod, so a later change must have been a fall from Ready.
 const FIRST_REPORT_MS = 5000;
@@ -56,6 +60,7 @@ export function trimPod(raw: Wire<V1Pod>, previous?: Pod): Pod {
     terminatingSince: metadata.deletionTimestamp
       ? Date.parse(metadata.deletionTimestamp) - (metadata.deletionGracePeriodSeconds ?? 0) * 1000
       : undefined,
+    allowEvictionUntil: metadata.annotations?.[ALLOW_EVICTION_UNTIL],
   };
 }
 
@@ -70,4 +75,9 @@ export function isFinished(pod: Pod): boolean {
 /** It will never serve again, so its owner replaces it. */
 export function isLeaving(pod: Pod): boolean {
   return isTerminating(pod) || isFinished(pod);
+}
+
+/** A DaemonSet's pod or a static pod. Drains and autoscalers leave it where it is. */
+export function staysWithNode({ owner }: Pod): boolean {
+  return owner?.kind === 'DaemonSet' || owner?.kind === 'Node';
 }

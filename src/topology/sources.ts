@@ -14,20 +14,22 @@ import { trimNode } from './node.js';
 import type { Topology } from './topology.js';
 import { trimWorkload } from './workload.js';
 
-/** What every feature needs. */
-export function watchNodesAndNamespaces(watches: WatchSet, topology: Topology): void {
+export function watchNodes(watches: WatchSet, topology: Topology): void {
   watches.add({ resource: NODES, into: topology.nodes, trim: trimNode });
+}
+
+export function watchNamespaces(watches: WatchSet, topology: Topology): void {
   watches.add({ resource: NAMESPACES, into: topology.namespaces, trim: trimNamespace });
 }
 
-export function watchPods(watches: WatchSet, topology: Topology): void {
-  watches.add({ resource: PODS, into: topology.pods, trim: topology.trimPod.bind(topology) });
+export function watchPods(watches: WatchSet, topology: Topology, namespace?: string): void {
+  watches.add({ resource: PODS, namespace, into: topology.pods, trim: topology.trimPod.bind(topology) });
 }
 
 /** What it takes to tell which pods are missing, and whether Kubernetes would evict one. */
-export function watchOwners(watches: WatchSet, topology: Topology): void {
-  watches.add({ resource: STATEFUL_SETS, into: topology.statefulSets, trim: trimWorkload });
-  watches.add({ resource: DEPLOYMENTS, into: topology.deployments, trim: trimWorkload });
-  watches.add({ resource: REPLICA_SETS, into: topology.replicaSets, trim: trimWorkload });
-  watches.add({ resource: BUILT_IN_BUDGETS, into: topology.builtInBudgets, trim: trimBuiltInBudget });
+export function watchOwners(watches: WatchSet, topology: Topology, namespace?: string): void {
+  watches.add({ resource: STATEFUL_SETS, namespace, into: topology.statefulSets, trim: trimWorkload });
+  watches.add({ resource: DEPLOYMENTS, namespace, into: topology.deployments, trim: trimWorkload });
+  watches.add({ resource: REPLICA_SETS, namespace, into: topology.replicaSets, trim: trimWorkload });
+  watches.add({ resource: BUILT_IN_BUDGETS, namespace, into: topology.builtInBudgets, trim: trimBuiltInBudget });
 }

@@ -153,6 +153,20 @@ spec:
                   type: string
                   default: Enforce
                   description: Warn never refuses an eviction, and reports what Enforce would have refused.
+                settleSeconds:
+                  type: integer
+                  minimum: 0
+                  maximum: 2147483647
+                  description: Another zone opens only this long after the last one has recovered. The default is 0.
+                partitionKey:
+                  type: string
+                  maxLength: 317
+                  pattern: ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                  description: A pod label, such as apps.kubernetes.io/pod-index. The budget applies to each of its values separately. The
+                    pods that lack it are one more partition.
+                autoscalerHints:
+                  type: boolean
+                  description: Whether to keep autoscalers off the nodes whose pods this budget would refuse. The default is true.
                 expectedPods:
                   type: integer
                   minimum: 1

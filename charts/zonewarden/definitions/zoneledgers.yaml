@@ -138,11 +138,39 @@ spec:
                       budget:
                         type: string
                         description: The budget's name.
+                      partition:
+                        type: string
+                        description: The value of the budget's partitionKey.
                       zone:
                         type: string
                         description: The zone that has waited long enough to go next.
                   default: []
-                  description: Zones that go next. At most one for each budget.
+                  description: Zones that go next. At most one for each partition of a budget.
+                recoveries:
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - id
+                      - budget
+                      - zone
+                    properties:
+                      id:
+                        type: string
+                        description: New each time that the zone recovers.
+                      budget:
+                        type: string
+                        description: The budget's name.
+                      partition:
+                        type: string
+                        description: The value of the budget's partitionKey.
+                      zone:
+                        type: string
+                        description: The zone that is or was disrupted.
+                      recoveredAt:
+                        type: string
+                        description: When it recovered. Absent while it is still disrupted.
+                  description: Zones whose settleSeconds have not run out.
                 settledVersion:
                   type: string
                   description: A replica whose view of pods is older than this approves nothing, since pods may have changed zone.

@@ -78,3 +78,7 @@ namespace: {{ (index . 0).Release.Namespace | quote }}
 labels:
   {{- merge (dict) (index . 2) (include "zonewarden.labels" (index . 0) | fromYaml) | toYaml | nindent 2 }}
 {{- end }}
+
+{{- define "zonewarden.setsHints" -}}
+{{ and .Values.budgets.enabled .Values.autoscalerHints.enabled | ternary "true" "" }}
+{{- end }}

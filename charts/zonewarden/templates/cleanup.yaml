@@ -1,11 +1,17 @@
 {{- if and .Values.cleanup.enabled (not .Values.webhook.url) }}
-{{- $metadata := include "zonewarden.hookMetadata" (list . "zonewarden-cleanup" "pre-delete" "-1") }}
-{{- /*
-`helm template | kubectl apply` creates hooks at install. The Job then does nothing, because Helm did not create it.
-Its name follows its spec, which cannot be changed by a later apply.
-*/}}
+{{- /* A Job's spec cannot be changed by a later apply, so its name follows its spec. */}}
 {{- $spec := print .Chart.Version (include "zonewarden.podBasics" .) (include "zonewarden.containerBasics" .) }}
-{{- $job := printf "zonewarden-cleanup-%s" (sha256sum $spec | trunc 8) }}
+{{- $suffix := sha256sum $spec | trunc 8 }}
+{{- $uninstall := printf "zonewarden-cleanup-%s" $suffix }}
+{{- /* `helm template | kubectl apply` creates hooks at install. --hook-job makes this one do nothing then. */}}
+{{- $jobs := list (dict "name" $uninstall "hook" "pre-delete" "args" (list "cleanup" "--webhooks" (printf "--hook-job=%s/%s" .Release.Namespace $uninstall))) }}
+{{- $hooks := "pre-delete" }}
+{{- if not (include "zonewarden.setsHints" .) }}
+{{- /* Switching hints off takes away the server's right to lift the last ones. */}}
+{{- $jobs = append $jobs (dict "name" (printf "zonewarden-lift-hints-%s" $suffix) "hook" "post-upgrade,post-rollback" "args" (list "cleanup")) }}
+{{- $hooks = "pre-delete,post-upgrade,post-rollback" }}
+{{- end }}
+{{- $metadata := include "zonewarden.hookMetadata" (list . "zonewarden-cleanup" $hooks "-1") }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -23,8 +29,11 @@ rules:
     verbs: [delete]
   - apiGroups: [batch]
     resources: [jobs]
-    resourceNames: [{{ $job }}]
+    resourceNames: [{{ $uninstall }}]
     verbs: [get]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, patch]
   - apiGroups: [zonewarden.io]
     resources: {{ include "zonewarden.userResources" . | fromYamlArray | toJson }}
     verbs: [list]
@@ -36,12 +45,13 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: zonewarden-cleanup}
 subjects:
   - {kind: ServiceAccount, name: zonewarden-cleanup, namespace: {{ .Release.Namespace | quote }}}
+{{- range $jobs }}
 ---
 apiVersion: batch/v1
 kind: Job
 metadata:
-  {{- include "zonewarden.hookMetadata" (list . $job "pre-delete" "0") | nindent 2 }}
-  namespace: {{ .Release.Namespace | quote }}
+  {{- include "zonewarden.hookMetadata" (list $ .name .hook "0") | nindent 2 }}
+  namespace: {{ $.Release.Namespace | quote }}
 spec:
   backoffLimit: 2
   activeDeadlineSeconds: 240
@@ -53,9 +63,10 @@ spec:
     spec:
       serviceAccountName: zonewarden-cleanup
       restartPolicy: Never
-      {{- include "zonewarden.podBasics" . | nindent 6 }}
+      {{- include "zonewarden.podBasics" $ | nindent 6 }}
       containers:
         - name: cleanup
-          {{- include "zonewarden.containerBasics" . | nindent 10 }}
-          args: [cleanup, --webhooks, "--hook-job={{ .Release.Namespace }}/{{ $job }}"]
+          {{- include "zonewarden.containerBasics" $ | nindent 10 }}
+          args: {{ toJson .args }}
+{{- end }}
 {{- end }}

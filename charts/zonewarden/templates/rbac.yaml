@@ -19,6 +19,13 @@ rules:
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
     resourceNames: [zonewarden]
     verbs: [list, watch, patch]
+  {{- /* Without pods there is no hook to lift the last hints, so the server keeps a right that is confined to that. */}}
+  {{- if or (include "zonewarden.setsHints" .) .Values.webhook.url }}
+  # A ValidatingAdmissionPolicy confines this to the autoscalers' annotations.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [patch]
+  {{- end }}
   {{- if .Values.budgets.enabled }}
   - apiGroups: [""]
     resources: [pods]

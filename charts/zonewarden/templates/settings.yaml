@@ -6,4 +6,5 @@ data:
   settings.yaml: |
     logLevel: {{ .Values.logLevel }}
     tls: {{ omit .Values.tls "issuerRef" | toJson }}
-    budgets: {{ pick .Values.budgets "enabled" "reservationSeconds" "turnSeconds" | toJson }}
+    budgets: {{ pick .Values.budgets "enabled" "reservationSeconds" "turnSeconds" "passTaints" | toJson }}
+    autoscalerHints: {{ toJson .Values.autoscalerHints }}

@@ -11,7 +11,7 @@ export function ownerRef(kind: string, name: string, apiVersion = 'apps/v1') {
 }
 
 export function node(name: string, labels: object = { [ZONE_LABEL]: name }) {
-  return { ...identity(name, '1', ''), labels, taints: [], isCordoned: false, isDown: false };
+  return { ...identity(name, '1', ''), labels, taints: [], isCordoned: false, isDown: false, annotations: {} };
 }
 
 export function workload(name: string, wanted: number, more = {}) {

@@ -1,0 +1,58 @@
+import { Counter } from 'prom-client';
+import { STALE_AFTER_MS, type BudgetState } from '../budget/state.js';
+import type { Survey } from '../budget/survey.js';
+import { evictionWebhooks } from '../kube/webhook-configuration.js';
+import { systemClock } from '../runtime/clock.js';
+import { forEachSettled } from '../runtime/concurrency.js';
+import type { Feature, FeatureContext } from '../runtime/feature.js';
+import { sampledGauge } from '../runtime/gauges.js';
+import { repeat } from '../runtime/repeat.js';
+import { hasHints, patchNode } from './annotations.js';
+import { blockedNodes } from './blocked-nodes.js';
+import { Hinter } from './hinter.js';
+
+const INTERVAL_MS = 250;
+const PATCHES_AT_ONCE = 4;
+
+/** Keeps autoscalers off the nodes that we would not let them drain. */
+export function hintsFeature(context: FeatureContext, budgets: BudgetState | undefined): Feature {
+  const { connection, topology, settings, metrics } = context;
+  const hinter = new Hinter(systemClock);
+  const bySurvey = new WeakMap<Survey, Set<string>>();
+  const patches = new Counter({
+    name: 'zonewarden_hint_patches_total',
+    help: 'Node patches that set or lifted autoscaler hints.',
+    labelNames: ['action'],
+    registers: [metrics],
+  });
+  sampledGauge(metrics, { name: 'zonewarden_hinted_nodes', help: 'Nodes that carry our autoscaler hints.' }, () => [
+    [{}, [...topology.nodes.all()].filter(hasHints).length],
+  ]);
+
+  const blocked = (): Set<string> => {
+    const nodes = new Set<string>();
+    if (!budgets || !settings().autoscalerHints.enabled) return nodes;
+    for (const namespace of budgets.budgets.namespaces()) {
+      // Where our webhook is not called, as after the emergency switch, nothing is refused.
+      const labels = topology.namespaces.named(namespace)?.labels ?? {};
+      if (evictionWebhooks(context.validatingWebhooks(), labels).length === 0) continue;
+      const survey = budgets.survey(namespace);
+      if (!bySurvey.has(survey)) bySurvey.set(survey, blockedNodes(survey));
+      for (const node of bySurvey.get(survey) ?? []) nodes.add(node);
+    }
+    return nodes;
+  };
+
+  let allowance = 0;
+  const reconcile = async (): Promise<void> => {
+    const isActing = context.isLeader() && context.watches.age() <= STALE_AFTER_MS;
+    const due = isActing ? hinter.due(topology.nodes.all(), blocked()) : hinter.due([], new Set());
+    allowance = (allowance % 1) + (settings().autoscalerHints.patchesPerSecond * INTERVAL_MS) / 1000;
+    await forEachSettled(due.slice(0, Math.floor(allowance)), PATCHES_AT_ONCE, async ({ node, changes, action }) => {
+      if (!(await patchNode(connection.client, node, changes))) return;
+      patches.inc({ action });
+      connection.log.info({ node: node.name, action }, 'autoscaler hints');
+    });
+  };
+  return { start: () => void repeat({ ...connection, task: 'autoscaler hints', intervalMs: INTERVAL_MS }, reconcile) };
+}

@@ -1,0 +1,64 @@
+import { ignoring, type KubeClient } from '../kube/client.js';
+import type { KubeObject } from '../kube/identity.js';
+import { CONFIG_MAPS, MUTATING_WEBHOOKS, NAMESPACES, pathOf, VALIDATING_WEBHOOKS } from '../kube/resources.js';
+import {
+  evictionWebhooks,
+  trimWebhookConfiguration,
+  type WebhookConfiguration,
+} from '../kube/webhook-configuration.js';
+import { DEFAULT_NAMESPACE, OBJECT_NAME } from '../settings/names.js';
+import { parseSettings, SETTINGS_KEY } from '../settings/settings.js';
+
+export interface Gatekeepers {
+  /** Whether the API server asks Zonewarden about evictions in the namespace. */
+  isEnforced: boolean;
+  otherWebhooks: string[];
+}
+
+async function readConfigurations(client: KubeClient): Promise<WebhookConfiguration[] | undefined> {
+  const lists = [VALIDATING_WEBHOOKS, MUTATING_WEBHOOKS].map((resource) => client.list<KubeObject>(pathOf(resource)));
+  return (await Promise.all(lists).catch(ignoring(403)))?.flat().map(trimWebhookConfiguration);
+}
+
+/** Who is asked about evictions, and with what settings. Users who may not read this get the usual case and a note. */
+export class AdmissionSetup {
+  readonly notes: string[] = [];
+  passTaints: readonly string[] = [];
+
+  private constructor(
+    private readonly client: KubeClient,
+    private readonly configurations: WebhookConfiguration[] | undefined,
+  ) {}
+
+  static async read(client: KubeClient): Promise<AdmissionSetup> {
+    const setup = new AdmissionSetup(client, await readConfigurations(client));
+    if (!setup.configurations)
+      setup.notes.push('You may not read webhook configurations, so other webhooks are not shown.');
+    const path = pathOf(CONFIG_MAPS, setup.ownNamespace(), OBJECT_NAME);
+    try {
+      const { data } = await client.get<{ data?: Record<string, string> }>(path);
+      setup.passTaints = parseSettings(data?.[SETTINGS_KEY]).budgets.passTaints;
+    } catch {
+      setup.notes.push("Zonewarden's settings could not be read, so budgets.passTaints is not considered.");
+    }
+    return setup;
+  }
+
+  async gatekeepersOf(namespace: string): Promise<Gatekeepers> {
+    if (!this.configurations) return { isEnforced: true, otherWebhooks: [] };
+    const found = await this.client.find<KubeObject>(pathOf(NAMESPACES, '', namespace)).catch(ignoring(403));
+    const labels = found?.metadata?.labels ?? { 'kubernetes.io/metadata.name': namespace };
+    const asked = (isOurs: boolean): string[] =>
+      (this.configurations ?? [])
+        .filter(({ name }) => (name === OBJECT_NAME) === isOurs)
+        .flatMap(({ webhooks }) => evictionWebhooks(webhooks, labels).map(({ name }) => name));
+    return { isEnforced: asked(true).length > 0, otherWebhooks: asked(false) };
+  }
+
+  /** The chart's first requirement in each eviction entry leaves out the namespace that it is installed in. */
+  private ownNamespace(): string {
+    const ours = this.configurations?.filter(({ name }) => name === OBJECT_NAME).flatMap(({ webhooks }) => webhooks);
+    const entry = ours?.find(({ seesEvictions }) => seesEvictions);
+    return entry?.namespaceSelector.matchExpressions?.[0]?.values?.[0] ?? DEFAULT_NAMESPACE;
+  }
+}

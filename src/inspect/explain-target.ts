@@ -1,0 +1,77 @@
+import type { KubeClient } from '../kube/client.js';
+import { groupBy } from '../runtime/maps.js';
+import type { Screen } from '../runtime/screen.js';
+import { naturally, plural, printable } from '../runtime/text.js';
+import { staysWithNode, type Pod } from '../topology/pod.js';
+import type { Topology } from '../topology/topology.js';
+import { AdmissionSetup } from './admission-setup.js';
+import { explainPods, type PodExplanation } from './explain.js';
+import { Observation } from './observation.js';
+
+export type Target = { kind: 'pod'; namespace: string; name: string } | { kind: 'node'; name: string };
+
+export type Explanation = Target & {
+  /** For a node: whether every pod that a drain takes could go now, together. */
+  evictable: boolean;
+  pods: PodExplanation[];
+  notes: string[];
+};
+
+function podsOf(topology: Topology, target: Target): Pod[] {
+  if (target.kind === 'pod') {
+    const pod = topology.pods.get(target.namespace, target.name);
+    if (!pod) throw new Error(`there is no pod ${target.name} in namespace ${target.namespace}`);
+    return [pod];
+  }
+  if (!topology.nodes.named(target.name)) throw new Error(`there is no node ${target.name}`);
+  const pods = [...topology.pods.all()].filter((pod) => pod.node === target.name && !staysWithNode(pod));
+  return pods.sort((left, right) => naturally(left.namespace, right.namespace) || naturally(left.name, right.name));
+}
+
+export async function explainTarget(client: KubeClient, target: Target): Promise<Explanation> {
+  const setup = await AdmissionSetup.read(client);
+  const namespace = target.kind === 'pod' ? target.namespace : undefined;
+  const observation = await Observation.take(client, { namespace, passTaints: setup.passTaints });
+  try {
+    const pods: PodExplanation[] = [];
+    for (const [name, group] of groupBy(podsOf(observation.topology, target), (pod) => pod.namespace)) {
+      pods.push(...explainPods(observation.state, name, group, await setup.gatekeepersOf(name), Date.now()));
+    }
+    return { ...target, evictable: pods.every(({ evictable }) => evictable), pods, notes: setup.notes };
+  } finally {
+    observation.stop();
+  }
+}
+
+function details(pod: PodExplanation): string[] {
+  const named = (label: string, names: readonly string[]): string[] =>
+    names.length > 0 ? [`${label}: ${names.join(', ')}`] : [];
+  const advice = [...new Set(pod.obstacles.map((obstacle) => obstacle.advice))];
+  return [
+    ...pod.obstacles.map(({ message }) => message),
+    ...(pod.evictable ? named('Within budget', pod.budgets) : []),
+    ...named('Also subject to PodDisruptionBudget', pod.builtInBudgets),
+    ...named('Also asked, and free to refuse, is the webhook', pod.otherWebhooks),
+    ...pod.notes,
+    ...advice.flatMap((text) => text.replace('\n', '\n  ').split('\n')),
+  ].map(printable);
+}
+
+export function drawExplanation({ kind, name, evictable, pods, notes }: Explanation, screen: Screen): string[] {
+  const paint = (isGood: boolean, text: string): string => screen.paint(isGood ? 'green' : 'red', text);
+  const answer = paint(evictable, `${evictable ? 'can' : 'cannot'} be ${kind === 'pod' ? 'evicted' : 'drained'} now`);
+  const lines = [`${kind}/${name} ${answer}.`];
+  const quiet = pods.filter((pod) => details(pod).length === 0);
+  for (const pod of pods) {
+    if (kind === 'pod') lines.push(...details(pod).map((line) => `  ${line}`));
+    else if (!quiet.includes(pod)) {
+      lines.push(`  ${pod.namespace}/${pod.name} ${paint(pod.evictable, pod.evictable ? 'can go' : 'must wait')}`);
+      lines.push(...details(pod).map((line) => `    ${line}`));
+    }
+  }
+  if (quiet.length > 0)
+    lines.push(
+      `  No budget selects ${kind === 'pod' ? 'it' : `${quiet.length} of its ${plural(pods.length, 'pod')}`}.`,
+    );
+  return [...lines, ...notes.map((note) => `  ${note}`)];
+}

@@ -1,0 +1,73 @@
+import { setMaxListeners } from 'node:events';
+import { pino } from 'pino';
+import { watchBudgets } from '../budget/sources.js';
+import type { BudgetState } from '../budget/state.js';
+import type { KubeClient } from '../kube/client.js';
+import { WatchSet } from '../kube/watch-set.js';
+import { watchNodes, watchOwners, watchPods } from '../topology/sources.js';
+import { Topology } from '../topology/topology.js';
+import { recallDepartures } from './recall.js';
+
+export interface ObserveOptions {
+  /** All of them, if not given. */
+  namespace?: string;
+  passTaints?: readonly string[];
+  /** Called before the first list, so that it can keep more of each pod. */
+  prepare?: (topology: Topology) => void;
+}
+
+/** A command's own copy of the view that the server decides from, read with the user's rights. It writes nothing. */
+export class Observation {
+  readonly topology = new Topology();
+  readonly state: BudgetState;
+  private readonly stopper = new AbortController();
+  private readonly watches: WatchSet;
+
+  private constructor(client: KubeClient, { namespace, passTaints = [], prepare }: ObserveOptions) {
+    setMaxListeners(0, this.stopper.signal);
+    const { topology } = this;
+    const connection = { client, log: pino({ enabled: false }), signal: this.stopper.signal };
+    const watches = (this.watches = new WatchSet(connection, 'held'));
+    prepare?.(topology);
+    this.state = watchBudgets({ connection, topology, watches, namespace, passTaints: () => passTaints });
+    watchNodes(watches, topology);
+    watchPods(watches, topology, namespace);
+    watchOwners(watches, topology, namespace);
+  }
+
+  /** Reads the cluster once. Throws a plain error if there is no cluster, no CRD or no permission. */
+  static async take(client: KubeClient, options: ObserveOptions = {}): Promise<Observation> {
+    const observation = new Observation(client, options);
+    try {
+      await observation.watches.list();
+    } catch (error) {
+      observation.stop();
+      throw error;
+    }
+    const { state } = observation;
+    for (const budget of state.budgets.all()) recallDepartures(state, budget);
+    await observation.refresh();
+    return observation;
+  }
+
+  /** Keeps the view current from now on. Call `refresh` now and then. */
+  follow(): void {
+    this.watches.follow();
+  }
+
+  /** Does what watches cannot: looks up scale subresources, and forgets the departures that are made good. */
+  async refresh(): Promise<void> {
+    const { state, topology } = this;
+    for (const namespace of state.budgets.namespaces()) {
+      await state.scales.answered(state.survey(namespace).fleets.scaled);
+      for (const { standing, vacancy } of state.survey(namespace).entries) {
+        if (standing === 'settled' && topology.departures.forget(namespace, vacancy.uid)) topology.touch(namespace);
+      }
+    }
+  }
+
+  stop(): void {
+    this.stopper.abort();
+    this.topology.close();
+  }
+}
