@@ -8,6 +8,9 @@ import type { Topology } from '../topology/topology.js';
 import type { Budget } from './schema.js';
 import { unknownZone, zoneOf, type Placed, type Zone } from './zone.js';
 
+// An owner may want two billion pods. So many missing ones, each a zone of its own, block evictions well enough.
+export const MOST_MISSING_NAMED = 50;
+
 export type LossCause = 'NotReady' | 'Unscheduled' | 'Terminating' | 'NodeLost' | 'Approved' | 'Missing' | 'Replacing';
 
 /** An unavailable pod. */
@@ -107,6 +110,12 @@ export class Census {
       if (!expected.has(loss.pod)) expected.set(loss.pod, undefined);
     }
     this.charge(zone, loss, labels);
+  }
+
+  /** Stands for an owner's missing pods beyond those that are named. */
+  countUnnamed(ownerName: string, count: number): void {
+    const pod = `${count} more of ${ownerName}`;
+    this.countAbsent(unknownZone(pod), { pod, cause: 'Missing' });
   }
 
   /** Adds a loss without raising the zone's expected pods, and so never raises a percentage limit. */

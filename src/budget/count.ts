@@ -1,9 +1,10 @@
 // Fills a budget's census from the owners in its scope.
+import { groupBy } from '../runtime/maps.js';
 import type { Fleet, NamedFleet } from '../topology/fleet.js';
 import { isLeaving, type Pod } from '../topology/pod.js';
-import { wantsPod } from '../topology/workload.js';
-import type { Census } from './census.js';
-import { MOST_MISSING_NAMED } from './pool.js';
+import { labelsOfMember, ordinalOf, wantsPod } from '../topology/workload.js';
+import { MOST_MISSING_NAMED, type Census } from './census.js';
+import type { Pool } from './pool.js';
 import type { Scope } from './scope.js';
 import { wasSurplus, type Evidence, type Standing } from './standing.js';
 import type { Vacancy } from './vacancy.js';
@@ -40,8 +41,10 @@ function countReserved(census: Census, awaited: readonly Vacancy[]): void {
 
 function countNamed(census: Census, fleet: NamedFleet, awaited: readonly Vacancy[], evidence: Evidence): void {
   const predecessors = lastPlacesByName(awaited);
-  const end = fleet.firstOrdinal + Math.min(fleet.wanted, fleet.pods.length + MOST_MISSING_NAMED);
-  for (let ordinal = fleet.firstOrdinal; ordinal < end; ordinal++) {
+  const end = fleet.firstOrdinal + fleet.wanted;
+  let unplaced = 0;
+  let ordinal = fleet.firstOrdinal;
+  for (; ordinal < end && unplaced < MOST_MISSING_NAMED; ordinal++) {
     const name = `${fleet.owner.name}-${ordinal}`;
     const pod = evidence.podNamed(name);
     const predecessor = predecessors.get(name);
@@ -49,21 +52,15 @@ function countNamed(census: Census, fleet: NamedFleet, awaited: readonly Vacancy
       if (census.selects(pod)) census.countPod(pod, predecessor);
       continue;
     }
-    const labels = predecessor?.labels ?? {
-      ...fleet.templateLabels,
-      'statefulset.kubernetes.io/pod-name': name,
-      'apps.kubernetes.io/pod-index': `${ordinal}`,
-    };
-    if (!census.selects({ labels })) continue;
-    census.countAbsent(
-      census.zoneOf({ name }, predecessor),
-      {
-        pod: name,
-        cause: 'Missing',
-        since: predecessor?.leftAt,
-      },
-      labels,
-    );
+    if (!predecessor) unplaced++;
+    const labels = predecessor?.labels ?? labelsOfMember(fleet, name);
+    const loss = { pod: name, cause: 'Missing', since: predecessor?.leftAt } as const;
+    if (census.selects({ labels })) census.countAbsent(census.zoneOf({ name }, predecessor), loss, labels);
+  }
+  if (ordinal < end) {
+    const beyond = fleet.pods.filter(({ name }) => ordinalOf(name) >= ordinal && ordinalOf(name) < end);
+    for (const pod of beyond) if (census.selects(pod)) census.countPod(pod, predecessors.get(pod.name));
+    if (end - ordinal > beyond.length) census.countUnnamed(fleet.owner.name, end - ordinal - beyond.length);
   }
   countReserved(census, awaited);
 }
@@ -108,28 +105,26 @@ function chargeApproval(census: Census, { vacancy, fleet, standing }: Entry, evi
   if (pod && pod.node === undefined && vacancy.node === undefined) return;
   const isSurplus = fleet.kind === 'named' && !wantsPod(fleet, vacancy.name) && standing === 'inFlight';
   if (isSurplus && vacancy.reservation && wasSurplus(vacancy.reservation)) return;
-  census.charge(
-    census.zoneOf(vacancy, pod),
-    { pod: vacancy.name, cause: 'Approved', since: vacancy.leftAt },
-    vacancy.labels,
-  );
+  // The two differ if the node has been relabelled since the approval.
+  for (const zone of new Set([census.zoneOf(vacancy, pod), census.knownZoneOf(pod)])) {
+    if (zone) census.charge(zone, { pod: vacancy.name, cause: 'Approved', since: vacancy.leftAt }, vacancy.labels);
+  }
 }
 
 export function count(census: Census, { fleets, pool }: Scope, entries: readonly Entry[], evidence: Evidence): void {
-  const awaited = entries.filter(isAwaited);
-  const vacanciesOf = (belongs: (entry: Entry) => boolean): Vacancy[] =>
-    awaited.filter(belongs).map(({ vacancy }) => vacancy);
+  const awaited = groupBy(entries.filter(isAwaited), ({ fleet }) =>
+    pool && fleet.kind === 'uncounted' ? pool : fleet,
+  );
+  const vacanciesOf = (key: Fleet | Pool): Vacancy[] => awaited.get(key)?.map(({ vacancy }) => vacancy) ?? [];
 
   for (const fleet of fleets) {
-    if (pool && fleet.kind === 'uncounted') continue;
-    const vacancies = vacanciesOf((entry) => entry.fleet === fleet);
-    countFleet(census, fleet, vacancies, evidence);
+    if (!pool || fleet.kind !== 'uncounted') countFleet(census, fleet, vacanciesOf(fleet), evidence);
   }
-  const pooled = vacanciesOf(({ fleet, vacancy }) => fleet.kind === 'uncounted' && census.selects(vacancy));
   pool?.count(
     census,
-    pooled.filter((vacancy) => !pool.hasFilled(vacancy)),
+    vacanciesOf(pool).filter((vacancy) => census.selects(vacancy) && !pool.hasFilled(vacancy)),
   );
-  for (const entry of entries)
+  for (const entry of entries) {
     if (!isAwaited(entry) && entry.standing !== 'settled') chargeApproval(census, entry, evidence);
+  }
 }

@@ -39,7 +39,9 @@ export class Gate {
     if (state.budgets.in(eviction.namespace).size === 0) return pass('NotSelected');
     const pod = topology.pods.get(eviction.namespace, eviction.name);
     if (!pod || overrideOf(state, pod, Date.now())) return undefined;
-    if (state.isStale()) return this.stale(eviction, pod);
+    const whenStale = state.isStale() ? this.stale(eviction, pod) : undefined;
+    // Stale labels are no proof that no budget selects the pod.
+    if (whenStale) return whenStale.allowed ? undefined : whenStale;
     if (isHarmless(pod, eviction)) return undefined;
 
     const survey = state.survey(eviction.namespace);

@@ -1,12 +1,9 @@
 import { groupBy } from '../runtime/maps.js';
 import { isLeaving, type Pod } from '../topology/pod.js';
 import type { Workload } from '../topology/workload.js';
-import type { Census } from './census.js';
+import { MOST_MISSING_NAMED, type Census } from './census.js';
 import type { Vacancy } from './vacancy.js';
 import { unknownZone } from './zone.js';
-
-// An owner may want two billion pods. Naming this many of the missing ones already blocks every eviction.
-export const MOST_MISSING_NAMED = 5000;
 
 /** Interchangeable pods: a Deployment's, or those that a budget's `expectedPods` stands for. */
 export class Pool {
@@ -67,23 +64,26 @@ export class Pool {
   // Empty places that no known departure accounts for: a scale-up, or a loss from before this process started.
   private chargeUnexplained(census: Census, vacated: readonly Vacancy[], falseStarts: Vacancy[]): void {
     const emptyPlaces = this.wanted - this.established.length;
-    const older = this.startedBefore(Math.min(...vacated.map(({ leftAt }) => leftAt))).length;
-    const unexplained = Math.max(emptyPlaces - vacated.length, Math.min(emptyPlaces, older - this.surge));
+    const firstLeftAt = Math.min(...vacated.map(({ leftAt }) => leftAt));
+    // A vacancy stays open until all of its time are filled, so some of them may no longer be empty.
+    const refilled = this.established.filter(({ createdAt }) => createdAt >= firstLeftAt).length;
+    const explained = Math.max(Math.min(1, vacated.length), vacated.length - refilled);
+    const older = this.startedBefore(firstLeftAt);
+    const stuck = Math.min(emptyPlaces, older.length - this.surge);
+    const unexplained = Math.max(emptyPlaces - explained, stuck);
     if (unexplained <= 0) return;
-    // Any of the older pods may be the surge pod, so all of them count.
-    const charged = this.starting.slice(0, Math.max(unexplained, older));
-    for (const pod of charged) {
+
+    // Nothing tells which pod is a replacement, which an addition and which the surge pod, so each that may be counts.
+    for (const pod of unexplained > stuck ? this.starting : older) {
       if (census.selects(pod)) census.countPod(pod, pod.node === undefined ? falseStarts.pop() : undefined);
     }
-    for (let index = 1; index <= Math.min(unexplained - charged.length, MOST_MISSING_NAMED); index++) {
+    const missing = Math.min(unexplained, emptyPlaces - this.starting.length);
+    const labels = this.replicaSets.find((set) => set.wanted > 0)?.templateLabels;
+    for (let index = 1; index <= Math.min(missing, MOST_MISSING_NAMED); index++) {
       const pod = `pod ${index} of ${this.ownerName}`;
-      const zone = census.knownZoneOf(falseStarts.pop()) ?? unknownZone(pod);
-      census.countAbsent(
-        zone,
-        { pod, cause: 'Missing' },
-        this.replicaSets.find((set) => set.wanted > 0)?.templateLabels,
-      );
+      census.countAbsent(census.knownZoneOf(falseStarts.pop()) ?? unknownZone(pod), { pod, cause: 'Missing' }, labels);
     }
+    if (missing > MOST_MISSING_NAMED) census.countUnnamed(this.ownerName, missing - MOST_MISSING_NAMED);
   }
 
   private startedBefore(time: number): Pod[] {

@@ -2,7 +2,7 @@
 import { isAtLeast } from '../kube/identity.js';
 import { matches } from '../kube/selector.js';
 import type { Fleet, InterchangeableFleet, UncountedFleet } from '../topology/fleet.js';
-import { isLeaving, type Pod } from '../topology/pod.js';
+import { isFinished, isLeaving, type Pod } from '../topology/pod.js';
 import { wantsPod } from '../topology/workload.js';
 import type { Reservation } from './ledger.js';
 import type { Pool } from './pool.js';
@@ -50,8 +50,9 @@ function uncountedStanding(vacancy: Vacancy, fleet: UncountedFleet, evidence: Ev
     .map(({ pool }) => pool);
   if (pools.some((pool) => pool && !pool.hasFilled(vacancy))) return 'open';
   if (pools.length > 0 && !pools.includes(undefined)) return 'settled';
-  if (evidence.podNamed(vacancy.name)) return 'open';
-  if (!fleet.owner) return 'settled';
+  const namesake = evidence.podNamed(vacancy.name);
+  if (namesake && !isFinished(namesake)) return 'open';
+  if (!fleet.owner || namesake?.phase === 'Succeeded') return 'settled';
   const ready = fleet.pods.filter((pod) => pod.ready && !isLeaving(pod)).length;
   return ready >= (vacancy.reservation?.owner?.wanted ?? Infinity) ? 'settled' : 'doubtful';
 }

@@ -8,9 +8,9 @@ import type { Survey } from './survey.js';
 import type { Verdict } from './verdict.js';
 import type { Zone } from './zone.js';
 
-// As shares of the turn, which is five minutes by default. The slowest client retries every 20 s.
-const CHANCE_SHARE = 0.1;
-const GIVEN_UP_SHARE = 0.3;
+// The slowest client retries every 20 s, and its retries are shared between the replicas.
+const CHANCE_MS = 30_000;
+const GIVEN_UP_MS = 90_000;
 const WAITS_FOR_ANOTHER_ZONE = new Set(['OtherZoneDisrupted', 'ZoneSettling', 'OtherZonesTurn']);
 
 /** The zones that wait on one budget, or on one partition of it. */
@@ -92,12 +92,11 @@ export class Turns {
   private dueFor(line: Line, census: Census, stored: Turn | undefined): Turn | undefined {
     const now = this.state.clock.now();
     const turnMs = this.turnMs();
-    for (const [zone, wait] of line.waits)
-      if (now - wait.lastAskedAt > turnMs * GIVEN_UP_SHARE) line.waits.delete(zone);
+    for (const [zone, wait] of line.waits) if (now - wait.lastAskedAt > GIVEN_UP_MS) line.waits.delete(zone);
 
     if (line.current && line.current.turn.id !== stored?.id) {
       // The others get as long as they were held back, so that turns cannot follow each other without a gap.
-      line.quietUntil = now + Math.max(now - line.current.since, turnMs * CHANCE_SHARE);
+      line.quietUntil = now + Math.max(now - line.current.since, Math.min(turnMs, CHANCE_MS));
       const served = line.waits.get(line.current.turn.zone);
       if (served) served.queuedAt = now;
       line.current = undefined;
@@ -105,7 +104,7 @@ export class Turns {
     if (stored) {
       const current = (line.current ??= { turn: stored, since: now });
       current.openSince = isOpen(census, stored.zone) ? (current.openSince ?? now) : undefined;
-      const hadChance = now - (current.openSince ?? now) > turnMs * CHANCE_SHARE;
+      const hadChance = now - (current.openSince ?? now) > CHANCE_MS;
       return hadChance || now - current.since >= turnMs ? undefined : stored;
     }
     const [first] = [...line.waits].sort(([, left], [, right]) => left.queuedAt - right.queuedAt);

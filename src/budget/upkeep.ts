@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { isAtLeast, newest } from '../kube/identity.js';
 import { forEachSettled } from '../runtime/concurrency.js';
 import { entryOf } from '../runtime/maps.js';
 import { Stopwatches } from '../runtime/stopwatches.js';
@@ -15,8 +16,6 @@ import type { Turns } from './turns.js';
 const PRUNE_AFTER_MS = 1000;
 const NAMESPACES_AT_ONCE = 4;
 const FORGET_DEPARTURE_MS = 10 * 60_000;
-// Far longer than a view that is not stale can lag.
-const UNSEEN_TOO_LONG_MS = 120_000;
 
 /** Takes out of the ledger what no longer belongs there. Every replica does this, so none of it needs the Lease. */
 export class Upkeep {
@@ -86,7 +85,7 @@ export class Upkeep {
   private async isVoid(
     namespace: string,
     { standing, fleet }: Entry,
-    { approval, name, uid }: Reservation,
+    { approval, name, uid, podVersion, budgetVersion }: Reservation,
     owners: Map<string, Promise<OwnerReading>>,
   ): Promise<boolean> {
     const { api, ledgers } = this.state;
@@ -95,8 +94,9 @@ export class Upkeep {
       case 'inFlight':
       case 'unseen': {
         if (age < this.reservationMs()) return false;
-        // A fresh view that still cannot place it means versions from another cluster, as in a restored backup.
-        if (standing === 'unseen' && age >= UNSEEN_TOO_LONG_MS) return true;
+        // Versions newer than the ledger that holds them come from another cluster, as in a restored backup.
+        const isForeign = !isAtLeast(ledgers.of(namespace).resourceVersion, newest([podVersion, budgetVersion]));
+        if (standing === 'unseen' && isForeign) return true;
         // The eviction never happened: another webhook refused it, or its caller went away.
         const pod = (await api.readPod(namespace, name))?.pod;
         return pod?.uid === uid && !isLeaving(pod);

@@ -24,6 +24,9 @@ export interface Placed {
 }
 
 export function zoneOf(topology: Topology, topologyKey: string, { node, zones = {} }: Placed): Zone | undefined {
+  // A record outranks the node, whose name may by now belong to a machine in another zone.
+  const recorded = labelValue(zones, topologyKey);
+  if (recorded) return recorded;
   const labels = node === undefined ? undefined : topology.labelsOfNode(node);
-  return labels ? labelValue(labels, topologyKey) || UNLABELLED : labelValue(zones, topologyKey);
+  return labels && (labelValue(labels, topologyKey) || UNLABELLED);
 }

@@ -5,7 +5,7 @@ import { REPLICA_SETS, STATEFUL_SETS } from '../kube/resources.js';
 import type { Labels } from '../kube/selector.js';
 import type { OwnerRef } from '../topology/pod.js';
 import type { Topology } from '../topology/topology.js';
-import { ordinalOf } from '../topology/workload.js';
+import { labelsOfMember } from '../topology/workload.js';
 
 /** The owner and labels of a pod that is gone, from its name. */
 function originOf(topology: Topology, budget: Budget, podName: string): { owner?: OwnerRef; labels: Labels } {
@@ -14,11 +14,8 @@ function originOf(topology: Topology, budget: Budget, podName: string): { owner?
   const workload = set ?? topology.replicaSets.get(budget.namespace, name);
   if (!workload) return { labels: budget.spec.selector.matchLabels ?? {} };
   const { apiVersion, kind } = set ? STATEFUL_SETS : REPLICA_SETS;
-  const own = set && {
-    'statefulset.kubernetes.io/pod-name': podName,
-    'apps.kubernetes.io/pod-index': `${ordinalOf(podName)}`,
-  };
-  return { owner: { apiVersion, kind, name, uid: workload.uid }, labels: { ...workload.templateLabels, ...own } };
+  const labels = set ? labelsOfMember(set, podName) : workload.templateLabels;
+  return { owner: { apiVersion, kind, name, uid: workload.uid }, labels };
 }
 
 /**
@@ -37,6 +34,8 @@ export function recallDepartures({ topology, ledgers }: BudgetState, budget: Bud
       const uid = `recalled:${name}`;
       const zones = { ...recalled.get(uid)?.zones, [spec.topologyKey]: zone };
       const { owner, labels } = pod ?? originOf(topology, budget, name);
+      const starting = [...topology.podsOf(namespace, owner?.uid)].filter(({ hasBeenReady }) => !hasBeenReady);
+      const leftAt = Math.min(Date.now(), ...starting.map(({ createdAt }) => createdAt));
       topology.departures.add(namespace, {
         name,
         uid,
@@ -45,7 +44,7 @@ export function recallDepartures({ topology, ledgers }: BudgetState, budget: Bud
         zones,
         node: undefined,
         hadBeenReady: true,
-        leftAt: 0,
+        leftAt,
       });
     }
   }

@@ -32,8 +32,8 @@ export const ZONE_BUDGETS = resource(`${API_GROUP}/v1`, 'ZoneDisruptionBudget');
 export const ZONE_LEDGERS = resource(`${API_GROUP}/v1`, 'ZoneLedger');
 
 function segment(text: string): string {
-  // Encoding leaves dots alone, and these two would change which path is meant.
-  if (text === '.' || text === '..') throw new Error(`"${text}" is not a name`);
+  // These would change which path is meant, even when encoded.
+  if (text === '.' || text === '..' || text.includes('/')) throw new Error(`"${text}" is not a name`);
   return encodeURIComponent(text);
 }
 

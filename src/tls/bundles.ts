@@ -51,6 +51,11 @@ export class Bundles {
     );
   }
 
+  holdOthersThan(authorities: readonly X509Certificate[]): boolean {
+    const entries = this.watched.flatMap(({ resource }) => this.entriesOf(resource));
+    return entries.some(({ caBundle }) => certificatesIn(caBundle).some((present) => !includes(authorities, present)));
+  }
+
   /** Puts the authorities into every bundle. Other replicas may still need the others, so those go only when told. */
   async publish(authorities: readonly X509Certificate[], dropsOthers: boolean): Promise<void> {
     for (const { resource, into } of this.watched) {

@@ -1,7 +1,8 @@
 import type { X509Certificate } from 'node:crypto';
 import { Collection } from '../kube/collection.js';
+import type { KubeObject } from '../kube/identity.js';
 import { ListWatch, type Connection } from '../kube/list-watch.js';
-import { SECRETS } from '../kube/resources.js';
+import { pathOf, SECRETS } from '../kube/resources.js';
 import { Wakeup } from '../runtime/wakeup.js';
 import { repeat } from '../runtime/repeat.js';
 import type { Settings } from '../settings/settings.js';
@@ -110,10 +111,16 @@ export class CertificateKeeper {
       if (!includes(authorities, certificate)) authorities.push(certificate);
     }
     if (authorities.length === 0) return;
-    // With a Secret that has moved on, this replica's idea of "the others" may be the very one that is wanted.
-    const stored = this.secret?.into.get(this.options.namespace, this.secret.name)?.material['ca.crt'];
-    const isSettled = stored === this.authority.pem && performance.now() - this.authority.since > OVERLAP_MS;
-    await this.bundles.publish(authorities, isSettled);
+    const isOverlapOver = performance.now() - this.authority.since > OVERLAP_MS;
+    const dropsOthers = isOverlapOver && this.bundles.holdOthersThan(authorities) && (await this.isAuthorityCurrent());
+    await this.bundles.publish(authorities, dropsOthers);
+  }
+
+  /** Read live: to a replica whose watch of the Secret lags, the newest authority looks like one to withdraw. */
+  private async isAuthorityCurrent(): Promise<boolean> {
+    const query = { fieldSelector: `metadata.name=${this.options.settings().secretName}` };
+    const [raw] = await this.connection.client.list<KubeObject>(pathOf(SECRETS, this.options.namespace), query);
+    return raw !== undefined && trimSecret(raw).material['ca.crt'] === this.authority.pem;
   }
 
   private watchSecret(name: string): NonNullable<CertificateKeeper['secret']> {

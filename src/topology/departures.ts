@@ -9,7 +9,7 @@ export interface Departure {
   labels: Labels;
   owner: OwnerRef | undefined;
   node: string | undefined;
-  /** Stands in for the node's labels, where the node is not known. */
+  /** The node's labels at the time. */
   zones?: Labels;
   hadBeenReady: boolean;
   /** On the cluster's clock, and never later than the truth: a pod created before it is no replacement. */
@@ -23,10 +23,13 @@ const MOST_PER_NAMESPACE = 5000;
 export class Departures {
   private readonly byNamespace = new Map<string, Map<string, Departure>>();
 
-  record({ namespace, name, uid, labels, owner, node, hasBeenReady, terminatingSince, createdAt }: Pod): void {
+  record(
+    { namespace, name, uid, labels, owner, node, hasBeenReady, terminatingSince, createdAt }: Pod,
+    zones?: Labels,
+  ): void {
     if (node === undefined) return;
     const leftAt = terminatingSince ?? createdAt;
-    this.add(namespace, { name, uid, labels, owner, node, hadBeenReady: hasBeenReady, leftAt });
+    this.add(namespace, { name, uid, labels, owner, node, zones, hadBeenReady: hasBeenReady, leftAt });
   }
 
   add(namespace: string, departure: Departure): void {
@@ -45,6 +48,10 @@ export class Departures {
 
   namespaces(): Iterable<string> {
     return this.byNamespace.keys();
+  }
+
+  forgetNamespace(namespace: string): void {
+    this.byNamespace.delete(namespace);
   }
 
   /** Whether there was such a departure. */

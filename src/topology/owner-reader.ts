@@ -35,7 +35,7 @@ export class OwnerReader {
 
   private async readScale(namespace: string, owner: OwnerRef): Promise<OwnerReading> {
     const type = await this.scalableType(owner);
-    if (!type) return 'unscalable';
+    if (typeof type === 'string') return type;
     const path = pathOf(type.resource, type.isNamespaced ? namespace : '', owner.name, 'scale');
     const scale = await this.client.find<KubeObject & { spec?: { replicas?: number } }>(path);
     if (scale?.metadata?.uid !== owner.uid) return 'gone';
@@ -45,18 +45,18 @@ export class OwnerReader {
   private async scalableType({
     apiVersion,
     kind,
-  }: OwnerRef): Promise<{ resource: Resource; isNamespaced: boolean } | undefined> {
+  }: OwnerRef): Promise<{ resource: Resource; isNamespaced: boolean } | 'gone' | 'unscalable'> {
     type Listed = { name: string; kind: string; namespaced: boolean }[];
     const key = `api:${apiVersion}`;
     const isOurs = (entry: Listed[number]): boolean => entry.kind === kind && !entry.name.includes('/');
     let listed = this.discovered.get<Listed>(key);
     if (!listed?.some(isOurs)) {
-      listed = (await this.client.get<{ resources: Listed }>(groupPath(apiVersion))).resources;
+      listed = (await this.client.find<{ resources: Listed }>(groupPath(apiVersion)))?.resources ?? [];
       this.discovered.set(key, listed);
     }
     const entry = listed.find(isOurs);
-    if (!entry) throw new Error(`the API serves no ${kind} in ${apiVersion}`);
-    if (!listed.some(({ name }) => name === `${entry.name}/scale`)) return undefined;
+    if (!entry) return 'gone';
+    if (!listed.some(({ name }) => name === `${entry.name}/scale`)) return 'unscalable';
     return { resource: { apiVersion, kind, plural: entry.name }, isNamespaced: entry.namespaced };
   }
 }

@@ -47,9 +47,9 @@ export class Scales {
     this.underWay.set(owner.uid, lookUp);
   }
 
-  /** Resolves when the look-ups now under way for these owners have ended. */
+  /** Resolves when each of these owners has had a first answer. */
   async answered(owners: readonly OwnerRef[]): Promise<void> {
-    for (const owner of owners) await this.underWay.get(owner.uid);
+    for (const { uid } of owners) if (!this.entries.has(`scale:${uid}`)) await this.underWay.get(uid);
   }
 
   close(): void {

@@ -9,7 +9,7 @@ import { Departures } from './departures.js';
 import type { Namespace } from './namespace.js';
 import type { Node } from './node.js';
 import { PodGroup } from './pod-group.js';
-import { isLeaving, trimPod, type Pod } from './pod.js';
+import { isLeaving, isTerminating, trimPod, type Pod } from './pod.js';
 import type { Workload } from './workload.js';
 
 const FORMER_NODE_SECONDS = 6 * 3600;
@@ -40,7 +40,10 @@ export class Topology {
     this.nodes.onChange((previous, next) => this.noteNode(previous, next));
     this.namespaces.onChange((previous, next) => {
       if (next) this.touch(next.name);
-      else if (previous) this.revisions.delete(previous.name);
+      else if (previous) {
+        this.revisions.delete(previous.name);
+        this.departures.forgetNamespace(previous.name);
+      }
     });
     for (const items of [this.statefulSets, this.deployments, this.replicaSets]) this.track(items);
     this.track(this.builtInBudgets);
@@ -97,7 +100,9 @@ export class Topology {
   private indexPod(previous: Pod | undefined, next: Pod | undefined): void {
     const pod = next ?? previous;
     if (!pod) return;
-    if ((!next || isLeaving(next)) && !(previous && isLeaving(previous))) this.departures.record(pod);
+    // A pod that had finished when we first saw it may have been replaced weeks ago.
+    const hasJustLeft = previous ? !isLeaving(previous) && (!next || isLeaving(next)) : isTerminating(pod);
+    if (hasJustLeft) this.departures.record(pod, this.labelsOfNode(pod.node ?? ''));
 
     const groups = entryOf(this.groups, pod.namespace, () => new Map<string, PodGroup>());
     if (previous && (!next || next.owner?.uid !== previous.owner?.uid)) {

@@ -36,3 +36,12 @@ export function wantsPod({ wanted, firstOrdinal }: Pick<Workload, 'wanted' | 'fi
 export function ordinalOf(podName: string): number {
   return Number(podName.slice(podName.lastIndexOf('-') + 1));
 }
+
+/** The labels that a StatefulSet gives its pod of this name. */
+export function labelsOfMember({ templateLabels }: Pick<Workload, 'templateLabels'>, podName: string): Labels {
+  return {
+    ...templateLabels,
+    'statefulset.kubernetes.io/pod-name': podName,
+    'apps.kubernetes.io/pod-index': `${ordinalOf(podName)}`,
+  };
+}

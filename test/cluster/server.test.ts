@@ -70,7 +70,7 @@ test('a review of 7 MiB is answered, a larger one gets 413, and the server carri
 
 test("a pod's name stays a name in the API path", async () => {
   const { text } = await send(evictionReview(closed.name, 'x/../kafka-0'));
-  expect(JSON.parse(text).response.status.message).toContain('invalid resource name');
+  expect(JSON.parse(text).response.status.message).toContain('"x/../kafka-0" is not a name');
 });
 
 test('switching budgets off drops their RBAC and their watches, and switching on needs no restart', async () => {
@@ -123,7 +123,7 @@ test.each([
 
 test('on SIGTERM a replica goes unready, hands over the Lease, keeps answering, and exits cleanly', async () => {
   const isLeader = async ({ healthUrl }) =>
-    (await (await fetch(`${healthUrl}/metrics`)).text()).includes('zonewarden_leader 1');
+    (await (await fetch(`${healthUrl}/metrics`)).text()).includes('\nzonewarden_leader 1');
   const [first, second] = cluster.installation.replicas;
   const [leader, follower] = (await isLeader(first)) ? [first, second] : [second, first];
   leader.daemon.signal('SIGTERM');

@@ -28,6 +28,11 @@ describe('a StatefulSet', () => {
     ['an evicted pod, until a scale-down is confirmed', (s) => resize(s.evict('app-5'), 5), { c: 1 }],
     ['a surplus pod that is evicted', (s) => resize(s, 5).approve('app-5'), {}],
     ['ordinals that start later', (s) => resize(s, 5, { firstOrdinal: 1 }).remove('app-0'), {}],
+    [
+      'an evicted pod whose node rejoins in another zone',
+      (s) => s.evict('app-0').topology.nodes.put({ ...node('b'), name: 'a' }),
+      { a: 1 },
+    ],
     ['a node that is down', (s) => s.topology.nodes.put({ ...node('b'), isDown: true }), { b: 2 }],
   ])('%s', (_name, arrange, losses) => {
     const scene = Scene.statefulSet();
@@ -99,6 +104,30 @@ describe('a Deployment', () => {
       { '(unknown: pod 1 of app)': 1 },
     ],
     ['a surge pod', surging, {}],
+    [
+      'a scale-up beside an eviction',
+      (s) => s.evict('app-0').start('next', 'a').resize(7).start('more', 'b'),
+      { a: 2, b: 1 },
+    ],
+    [
+      'a loss from before a restart, beside two evictions of which one is made good',
+      (s) =>
+        s
+          .evict('app-0')
+          .evict('app-3')
+          .add('one', 'a')
+          .start('two', 'a')
+          .remove('app-1')
+          .start('three', 'b')
+          .forgetDepartures(),
+      { a: 3, b: 1 },
+    ],
+    [
+      'a pod that failed long ago, beside a stuck one',
+      (s) =>
+        s.remove('app-1').forgetDepartures().add('old', 'a', { phase: 'Failed', ready: false }).start('stuck', 'b'),
+      { b: 1 },
+    ],
     ['an eviction beside a stuck surge pod', (s) => surging(s).evict('app-0'), { a: 1 }],
     ['the same once it is replaced', (s) => surging(s).evict('app-0').add('next', 'a'), {}],
     ['an eviction beside a Ready spare', (s) => surging(s).ready('surge').evict('app-0').start('next', 'a'), { a: 1 }],
@@ -127,6 +156,22 @@ describe('a Deployment', () => {
       'cannot tell how many pods ReplicaSet unseen wants',
     );
   });
+});
+
+test("an approved Job's pod that completes instead holds its zone no longer", () => {
+  const scene = new Scene(ownerRef('Job', 'job', 'batch/v1'));
+  scene.approve('app-0');
+  expect(scene.change('app-0', { phase: 'Succeeded', ready: false }).unsettled()).toEqual([]);
+});
+
+test('with a partitionKey, each value has its own zone, and a loss of unknown labels counts in all', () => {
+  const scene = Scene.statefulSet({ partitionKey: 'shard' });
+  for (let index = 0; index < 6; index++)
+    scene.change(`app-${index}`, { labels: { app: 'app', shard: `${Math.floor(index / 3)}` } });
+
+  expect(scene.evict('app-0').approve('app-1')).toContain('budget budget (shard=0): zone a is disrupted');
+  expect(scene.approve('app-4')).toBeUndefined();
+  expect(resize(scene, 1000).approve('app-4')).toContain('944 more of app missing');
 });
 
 test('a full ledger refuses new approvals, and still takes a retry', () => {

@@ -44,6 +44,11 @@ export class Scene {
     return this;
   }
 
+  resize(wanted: number) {
+    this.topology.deployments.put(workload('app', wanted, { generation: 2 }));
+    return this.replicaSet('old', wanted);
+  }
+
   add(name: string, zone: string | undefined, more = {}) {
     this.now += 1000;
     return this.put(pod(name, zone, { owner: this.owner, uid: `uid-${this.version}`, createdAt: this.now, ...more }));
