@@ -101,7 +101,7 @@ describe.each(['3', '4'])('with Helm %s', (helmVersion) => {
 
   test('the alerts and the dashboard use only metrics that the server has', async () => {
     const page = await (await fetch(`${cluster.installation.replicas[0].healthUrl}/metrics`)).text();
-    const used = new Set(
+    const used = new Set<string>(
       (await render(EXTRAS)).match(/zonewarden_[a-z_]+/g).map((name) => name.replace(/_bucket$/, '')),
     );
     expect(used.size).toBeGreaterThan(5);
