@@ -3,7 +3,7 @@ import { messageOf } from '../runtime/errors.js';
 import { duration } from '../runtime/text.js';
 import type { Pod } from '../topology/pod.js';
 import { decide, failSafe, isHarmless, type Eviction } from './decide.js';
-import type { Ledger } from './ledger.js';
+import { isUntouched, type Ledger } from './ledger.js';
 import { LiveReads } from './live-reads.js';
 import { overrideOf } from './override.js';
 import { Round, type Candidate } from './round.js';
@@ -16,12 +16,24 @@ interface Ticket {
   /** After this the caller has had another answer, so an approval would hold a zone for nothing. */
   deadline: number;
   answer(verdict: Verdict): void;
+  /** What an earlier round read, and the ledger that it was read after. */
+  earlier?: { candidate: Candidate; ledger: Ledger };
 }
 
 // Enough to share a write widely, and few enough that the first of a large burst are answered early.
 const MOST_PER_ROUND = 128;
 const CATCH_UP_MS = 1000;
 const CATCH_UP_POLL_MS = 2;
+
+/**
+ * After a conflict the pod is read again, for another replica may have had it replaced, or it may have turned Ready.
+ * Neither can be so of a Ready pod that the other writes did not touch, which makes a conflict cheap.
+ */
+function stillValid({ earlier, eviction }: Ticket, ledger: Ledger): Candidate | undefined {
+  return earlier?.candidate.pod.ready && isUntouched(eviction.name, earlier.ledger, ledger)
+    ? earlier.candidate
+    : undefined;
+}
 
 /** Answers evictions. A refusal comes from the view alone; an approval is in the ledger before anyone hears of it. */
 export class Gate {
@@ -78,7 +90,7 @@ export class Gate {
     const { state } = this;
     const ledger = state.ledgers.of(namespace);
     const reads = new LiveReads(state, namespace);
-    const read = (await Promise.all(tickets.map((ticket) => this.prepare(ticket, reads)))).flat();
+    const read = (await Promise.all(tickets.map((ticket) => this.prepare(ticket, ledger, reads)))).flat();
     if (read.length === 0) return [];
 
     await state.scales.answered(state.survey(namespace).fleets.scaled);
@@ -89,7 +101,7 @@ export class Gate {
       return false;
     });
     const again = pending.map(({ ticket }) => ticket);
-    // The write would fail, and the pods must be read again after the ledger that it is against.
+    // The write would fail.
     if (state.ledgers.of(namespace).resourceVersion !== ledger.resourceVersion) return again;
 
     const survey = takeSurvey(state, ledger);
@@ -106,14 +118,21 @@ export class Gate {
     return [];
   }
 
-  private async prepare(ticket: Ticket, reads: LiveReads): Promise<{ ticket: Ticket; candidate: Candidate }[]> {
+  private async prepare(
+    ticket: Ticket,
+    ledger: Ledger,
+    reads: LiveReads,
+  ): Promise<{ ticket: Ticket; candidate: Candidate }[]> {
     if (this.expire(ticket)) return [];
     try {
       const early = this.verdictFromView(ticket.eviction);
-      const result = early ?? (await reads.read(ticket.eviction));
+      const result = early ?? stillValid(ticket, ledger) ?? (await reads.read(ticket.eviction));
       if (typeof result === 'string') ticket.answer(pass(result));
       else if ('allowed' in result) ticket.answer(result);
-      else return [{ ticket, candidate: result }];
+      else {
+        ticket.earlier = { candidate: result, ledger };
+        return [{ ticket, candidate: result }];
+      }
     } catch (error) {
       this.fail(ticket, 'InternalError', messageOf(error));
     }

@@ -69,6 +69,7 @@ const SpecSchema = Type.Object(
     recoveries: Type.Optional(
       Type.Array(RecoverySchema, { description: 'Zones whose settleSeconds have not run out.' }),
     ),
+    releases: Type.Optional(Type.Integer({ description: 'How many writes have taken reservations out.' })),
     settledVersion: Type.Optional(
       text('A replica whose view of pods is older than this approves nothing, since pods may have changed zone.'),
     ),
@@ -98,6 +99,18 @@ export function emptyLedger(namespace: string): Ledger {
 export function supersedes(next: Reservation, old: Reservation): boolean {
   if (next.name !== old.name) return false;
   return next.uid === old.uid || isDeepStrictEqual([next.zones, next.labels], [old.zones, old.labels]);
+}
+
+/** Whether it is certain that no eviction of a pod of this name was approved between two versions of a ledger. */
+export function isUntouched(name: string, before: Ledger, after: Ledger): boolean {
+  const approvals = ({ spec }: Ledger): string[] =>
+    spec.reservations.filter((reservation) => reservation.name === name).map(({ approval }) => approval);
+  const isSameLedger = before.uid === after.uid || before.uid === '';
+  return (
+    isSameLedger &&
+    before.spec.releases === after.spec.releases &&
+    isDeepStrictEqual(approvals(before), approvals(after))
+  );
 }
 
 export const LEDGER_DEFINITION: Definition = {

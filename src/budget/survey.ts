@@ -92,6 +92,7 @@ export function pruned({ ledger, entries }: Survey, released: ReadonlySet<Reserv
   return {
     ...ledger.spec,
     reservations: ledger.spec.reservations.filter((reservation) => !dropped.has(reservation)),
+    ...(dropped.size > 0 && { releases: (ledger.spec.releases ?? 0) + 1 }),
     ...(settledVersion && { settledVersion }),
   };
 }

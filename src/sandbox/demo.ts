@@ -70,6 +70,7 @@ export async function runDemo(sandbox: Sandbox, screen: Screen): Promise<number>
   await waitFor('the last zone to recover', () => witness.zonesDown().length === 0);
   const seconds = (performance.now() - startedAt) / 1000;
   witness.onChange = undefined;
+  if (witness.gaps > 0) throw new Error('the independent watch was interrupted, so its record proves nothing');
 
   screen.say(`\nkubectl was told to wait ${refusals.length} times, for example:\n  ${refusals.at(-1)}`);
   screen.say(`\nDrained ${NODES.length} nodes and ${PODS} pods in ${seconds.toFixed(1)} s.`);

@@ -21,6 +21,8 @@ export class Kubelets {
   /** The steps begun for each pod, so that none is taken twice. */
   private readonly begun = new Map<string, Set<string>>();
 
+  private readonly stopper = new AbortController();
+
   constructor(private readonly connection: Connection) {
     this.pods.onChange((previous, next) => {
       if (next) this.tend(next);
@@ -30,7 +32,13 @@ export class Kubelets {
       ...trimPod(raw, previous),
       images: raw.spec?.containers.map(({ image }) => image ?? '') ?? [],
     });
-    new ListWatch(connection, { resource: PODS, into: this.pods, trim }).start();
+    const signal = AbortSignal.any([connection.signal, this.stopper.signal]);
+    new ListWatch({ ...connection, signal }, { resource: PODS, into: this.pods, trim }).start();
+  }
+
+  /** Stops tending pods. `setReady` still works. */
+  stop(): void {
+    this.stopper.abort();
   }
 
   /** Sets how the pods of a namespace behave from now on. By default they start and stop at once. */

@@ -19,20 +19,19 @@ export class Witness {
   readonly order: string[] = [];
   /** How many pods each zone had at the start. */
   readonly sizes = new Map<string, number>();
+  /** How often the API server could not resume the watch, so that some moments went unseen. */
+  gaps = 0;
   onChange?: () => void;
   private readonly sightings = new Map<string, Sighting>();
   private version = '';
-  private failure?: Error;
 
   private constructor(private readonly zoneOfNode: ReadonlyMap<string | undefined, string | undefined>) {}
 
   static async start(client: KubeClient, namespace: string, signal: AbortSignal, key = ZONE_LABEL): Promise<Witness> {
     const nodes = await client.list<Wire<V1Node>>(pathOf(NODES));
     const witness = new Witness(new Map(nodes.map(({ metadata }) => [metadata?.name, metadata?.labels?.[key]])));
-    const { items, metadata } = await client.get<Page<RawPod>>(pathOf(PODS, namespace));
-    for (const pod of items) witness.note(pod);
+    await witness.list(client, namespace);
     for (const { zone } of witness.sightings.values()) witness.sizes.set(zone, (witness.sizes.get(zone) ?? 0) + 1);
-    witness.version = metadata.resourceVersion;
     void witness.follow(client, namespace, signal);
     return witness;
   }
@@ -41,9 +40,7 @@ export class Witness {
     return [...this.sightings.values()].filter((sighting) => sighting.zone === zone);
   }
 
-  /** Throws if the watch has missed anything, since its record would then prove nothing. */
   zonesDown(): string[] {
-    if (this.failure) throw this.failure;
     return [...this.sizes.keys()].filter((zone) => this.podsDownIn(zone) > 0).sort();
   }
 
@@ -51,24 +48,36 @@ export class Witness {
     return (this.sizes.get(zone) ?? 0) - this.podsIn(zone).filter(({ state }) => state === 'up').length;
   }
 
+  private async list(client: KubeClient, namespace: string): Promise<void> {
+    const { items, metadata } = await client.get<Page<RawPod>>(pathOf(PODS, namespace));
+    this.observe(() => {
+      this.sightings.clear();
+      for (const pod of items) this.note(pod);
+    });
+    this.version = metadata.resourceVersion;
+  }
+
   private async follow(client: KubeClient, namespace: string, signal: AbortSignal): Promise<void> {
-    while (!signal.aborted && !this.failure) {
+    while (!signal.aborted) {
       const query = `?watch=true&allowWatchBookmarks=true&timeoutSeconds=60&resourceVersion=${this.version}`;
-      await client
-        .stream(pathOf(PODS, namespace) + query, 70_000, signal, (line) => this.apply(line))
-        .catch(() => pause(100, signal));
+      const step = this.version
+        ? client.stream(pathOf(PODS, namespace) + query, 70_000, signal, (line) => this.apply(line))
+        : this.list(client, namespace);
+      await step.catch(() => pause(100, signal));
     }
   }
 
   private apply(line: string): void {
-    const { type, object } = JSON.parse(line) as { type: string; object: RawPod & { message?: string } };
-    if (type === 'ERROR') return void (this.failure = new Error(`the witness lost its watch: ${object.message}`));
+    const { type, object } = JSON.parse(line) as { type: string; object: RawPod };
     this.version = object.metadata?.resourceVersion ?? '';
-    if (type === 'BOOKMARK') return;
-    const wereDown = this.zonesDown();
-    if (type === 'DELETED') this.sightings.delete(object.metadata?.uid ?? '');
-    else this.note(object);
+    if (type === 'ERROR') this.gaps++;
+    else if (type === 'DELETED') this.observe(() => this.sightings.delete(object.metadata?.uid ?? ''));
+    else if (type !== 'BOOKMARK') this.observe(() => this.note(object));
+  }
 
+  private observe(change: () => unknown): void {
+    const wereDown = this.zonesDown();
+    change();
     const down = this.zonesDown();
     this.order.push(...down.filter((zone) => !wereDown.includes(zone) && zone !== this.order.at(-1)));
     this.mostZonesDown = Math.max(this.mostZonesDown, down.length);

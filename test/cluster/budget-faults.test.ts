@@ -62,6 +62,31 @@ test("a view older than a reservation does not take the pod's predecessor for it
   expect(await review(troubled, 'kafka-1')).toMatchObject(tooMany(/zone a is disrupted \(kafka-0 being evicted/));
 });
 
+test.each([
+  ['still in the ledger', false],
+  ['already pruned', true],
+])('a pod replaced while its read was on the way is read again, with the other approval %s', async (_how, isPruned) => {
+  const { ns, review } = await kafka();
+  const { uid } = await ns.pod('kafka-0');
+  const isRead = ({ url }) => url.endsWith(`${ns.name}/pods/kafka-0`);
+  proxy.holds = isRead;
+  const slow = review(troubled, 'kafka-0', { timeout: '30s' });
+  await expect.poll(() => proxy.calls.some(isRead), { interval: 5 }).toBe(true);
+
+  if (!isPruned) ns.holdReplacements();
+  expect(await review(sound, 'kafka-0')).toMatchObject({ allowed: true });
+  await ns.delete(PODS, 'kafka-0', { gracePeriodSeconds: 0 });
+  await expect.poll(async () => (await ns.pod('kafka-0'))?.node).toBeDefined();
+  if (isPruned) await expect.poll(() => ns.reserved()).toEqual([]);
+  proxy.heal();
+
+  // On a slow machine the held read times out, which is a refusal and as safe.
+  const { allowed } = await slow;
+  const { uid: replacement } = await ns.pod('kafka-0');
+  expect(replacement).not.toBe(uid);
+  expect((await ns.ledger()).spec.reservations.some((reservation) => reservation.uid === replacement)).toBe(allowed);
+});
+
 test('a scale-down that only the cache still shows releases nothing', async () => {
   const { ns, review } = await kafka();
   await ns.patch(STATEFUL_SETS, 'kafka', { spec: { replicas: 5 } });

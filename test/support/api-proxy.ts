@@ -21,6 +21,8 @@ export class ApiProxy {
   holds: (call: Call) => boolean = () => false;
   /** These calls get a 500. */
   fails: (call: Call) => boolean = () => false;
+  /** These calls get a 410, as a watch does whose version has been compacted away. */
+  expires: (call: Call) => boolean = () => false;
 
   static async start(sandbox: Sandbox) {
     const proxy = new ApiProxy();
@@ -32,6 +34,8 @@ export class ApiProxy {
       const call = { method, url, isWatch: url.includes('watch=true') };
       proxy.calls.push(call);
       if (proxy.fails(call)) return void response.writeHead(500).end('{"message":"injected failure"}');
+
+      if (proxy.expires(call)) return void response.writeHead(410).end('{"message":"injected expiry"}');
 
       const released = async () => {
         while (proxy.holds(call) && !response.destroyed) await sleep(10);
@@ -56,6 +60,6 @@ export class ApiProxy {
   }
 
   heal() {
-    this.holds = this.fails = () => false;
+    this.holds = this.fails = this.expires = () => false;
   }
 }

@@ -171,6 +171,9 @@ spec:
                         type: string
                         description: When it recovered. Absent while it is still disrupted.
                   description: Zones whose settleSeconds have not run out.
+                releases:
+                  type: integer
+                  description: How many writes have taken reservations out.
                 settledVersion:
                   type: string
                   description: A replica whose view of pods is older than this approves nothing, since pods may have changed zone.

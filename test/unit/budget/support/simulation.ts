@@ -1,6 +1,7 @@
 import { setImmediate as microtasksDone } from 'node:timers/promises';
+import { randomSource } from '../../../support/random.js';
 import { Replica, type Sabotage } from './replica.js';
-import { randomSource, World, ZONES, type Layout } from './world.js';
+import { World, ZONES, type Layout } from './world.js';
 
 export interface Scenario extends Layout {
   seed: number;
