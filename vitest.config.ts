@@ -18,6 +18,17 @@ export default defineConfig({
       },
       {
         test: {
+          name: 'bench',
+          include: ['test/bench/**/*.bench.ts'],
+          globalSetup: 'test/support/install-programs.ts',
+          fileParallelism: false,
+          testTimeout: 3_600_000,
+          hookTimeout: 180_000,
+          expect: { poll: { timeout: 180_000, interval: 100 } },
+        },
+      },
+      {
+        test: {
           name: 'node',
           include: ['test/node/**/*.test.ts'],
           globalSetup: 'test/node/support/build-images.ts',

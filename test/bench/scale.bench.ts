@@ -1,0 +1,93 @@
+import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, test } from 'vitest';
+import { pathOf, PODS } from '../../src/kube/resources.js';
+import { ApiProxy } from '../support/api-proxy.js';
+import { TestNamespace, useCluster } from '../support/cluster.js';
+import { median, report, timed } from './support/figures.js';
+import { LargeCluster, namespaceOf, podName, PODS_PER_BUDGET } from './support/large-cluster.js';
+
+const cluster = useCluster({ replicas: 0, nodesPerZone: 0 });
+const BUDGETS = Number(process.env.PODS ?? 150_000) / PODS_PER_BUDGET;
+
+/** Runs the work while 20 pods a second change, spread over every budget. */
+async function underChurn<T>(budgets: number, work: () => Promise<T>) {
+  let change = 0;
+  const timer = setInterval(() => {
+    const path = pathOf(PODS, namespaceOf(change % budgets), podName(100 + (change % 2000)));
+    cluster.client
+      .mergePatch(path, { metadata: { annotations: { change: `${change++}-${Date.now()}` } } })
+      .catch(() => undefined);
+  }, 50);
+  return work().finally(() => clearInterval(timer));
+}
+
+async function plainList() {
+  for await (const page of cluster.client.pages(pathOf(PODS))) void page;
+}
+
+/** The median time of a verdict through the API server, in one namespace after another. */
+async function decisionTime(budgets: number, pod: string, code: number) {
+  const samples = [];
+  for (let index = 0; index < 400; index++) {
+    const ns = new TestNamespace(cluster, namespaceOf(index % budgets));
+    samples.push(await timed(async () => expect(await ns.dryRun(pod)).toMatchObject({ code })));
+    await sleep(10);
+  }
+  return median(samples.slice(200));
+}
+
+/** The longest that the replica takes to answer while it lists every pod again. */
+async function stallInRelist(proxy: ApiProxy, { healthUrl }) {
+  const isPodWatch = ({ url, isWatch }) => isWatch && url.startsWith('/api/v1/pods');
+  proxy.expires = isPodWatch;
+  await expect.poll(() => proxy.calls.some(({ url }) => url.startsWith('/api/v1/pods?limit'))).toBe(true);
+  proxy.heal();
+  proxy.calls.length = 0;
+  let longest = 0;
+  while (!proxy.calls.some(isPodWatch)) {
+    longest = Math.max(longest, await timed(async () => (await fetch(`${healthUrl}/healthz`)).text()));
+    await sleep(5);
+  }
+  return longest;
+}
+
+async function measure(large: LargeCluster, budgets: number) {
+  await large.growTo(budgets);
+  // Zone a is down in every budget, so that its pods are approved and zone b's refused.
+  for (let index = 0; index < budgets; index++)
+    await new TestNamespace(cluster, namespaceOf(index)).setReady(podName(0), false);
+  const proxy = await ApiProxy.start(cluster.sandbox);
+
+  const figures = await underChurn(budgets, async () => {
+    const listMs = await timed(plainList);
+    const readyMs = await timed(() => cluster.installation.startReplica({ apiPort: proxy.port }));
+    const [replica] = cluster.installation.replicas;
+    await expect.poll(() => new TestNamespace(cluster, namespaceOf(0)).dryRun(podName(3))).toMatchObject({ code: 201 });
+    const approvalMs = await decisionTime(budgets, podName(3), 201);
+    const refusalMs = await decisionTime(budgets, podName(1), 429);
+    proxy.calls.length = 0;
+    const stallMs = await stallInRelist(proxy, replica);
+    const peakMiB = Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${replica.daemon.pid}/status`, 'utf8'))[1]) / 1024;
+    return { listMs, readyMs, approvalMs, refusalMs, stallMs, peakMiB };
+  });
+  await cluster.installation.killAll();
+  report(
+    `${budgets * PODS_PER_BUDGET} pods of ${large.bytesPerPod} bytes`,
+    Object.entries(figures).map(([name, value]) => `${name.padEnd(12)}${value.toFixed(1).padStart(10)}`),
+  );
+  return figures;
+}
+
+test('the largest cluster, beside a tenth of it', async () => {
+  const large = new LargeCluster(cluster);
+  const tenth = await measure(large, Math.ceil(BUDGETS / 10));
+  const whole = await measure(large, BUDGETS);
+
+  expect.soft(whole.approvalMs / tenth.approvalMs).toBeLessThanOrEqual(1.2);
+  expect.soft(whole.refusalMs / tenth.refusalMs).toBeLessThanOrEqual(1.2);
+  expect.soft(tenth.peakMiB).toBeLessThan(250);
+  expect.soft(whole.peakMiB).toBeLessThan(400);
+  expect.soft(whole.readyMs / whole.listMs).toBeLessThanOrEqual(2);
+  expect.soft(whole.stallMs).toBeLessThanOrEqual(100);
+});
