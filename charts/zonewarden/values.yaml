@@ -74,6 +74,19 @@ budgets:
   # How long a zone waits before it is given the next turn, and the longest that such a turn lasts.
   turnSeconds: 300
 
+surge:
+  enabled: true
+  # enforce, warn or off. A namespace's label zonewarden.io/surge overrides this and the rules below.
+  mode: enforce
+  # One by one, such as {host-port-surge: warn}.
+  rules: {}
+  # In a cluster that adds nodes on demand, verdicts that rest on today's node count only warn.
+  autoscaling: false
+  failurePolicy: Ignore
+  timeoutSeconds: 5
+  namespaceSelector: {}
+  objectSelector: {}
+
 cleanup:
   # A Job that runs `zonewarden cleanup --webhooks` before an uninstall, so that no eviction meets a dead webhook.
   enabled: true

@@ -5,6 +5,7 @@ import { messageOf } from '../runtime/errors.js';
 import { VERSION } from '../runtime/package.js';
 import { printable } from '../runtime/text.js';
 import { addCerts } from './certs.js';
+import { addCheck } from './check.js';
 import { addCleanup } from './cleanup.js';
 import { addDemo } from './demo.js';
 import { addSelfTest } from './self-test.js';
@@ -18,6 +19,7 @@ const program = new Command(isPlugin ? 'kubectl zonewarden' : 'zonewarden')
   .version(VERSION)
   .exitOverride();
 addDemo(program);
+addCheck(program);
 addServe(program);
 addCerts(program);
 addCleanup(program);

@@ -3,6 +3,7 @@ import { pathOf, STATEFUL_SETS, ZONE_BUDGETS } from '../kube/resources.js';
 import { waitFor } from '../runtime/clock.js';
 import type { Screen } from '../runtime/screen.js';
 import { Installation } from './installation.js';
+import { showSurgeRefusal } from './demo-surge.js';
 import type { Sandbox } from './sandbox.js';
 import { Witness } from './witness.js';
 import { addZonalStatefulSet } from './workloads.js';
@@ -59,6 +60,7 @@ async function drainEveryNode(sandbox: Sandbox): Promise<string[]> {
 /** Drains a three-zone cluster all at once. Gives the most zones that were ever down together. */
 export async function runDemo(sandbox: Sandbox, screen: Screen): Promise<number> {
   await setUp(sandbox, screen);
+  await showSurgeRefusal(sandbox, screen, NAMESPACE);
   screen.say(`\nRunning kubectl drain on all ${NODES.length} nodes at once:\n`);
   const witness = await Witness.start(sandbox.client, NAMESPACE, sandbox.signal);
   const draw = (): void => screen.draw(drawZones(witness, screen));

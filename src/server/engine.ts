@@ -8,12 +8,13 @@ import { pause } from '../runtime/clock.js';
 import type { Feature, FeatureContext, WebhookName } from '../runtime/feature.js';
 import { sampledGauge } from '../runtime/gauges.js';
 import type { Settings } from '../settings/settings.js';
+import { surgeFeature } from '../surge/feature.js';
 import { watchNodesAndNamespaces, watchOwners, watchPods } from '../topology/sources.js';
 import { Topology } from '../topology/topology.js';
 
 export type Shared = Pick<FeatureContext, 'events' | 'settings' | 'isLeader' | 'validatingWebhooks'>;
 
-const FEATURES = ['budgets'] as const;
+const FEATURES = ['budgets', 'surge'] as const;
 type FeatureName = (typeof FEATURES)[number];
 
 /** Which features are on. A feature that is off has no RBAC, so its watches must not run. */
@@ -42,10 +43,11 @@ export class Engine {
 
     watchNodesAndNamespaces(this.watches, topology);
     const on = this.switches;
-    if (on.budgets) watchPods(this.watches, topology);
+    if (on.budgets || on.surge) watchPods(this.watches, topology);
     if (on.budgets) watchOwners(this.watches, topology);
     const budgets = on.budgets ? budgetFeature(context) : undefined;
     if (budgets) this.features.push(budgets);
+    if (on.surge) this.features.push(surgeFeature(context));
     sampledGauge(
       this.metrics,
       { name: 'zonewarden_view_age_seconds', help: 'Time since the view of the cluster was last confirmed.' },

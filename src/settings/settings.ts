@@ -2,6 +2,7 @@ import { Type, type Static } from 'typebox';
 import { parse } from 'yaml';
 import { messageOf } from '../runtime/errors.js';
 import { InvalidInputError, validator } from '../runtime/validation.js';
+import { SurgeSettingsSchema } from '../surge/settings.js';
 import { section } from './section.js';
 
 export const SETTINGS_KEY = 'settings.yaml';
@@ -13,6 +14,7 @@ const SettingsSchema = section({
     reservationSeconds: Type.Integer({ minimum: 1, default: 120 }),
     turnSeconds: Type.Integer({ minimum: 1, default: 300 }),
   }),
+  surge: SurgeSettingsSchema,
   tls: section({
     mode: Type.Enum(['selfManaged', 'certManager', 'existingSecret'], { default: 'selfManaged' }),
     secretName: Type.String({ minLength: 1, default: 'zonewarden-tls' }),

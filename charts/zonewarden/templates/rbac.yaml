@@ -43,6 +43,12 @@ rules:
     resources: [zoneledgers]
     verbs: [get, list, watch, create, update]
   {{- end }}
+  {{- if .Values.surge.enabled }}
+  # Which nodes a surge pod could go to.
+  - apiGroups: [""]
+    resources: [pods, persistentvolumeclaims, persistentvolumes]
+    verbs: [list, watch]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

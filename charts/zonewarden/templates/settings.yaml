@@ -7,3 +7,11 @@ data:
     logLevel: {{ .Values.logLevel }}
     tls: {{ omit .Values.tls "issuerRef" | toJson }}
     budgets: {{ pick .Values.budgets "enabled" "reservationSeconds" "turnSeconds" | toJson }}
+    surge:
+      enabled: {{ .Values.surge.enabled }}
+      autoscaling: {{ .Values.surge.autoscaling }}
+      {{- /* YAML reads a bare off as false. */}}
+      mode: {{ .Values.surge.mode | default "off" | quote }}
+      {{- $rules := dict }}
+      {{- range $id, $mode := .Values.surge.rules }}{{ $_ := set $rules $id ($mode | default "off") }}{{ end }}
+      rules: {{ toJson $rules }}

@@ -29,3 +29,13 @@ webhooks:
     timeoutSeconds: {{ $.Values.budgets.timeoutSeconds }}
   {{- end }}
   {{- end }}
+  {{- if .Values.surge.enabled }}
+  - name: surge.zonewarden.io
+    {{- include "zonewarden.advisory" (list . "/validate/surge" .Values.surge) | nindent 4 }}
+    rules:
+      - {apiGroups: [apps], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [deployments, daemonsets], scope: Namespaced}
+    {{- include "zonewarden.namespaceSelector" (list . .Values.surge.namespaceSelector list) | nindent 4 }}
+    objectSelector: {{ toJson .Values.surge.objectSelector }}
+    # A warning also becomes an Event.
+    sideEffects: NoneOnDryRun
+  {{- end }}

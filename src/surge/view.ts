@@ -1,0 +1,21 @@
+import { Collection } from '../kube/collection.js';
+import type { Topology } from '../topology/topology.js';
+import { Neighbours } from './neighbours.js';
+import type { Claim, Volume } from './storage.js';
+
+/** What the rules know of the cluster: from watches in the server, and from lists or manifests in `check`. */
+export interface View {
+  topology: Topology;
+  neighbours: Neighbours;
+  claims: Pick<Collection<Claim>, 'get'>;
+  volumes: Pick<Collection<Volume>, 'named'>;
+  /** False for manifests, where what is absent may still be in the cluster. */
+  isComplete: boolean;
+}
+
+export type CachedView = View & { claims: Collection<Claim>; volumes: Collection<Volume> };
+
+export function emptyView(topology: Topology, isComplete: boolean): CachedView {
+  const [claims, volumes] = [new Collection<Claim>(), new Collection<Volume>()];
+  return { topology, neighbours: new Neighbours(topology), claims, volumes, isComplete };
+}

@@ -1,0 +1,98 @@
+import { Counter } from 'prom-client';
+import type { AdmissionRequest, Outcome, Webhook } from '../kube/admission.js';
+import type { FeatureContext } from '../runtime/feature.js';
+import { InvalidInputError } from '../runtime/validation.js';
+import { describeVerdict, judge, type Case, type Verdict } from './judge.js';
+import { catchUp } from './live-reads.js';
+import { isSubjectKind, subjectOf, type RawSubject } from './subject.js';
+import type { View } from './view.js';
+
+const STALE_AFTER_MS = 30_000;
+const MOST_WARNING_CHARACTERS = 255;
+
+function isObject(value: unknown): value is RawSubject {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+function outcomeOf(verdicts: readonly Verdict[]): Outcome {
+  const [refused = [], warned = [], waived = []] = ['refused', 'warned', 'waived'].map((wanted) =>
+    verdicts.filter(({ result }) => result === wanted),
+  );
+  const common = {
+    warnings: warned.length > 0 ? warned.map((each) => describeVerdict(each, MOST_WARNING_CHARACTERS)) : undefined,
+    auditAnnotations:
+      waived.length > 0 ? Object.fromEntries(waived.map(({ rule, note = '' }) => [`allow-${rule}`, note])) : undefined,
+  };
+  if (refused[0]) {
+    const message = refused.map((each) => describeVerdict(each)).join('; ');
+    return {
+      ...common,
+      verdict: 'refused',
+      reason: refused[0].rule,
+      status: { code: 403, reason: 'Forbidden', message },
+    };
+  }
+  if (warned[0]) return { ...common, verdict: 'warned', reason: warned[0].rule };
+  return { ...common, verdict: 'allowed', reason: waived[0] ? 'Waived' : 'NoFinding' };
+}
+
+/** Turns admission requests into cases, and verdicts into answers, metrics and Events. */
+export class SurgeWebhook implements Webhook {
+  private readonly findings: Counter;
+
+  constructor(
+    private readonly context: FeatureContext,
+    private readonly view: View,
+  ) {
+    this.findings = new Counter({
+      name: 'zonewarden_surge_findings_total',
+      help: 'Findings of the surge rules at admission.',
+      labelNames: ['rule', 'verdict'],
+      registers: [context.metrics],
+    });
+  }
+
+  async review(request: AdmissionRequest): Promise<Outcome> {
+    const { operation, object, oldObject, subResource } = request;
+    const kind = request.kind?.kind;
+    if (!isSubjectKind(kind) || subResource || (operation !== 'CREATE' && operation !== 'UPDATE')) {
+      return { verdict: 'allowed', reason: 'NotJudged' };
+    }
+    if (!isObject(object)) throw new InvalidInputError(`the request has no ${kind}`);
+    const namespace = request.namespace ?? object.metadata?.namespace ?? '';
+    const about: Case = {
+      subject: { ...subjectOf(kind, object), namespace },
+      previous: isObject(oldObject) ? { ...subjectOf(kind, oldObject), namespace } : undefined,
+      view: this.view,
+      policy: this.context.settings().surge,
+      isViewStale: this.context.watches.age() > STALE_AFTER_MS,
+    };
+    const verdicts = await this.decide(about);
+    const outcome = outcomeOf(verdicts);
+
+    for (const verdict of verdicts) {
+      this.findings.inc({ rule: verdict.rule, verdict: verdict.result });
+      if (verdict.result !== 'warned' || outcome.verdict === 'refused' || request.dryRun) continue;
+      this.context.events.record({
+        about: { apiVersion: 'apps/v1', kind, namespace, name: about.subject.name, uid: object.metadata?.uid },
+        type: 'Warning',
+        reason: 'SurgeWarning',
+        topic: verdict.rule,
+        message: describeVerdict(verdict),
+      });
+    }
+    return { ...outcome, details: { kind, dryRun: request.dryRun === true } };
+  }
+
+  fallback(_request: AdmissionRequest, reason: 'InternalError' | 'Timeout', cause: string): Outcome {
+    return { verdict: 'warned', reason, warnings: [`the surge rules were not checked: ${cause}`] };
+  }
+
+  /** A clean workload costs no API call. */
+  private async decide(about: Case): Promise<Verdict[]> {
+    const verdicts = judge(about);
+    const mayChange = ({ result, rule }: Verdict): boolean => result === 'refused' || rule === 'rwo-volume-surge';
+    if (about.isViewStale || !verdicts.some(mayChange)) return verdicts;
+    return judge({ ...about, ...(await catchUp(this.context.connection.client, this.view, about.subject)) });
+  }
+}
