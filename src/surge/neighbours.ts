@@ -14,7 +14,7 @@ interface Footprint {
   pods: Set<Pod>;
 }
 
-function isInPlace(pod: Pod): boolean {
+export function isInPlace(pod: Pod): boolean {
   return pod.node !== undefined && !isLeaving(pod);
 }
 

@@ -3,6 +3,7 @@ import { labelValue } from '../kube/selector.js';
 import { entryOf, groupBy } from '../runtime/maps.js';
 import type { Node } from '../topology/node.js';
 import type { Pod } from '../topology/pod.js';
+import { isInPlace } from './neighbours.js';
 import { HOSTNAME_LABEL, mostDomains, nodeFilter } from './node-fit.js';
 import { labelsOfRevision, selects, termsOf, type Namespaced, type PodTerm } from './pod-terms.js';
 import { hostPortsOf, type HostPort } from './ports.js';
@@ -83,6 +84,21 @@ export class Placement {
   /** The topology keys by which the pods of an earlier spec keep new pods away. */
   keysRepelledBy(previous: Subject): string[] {
     return this.subject.pod.nodeName ? [] : this.keysSelecting(termsOf(previous, 'podAntiAffinity', 'old'), 'new');
+  }
+
+  /** Whether one of its pods runs on a node that a new pod cannot go to. */
+  mustChangeNode(): boolean {
+    const eligible = this.eligible();
+    if (!eligible) return false;
+    const names = new Set(eligible.map(({ name }) => name));
+    return [...this.view.topology.podGroups(this.subject.namespace)].some(({ pods }) => {
+      const [first] = pods.values();
+      return (
+        first &&
+        owns(this.subject, first) &&
+        [...pods.values()].some((pod) => isInPlace(pod) && !names.has(pod.node ?? ''))
+      );
+    });
   }
 
   /** Whether it must share a node with some other pod. */

@@ -62,7 +62,11 @@ function judgeDeployment(situation: Situation, conflict: Conflict): Finding | un
   }
   if (room === 0) return found('risky', 'and no node is eligible today');
   if (room === Infinity) return found('risky', 'and it rolls only on nodes without that label');
-  if (room > replicas) return found('risky', `so it needs a spare ${unit} (today ${room - replicas} of ${places})`);
+  if (room > replicas)
+    return found(
+      'risky',
+      `so it needs a spare ${unit} (there ${room - replicas === 1 ? 'is' : 'are'} ${room - replicas} today)`,
+    );
   return { ...found('hangs', `with ${places} and none to spare`), restsOnNodeCount: most > replicas };
 }
 

@@ -47,7 +47,7 @@ function judgeOverlap(situation: Situation, claims: string, why: string): Verdic
 function judgeOneNode(situation: Situation, claims: string): Verdict {
   const { subject, placement } = situation;
   const nodes = placement.room([EACH_NODE]);
-  if ((nodes ?? placement.mostRoom([EACH_NODE])) === 1) {
+  if ((nodes ?? placement.mostRoom([EACH_NODE])) === 1 && !placement.mustChangeNode()) {
     return judgeOverlap(situation, claims, 'only 1 node is possible');
   }
   const fix = releaseFix(situation);
@@ -57,7 +57,8 @@ function judgeOneNode(situation: Situation, claims: string): Verdict {
   }
   const problem = `${cause} while the old one has it: ${whySurge(subject)}`;
   if (nodes === 0) return { outlook: 'risky', problem: `${problem}, and no node is eligible today`, fix };
-  if (nodes !== undefined) return { outlook: 'hangs', problem: `${problem}, with ${nodes} eligible nodes`, fix };
+  if (nodes !== undefined)
+    return { outlook: 'hangs', problem: `${problem}, with ${plural(nodes, 'eligible node')}`, fix };
   if (!placement.followsPods()) return { outlook: 'hangs', problem, fix };
   return { outlook: 'unknown', problem: `${problem}, unless pod affinity holds it to one node`, fix: GIVE_NODES };
 }
