@@ -1,8 +1,8 @@
-import { Composer, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, Parser, type Document } from 'yaml';
+import { Composer, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, type Document } from 'yaml';
 import { messageOf } from '../../runtime/errors.js';
 import type { FieldPath } from '../ports.js';
 import { InputError, type Place } from './input-error.js';
-import { checkLimits, TOO_DEEP } from './yaml-limits.js';
+import { boundedParse, checkAliases } from './yaml-limits.js';
 
 /** One Kubernetes object in a file. */
 export interface Manifest {
@@ -75,12 +75,11 @@ export function* manifestsIn(text: string, file: string): Generator<Manifest> {
     const refuse = (offset: number, message: string): never => {
       throw new InputError(placeAt(offset), message);
     };
-    for (const document of new Composer(OPTIONS).compose(new Parser(lines.addNewLine).parse(part), true, part.length)) {
+    for (const document of new Composer(OPTIONS).compose(boundedParse(part, lines, refuse), true, part.length)) {
       const [error] = document.errors;
-      if (error?.code === 'RESOURCE_EXHAUSTION') refuse(error.pos[0], TOO_DEEP);
       if (error)
         refuse(error.pos[0], `it is not valid YAML: ${error.message}${/\{\{[- ]/.test(part) ? TEMPLATE_HINT : ''}`);
-      checkLimits(document.contents, (node, message) => refuse(node.range?.[0] ?? 0, message));
+      checkAliases(document.contents, (node, message) => refuse(node.range?.[0] ?? 0, message));
       let value: unknown;
       try {
         value = document.toJS({ maxAliasCount: -1 });

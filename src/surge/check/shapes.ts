@@ -96,7 +96,8 @@ export function shapeOf(manifest: Manifest): KubeObject | undefined {
     .map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'))
     .slice(1);
   let problem = message;
-  if (/^max(Surge|Unavailable)$/.test(field.at(-1) ?? '')) problem = 'must be a whole number, or a share such as 25%';
+  if (/^max(Surge|Unavailable)$/.test(field.at(-1) ?? ''))
+    problem = 'must be a whole number without quotes, or a share such as 25%';
   if ('allowedValues' in params) problem = `must be ${(params.allowedValues as string[]).filter(Boolean).join(' or ')}`;
   throw new InputError(manifest.locate(field), `the ${manifest.kind}'s ${field.join('.')} ${problem}`);
 }

@@ -3,11 +3,12 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { stringify } from 'yaml';
+import { LineCounter, stringify } from 'yaml';
 import { packagePath } from '../../../src/runtime/package.js';
 import { run } from '../../../src/sandbox/processes.js';
 import { Inventory } from '../../../src/surge/check/inventory.js';
 import { reportOn } from '../../../src/surge/check/report.js';
+import { boundedParse } from '../../../src/surge/check/yaml-limits.js';
 import { daemonSet, deployment, port } from '../../support/surge.js';
 
 const SHOP = readFileSync(packagePath('test/unit/surge/fixtures/shop.yaml'), 'utf8');
@@ -69,7 +70,7 @@ describe('reading', () => {
     ['a circle', 'a: &a\n  b: *a\n', 2, 'inside its own anchor'],
     ['an alias bomb', `a0: &a0 x\n${bomb}`, 16, 'limit of 100000 values'],
     ['too many aliases', `- &a x\n${'- *a\n'.repeat(1001)}`, 1002, 'limit of 1000 aliases'],
-    ['deep nesting', '['.repeat(20_000) + ']'.repeat(20_000), 1, 'limit of 100 levels'],
+    ['deep nesting', '['.repeat(2_000_000), 1, 'limit of 100 levels'],
     ['a huge file', Buffer.alloc(16 * 1024 * 1024 + 1, '#'), undefined, 'limit of 16 MiB'],
     ['a binary file', Buffer.from([1, 2, 0, 0]), undefined, 'not text'],
     ['a bad share', SHOP.replace('10%', 'ten'), 16, 'maxSurge must be a whole number'],
@@ -81,6 +82,15 @@ describe('reading', () => {
       ['<stdin>', at, expect.stringContaining(cause)],
     ]);
   });
+});
+
+test('the limit on tokens is for each document', () => {
+  const refuse = (_: number, message: string) => {
+    throw new Error(message);
+  };
+  const parse = (text: string) => [...boundedParse(text, new LineCounter(), refuse, 50)];
+  expect(parse('---\na: 1\n'.repeat(20))).toHaveLength(20);
+  expect(() => parse('a: 1\n'.repeat(20))).toThrow('limit of 50 tokens');
 });
 
 describe('the command', () => {
