@@ -5,6 +5,7 @@ import { messageOf } from '../runtime/errors.js';
 import { VERSION } from '../runtime/package.js';
 import { printable } from '../runtime/text.js';
 import { addCerts } from './certs.js';
+import { addCheck } from './check.js';
 import { addCleanup } from './cleanup.js';
 import { addDemo } from './demo.js';
 import { addExplain } from './explain.js';
@@ -22,6 +23,7 @@ const program = new Command(isPlugin ? 'kubectl zonewarden' : 'zonewarden')
 addDemo(program);
 addStatus(program);
 addExplain(program);
+addCheck(program);
 addServe(program);
 addCerts(program);
 addCleanup(program);
