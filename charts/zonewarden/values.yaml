@@ -74,6 +74,10 @@ budgets:
   # How long a zone waits before it is given the next turn, and the longest that such a turn lasts.
   turnSeconds: 300
 
+rollouts:
+  # The controller for ZoneRollouts, which may evict pods in any namespace.
+  enabled: true
+
 cleanup:
   # A Job that runs `zonewarden cleanup --webhooks` before an uninstall, so that no eviction meets a dead webhook.
   enabled: true

@@ -27,6 +27,7 @@ export const LEASES = resource('coordination.k8s.io/v1', 'Lease');
 export const BUILT_IN_BUDGETS = resource('policy/v1', 'PodDisruptionBudget');
 export const VALIDATING_WEBHOOKS = resource('admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration');
 export const ZONE_BUDGETS = resource(`${API_GROUP}/v1`, 'ZoneDisruptionBudget');
+export const ZONE_ROLLOUTS = resource(`${API_GROUP}/v1`, 'ZoneRollout');
 export const ZONE_LEDGERS = resource(`${API_GROUP}/v1`, 'ZoneLedger');
 
 function segment(text: string): string {

@@ -2,8 +2,9 @@ import { stringify } from 'yaml';
 import { LEDGER_DEFINITION } from '../budget/ledger.js';
 import { BUDGET_DEFINITION } from '../budget/schema.js';
 import { customResourceDefinition, type Definition } from '../kube/definition.js';
+import { ROLLOUT_DEFINITION } from '../rollout/schema.js';
 
-export const DEFINITIONS: readonly Definition[] = [BUDGET_DEFINITION, LEDGER_DEFINITION];
+export const DEFINITIONS: readonly Definition[] = [BUDGET_DEFINITION, LEDGER_DEFINITION, ROLLOUT_DEFINITION];
 
 /** The chart's CRD files, by path from the package's root. */
 export function definitionFiles(): Map<string, string> {

@@ -13,6 +13,7 @@ const SettingsSchema = section({
     reservationSeconds: Type.Integer({ minimum: 1, default: 120 }),
     turnSeconds: Type.Integer({ minimum: 1, default: 300 }),
   }),
+  rollouts: section({ enabled: Type.Boolean({ default: true }) }),
   tls: section({
     mode: Type.Enum(['selfManaged', 'certManager', 'existingSecret'], { default: 'selfManaged' }),
     secretName: Type.String({ minLength: 1, default: 'zonewarden-tls' }),

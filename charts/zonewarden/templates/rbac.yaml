@@ -19,20 +19,22 @@ rules:
     resources: [validatingwebhookconfigurations]
     resourceNames: [zonewarden]
     verbs: [list, watch, patch]
-  {{- if .Values.budgets.enabled }}
+  {{- if or .Values.budgets.enabled .Values.rollouts.enabled }}
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch]
   - apiGroups: [apps]
     resources: [statefulsets, deployments, replicasets]
     verbs: [get, list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  {{- end }}
+  {{- if .Values.budgets.enabled }}
   # How many pods any other owner wants.
   - apiGroups: ["*"]
     resources: ["*/scale"]
     verbs: [get]
-  - apiGroups: [policy]
-    resources: [poddisruptionbudgets]
-    verbs: [list, watch]
   - apiGroups: [zonewarden.io]
     resources: [zonedisruptionbudgets]
     verbs: [list, watch]
@@ -42,6 +44,17 @@ rules:
   - apiGroups: [zonewarden.io]
     resources: [zoneledgers]
     verbs: [get, list, watch, create, update]
+  {{- end }}
+  {{- if .Values.rollouts.enabled }}
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [zonewarden.io]
+    resources: [zonerollouts]
+    verbs: [list, watch]
+  - apiGroups: [zonewarden.io]
+    resources: [zonerollouts/status]
+    verbs: [update]
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

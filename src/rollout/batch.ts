@@ -1,0 +1,70 @@
+// Which pods go together, and how far a batch has come.
+import { UNLABELLED, type Zone } from '../budget/zone.js';
+import { resolveShare } from '../kube/int-or-percent.js';
+import { naturally } from '../runtime/text.js';
+import { ordinalOf } from '../topology/workload.js';
+import { isBroken, isOutdated, isPlaceOf, type Member, type Scene } from './scene.js';
+import type { Batch, RolloutSpec } from './schema.js';
+
+// A batch is recorded in the status, which must stay small.
+export const MOST_PER_BATCH = 1000;
+
+/** The members' zones in alphabetical order, and then the stand-ins, whose names are in brackets. */
+export function zonesOf(members: readonly Member[]): Zone[] {
+  const zones = [...new Set(members.map(({ zone }) => zone))].sort();
+  return [...zones.filter((zone) => !zone.startsWith('(')), ...zones.filter((zone) => zone.startsWith('('))];
+}
+
+export function largestBatch({ maxUnavailable }: RolloutSpec, { members }: Scene, zone: Zone): number {
+  const size = [...members.values()].filter((member) => member.zone === zone).length;
+  return Math.min(MOST_PER_BATCH, resolveShare(maxUnavailable, size, 'up'));
+}
+
+export function rampedBatch(spec: RolloutSpec, scene: Scene, zone: Zone, step: number): number {
+  // These may be in any zones. With a mistyped topologyKey, they are all the pods there are.
+  if (zone === UNLABELLED) return 1;
+  const largest = largestBatch(spec, scene, zone);
+  return spec.growthFactor === 0 ? largest : Math.min(largest, Math.floor(spec.growthFactor ** step));
+}
+
+export function batchOf(candidates: readonly Member[], zone: Zone, size: number, now: number): Batch {
+  const chosen = candidates
+    .filter((member) => member.zone === zone)
+    .sort((left, right) => ordinalOf(right.name) - ordinalOf(left.name) || naturally(left.name, right.name))
+    .slice(0, size);
+  const pods = chosen.map(({ name, uid }) => ({ name, uid }));
+  return { zone, isRepair: chosen.every(isBroken), startedAt: new Date(now).toISOString(), pods };
+}
+
+export interface Standing {
+  /** Still there, and to be evicted. */
+  due: Member[];
+  /** Still there, but no longer to be evicted in this batch. */
+  spared: Member[];
+  /** The names of those that have left, and whose replacement is not available yet. */
+  awaited: string[];
+}
+
+export function standingOf(batch: Batch, scene: Scene, now: number): Standing {
+  const standing: Standing = { due: [], spared: [], awaited: [] };
+  for (const { name, uid } of batch.pods) {
+    const member = scene.members.get(name);
+    if (!member) {
+      if (scene.sets.some((set) => isPlaceOf(set, name))) standing.awaited.push(name);
+    } else if (member.uid === uid && !member.isLeaving) {
+      const isDue = batch.isRepair ? isBroken(member) : isOutdated(member) && member.zone === batch.zone;
+      (isDue ? standing.due : standing.spared).push(member);
+    } else if (!isBroken(member) && (member.isLeaving || !member.ready || member.availableAt > now)) {
+      standing.awaited.push(name);
+    }
+  }
+  return standing;
+}
+
+/** Under OrderedReady, a missing pod is not created while one with a lower ordinal is unready. */
+export function holdsBack(broken: Member, awaited: readonly string[], { members }: Scene): boolean {
+  const { set, name } = broken;
+  const isHeld = (other: string): boolean =>
+    !members.has(other) && isPlaceOf(set, other) && ordinalOf(other) > ordinalOf(name);
+  return set.isOrdered && awaited.some(isHeld);
+}

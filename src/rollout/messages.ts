@@ -1,0 +1,78 @@
+// The wording of a rollout's conditions. None changes with time alone, so a waiting rollout is never rewritten.
+import { describeLoss } from '../budget/messages.js';
+import { UNLABELLED } from '../budget/zone.js';
+import { describeSelector } from '../kube/selector.js';
+import { groupBy } from '../runtime/maps.js';
+import { listSome, naturally, plural } from '../runtime/text.js';
+import type { Activity } from './plan.js';
+import { expectedPods, type Scene } from './scene.js';
+import type { Batch, RolloutSpec } from './schema.js';
+
+const MOST_PODS_NAMED = 10;
+
+export interface Refusal {
+  pod: string;
+  message: string;
+}
+
+function names(pods: readonly string[]): string {
+  return listSome(pods.toSorted(naturally), MOST_PODS_NAMED);
+}
+
+function describeLosses({ losses }: Scene): string {
+  const sorted = losses.toSorted((left, right) => naturally(left.zone, right.zone) || naturally(left.pod, right.pod));
+  const zones = [...groupBy(sorted, ({ zone }) => zone)].map(([zone, inZone]) => {
+    const pods = inZone.map(({ pod, cause }) => describeLoss({ pod, cause }, 0));
+    return `zone ${zone} (${listSome(pods, MOST_PODS_NAMED)})`;
+  });
+  return listSome(zones) || 'the StatefulSet controller to create or adopt its pods';
+}
+
+export function describeBatch({ zone, isRepair, pods }: Batch, { topologyKey }: RolloutSpec): string {
+  const place = zone === UNLABELLED ? `on nodes that lack the label ${topologyKey}` : `in zone ${zone}`;
+  const what = plural(pods.length, isRepair ? 'broken pod' : 'pod');
+  return `replacing ${what} ${place}: ${names(pods.map(({ name }) => name))}`;
+}
+
+export function describeRefusal({ pod, message }: Refusal, { isRepair }: Batch): string {
+  const remedy = '. If a budget holds back this unready pod, set its unhealthyPodEvictionPolicy to AlwaysAllow';
+  const timeless = message.replace(/ for \d+[smhd]\b/g, '').replace(/\.$/, '');
+  return `the eviction of ${pod} was refused and is being retried: ${timeless}${isRepair ? remedy : ''}`;
+}
+
+export function describeObjections({ objections }: Scene): string {
+  return listSome(objections.map(({ message }) => message));
+}
+
+export function describeActivity(activity: Activity, spec: RolloutSpec, scene: Scene): string {
+  switch (activity.reason) {
+    case 'NoStatefulSets':
+      return `no StatefulSet has the labels ${describeSelector(spec.selector)}: the selector reads a StatefulSet's own labels, not its pods'`;
+    case 'LeftAlone':
+      return describeObjections(scene);
+    case 'Complete':
+      return `${plural(expectedPods(scene), 'pod')} at revision ${names(scene.sets.map(({ revision }) => revision))}`;
+    case 'Paused':
+      return 'no pod is evicted until spec.paused is false';
+    case 'TemplateChanging':
+      return 'a StatefulSet is being changed';
+    case 'AwaitingController':
+      return `waiting for the StatefulSet controller to observe the change to ${names(activity.sets)}`;
+    case 'Evicting':
+      return describeBatch(activity.batch, spec);
+    case 'WaitingForPods':
+      return `waiting for ${describeLosses(scene)}`;
+    case 'WaitingForMinReady':
+      return `waiting for ${names(activity.pods)} to stay Ready for minReadySeconds`;
+    case 'ScalingDown':
+      return `waiting for the scale-down to remove ${names(activity.pods)}`;
+    case 'Settling':
+      return `letting zone ${activity.after} settle until ${new Date(activity.until).toISOString()}`;
+  }
+}
+
+export function describeStall(cause: string, { progressDeadlineSeconds }: RolloutSpec, scene: Scene): string {
+  const suspects = [...scene.members.values()].filter(({ isUpdated, ready }) => isUpdated && !ready);
+  const advice = '. If the new revision is at fault, fix the template or roll it back: broken pods are replaced first';
+  return `no progress for ${progressDeadlineSeconds}s: ${cause}${suspects.length > 0 ? advice : ''}`;
+}

@@ -1,0 +1,106 @@
+import { isDeepStrictEqual } from 'node:util';
+import { toConditions, type Finding } from '../kube/conditions.js';
+import { plural } from '../runtime/text.js';
+import { zonesOf } from './batch.js';
+import { describeActivity, describeObjections, describeRefusal, describeStall, type Refusal } from './messages.js';
+import { targetsOf, type Activity, type Plan } from './plan.js';
+import { expectedPods, isOutdated, updatedPods, type Scene } from './scene.js';
+import { DEADLINE_EXCEEDED, isStalled, type Rollout, type RolloutStatus } from './schema.js';
+
+/** `isTimed` says whether the progress deadline runs. */
+const ACTIVITIES: Record<Activity['reason'], { phase: string; isTimed: boolean }> = {
+  NoStatefulSets: { phase: 'Blocked', isTimed: false },
+  LeftAlone: { phase: 'Blocked', isTimed: false },
+  Complete: { phase: 'Complete', isTimed: false },
+  Paused: { phase: 'Paused', isTimed: false },
+  Settling: { phase: 'Settling', isTimed: false },
+  TemplateChanging: { phase: 'Rolling', isTimed: false },
+  AwaitingController: { phase: 'Rolling', isTimed: true },
+  Evicting: { phase: 'Rolling', isTimed: true },
+  WaitingForPods: { phase: 'Rolling', isTimed: true },
+  WaitingForMinReady: { phase: 'Rolling', isTimed: true },
+  ScalingDown: { phase: 'Rolling', isTimed: true },
+};
+
+function deadlineOf({ spec, status }: Rollout, scene: Scene, plan: Plan, now: number): [string | undefined, boolean] {
+  const { reason } = plan.activity;
+  if (!ACTIVITIES[reason].isTimed) return [undefined, false];
+  const hasProgressed = plan.hasAdvanced || updatedPods(scene) > (status.updatedPods ?? 0);
+  if (hasProgressed || !status.waitingSince) return [new Date(now).toISOString(), false];
+  // minReadySeconds may be longer than the deadline. Still, a pod that is only ever Ready briefly ends no stall.
+  if (reason === 'WaitingForMinReady') return [status.waitingSince, isStalled(status)];
+  return [status.waitingSince, now - Date.parse(status.waitingSince) >= spec.progressDeadlineSeconds * 1000];
+}
+
+function acceptanceOf(scene: Scene, { spec }: Rollout): Omit<Finding, 'type'> {
+  const [objection] = scene.objections;
+  if (objection) return { holds: false, reason: objection.reason, message: describeObjections(scene) };
+  if (scene.sets.length > 0) {
+    return { holds: true, reason: 'Accepted', message: `rolls ${plural(scene.sets.length, 'StatefulSet')}` };
+  }
+  const reason = 'NoStatefulSets';
+  return { holds: false, reason, message: describeActivity({ reason }, spec, scene) };
+}
+
+export function statusOf(
+  rollout: Rollout,
+  scene: Scene,
+  plan: Plan,
+  refusal: Refusal | undefined,
+  now: number,
+): RolloutStatus {
+  const { spec, status: previous, generation } = rollout;
+  const { activity, memory } = plan;
+  const [waitingSince, isLate] = deadlineOf(rollout, scene, plan, now);
+  let { phase } = ACTIVITIES[activity.reason];
+  let why = { reason: activity.reason as string, message: describeActivity(activity, spec, scene) };
+  if (activity.reason === 'Evicting' && refusal && plan.evict.some(({ name }) => name === refusal.pod)) {
+    why = { reason: 'EvictionRefused', message: describeRefusal(refusal, activity.batch) };
+  }
+  if (isLate) {
+    phase = 'Stalled';
+    why = { reason: DEADLINE_EXCEEDED, message: describeStall(why.message, spec, scene) };
+  }
+  const findings = [
+    { type: 'Complete', holds: phase === 'Complete', ...why },
+    { type: 'Progressing', holds: !['Blocked', 'Paused', 'Stalled'].includes(phase), ...why },
+    { type: 'Accepted', ...acceptanceOf(scene, rollout) },
+  ];
+  const status: RolloutStatus = {
+    observedGeneration: generation,
+    phase,
+    zone: memory.batch?.zone ?? zonesOf([...scene.members.values()].filter(isOutdated))[0],
+    progress: `${updatedPods(scene)}/${expectedPods(scene)}`,
+    expectedPods: expectedPods(scene),
+    updatedPods: updatedPods(scene),
+    statefulSets: targetsOf(scene),
+    ...memory,
+    waitingSince,
+    podsVersion: scene.podsVersion,
+    conditions: toConditions(findings, previous.conditions, generation, new Date(now)),
+  };
+  // As the API server will store it, so that the two can be compared.
+  return JSON.parse(JSON.stringify(status)) as RolloutStatus;
+}
+
+/** The status with Complete withdrawn. Any replica may write this, since it steers nothing. */
+export function reopened({ status, generation }: Rollout, now: number): RolloutStatus {
+  const why = { reason: 'TemplateChanging', message: 'a StatefulSet is being changed' };
+  const findings = [
+    { type: 'Complete', holds: false, ...why },
+    { type: 'Progressing', holds: true, ...why },
+  ];
+  const others = status.conditions?.filter(({ type }) => type === 'Accepted') ?? [];
+  const conditions = [...toConditions(findings, status.conditions, generation, new Date(now)), ...others];
+  return { ...status, phase: 'Rolling', conditions };
+}
+
+/** Whether the new status is worth a write: at once, or in a moment if only its counts and wording differ. */
+export function changeOf(stored: RolloutStatus, next: RolloutStatus): 'none' | 'report' | 'urgent' {
+  if (isDeepStrictEqual({ ...stored, podsVersion: '' }, { ...next, podsVersion: '' })) return 'none';
+  const essence = (status: RolloutStatus): unknown[] => [
+    [status.observedGeneration, status.phase, status.statefulSets, status.announced],
+    [status.batch, status.lastBatch, status.calledOff, status.rampStep],
+  ];
+  return isDeepStrictEqual(essence(stored), essence(next)) ? 'report' : 'urgent';
+}

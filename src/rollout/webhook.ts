@@ -1,0 +1,41 @@
+// A template change leaves the ZoneRollout's own generation as it is, so `kubectl wait` would take the previous
+// rollout's Complete for the new one's. Admission is the one moment at which that can be withdrawn before the change
+// returns to its author. The change itself is always allowed.
+import type { AdmissionRequest, Outcome, Webhook } from '../kube/admission.js';
+import { matches } from '../kube/selector.js';
+import type { RolloutApi } from './api.js';
+import { isComplete, type Rollout, type RolloutStatus } from './schema.js';
+import type { RolloutState } from './state.js';
+import { trimStatefulSet, type RawStatefulSet, type StatefulSet } from './stateful-set.js';
+import { reopened } from './status.js';
+
+function announcing(rollout: Rollout, { name, generation }: StatefulSet, now: number): RolloutStatus {
+  const status = isComplete(rollout.status) ? reopened(rollout, now) : rollout.status;
+  const others = status.announced?.filter((announcement) => announcement.name !== name) ?? [];
+  return { ...status, announced: [...others, { name, generation, at: new Date(now).toISOString() }] };
+}
+
+export class TemplateChangeWebhook implements Webhook {
+  constructor(
+    private readonly state: RolloutState,
+    private readonly api: RolloutApi,
+  ) {}
+
+  async review(request: AdmissionRequest, deadline: number): Promise<Outcome> {
+    const set = trimStatefulSet((request.object ?? {}) as RawStatefulSet);
+    const concerned = (rollouts: Iterable<Rollout>): Rollout[] =>
+      [...rollouts].filter(({ spec }) => matches(spec.selector, set.labels));
+    let [rollout] = concerned(this.state.rollouts.in(set.namespace).values());
+    if (request.dryRun === true || !rollout) return { verdict: 'allowed', reason: 'NotSelected' };
+
+    while (rollout && !(await this.api.writeStatus(rollout, announcing(rollout, set, Date.now())))) {
+      if (performance.now() >= deadline) return { verdict: 'allowed', reason: 'Timeout' };
+      [rollout] = concerned(await this.api.readRollouts(set.namespace));
+    }
+    return { verdict: 'allowed', reason: 'Announced' };
+  }
+
+  fallback(_request: AdmissionRequest, reason: 'InternalError' | 'Timeout'): Outcome {
+    return { verdict: 'allowed', reason };
+  }
+}
