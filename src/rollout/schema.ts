@@ -91,7 +91,13 @@ const StatusSchema = Type.Partial(
       { zone: Type.String({ description: 'Their zone.' }), at: time('When they were called off.') },
       { description: 'Evictions that were called off, but may still be on their way.' },
     ),
-    waitingSince: time('The last progress. progressDeadlineSeconds counts from here.'),
+    lastProgress: Type.Object(
+      {
+        at: time('When it was.'),
+        updatedPods: Type.Integer({ description: 'Updated pods at the time. Only more than these are progress.' }),
+      },
+      { description: 'progressDeadlineSeconds counts from here. Absent while the deadline does not run.' },
+    ),
     podsVersion: Type.String({ description: 'A replica whose view of pods is older than this does nothing.' }),
     conditions: conditionList('Complete, Progressing and Accepted.'),
   }),

@@ -22,14 +22,20 @@ const ACTIVITIES: Record<Activity['reason'], { phase: string; isTimed: boolean }
   ScalingDown: { phase: 'Rolling', isTimed: true },
 };
 
-function deadlineOf({ spec, status }: Rollout, scene: Scene, plan: Plan, now: number): [string | undefined, boolean] {
-  const { reason } = plan.activity;
-  if (!ACTIVITIES[reason].isTimed) return [undefined, false];
-  const hasProgressed = plan.hasAdvanced || updatedPods(scene) > (status.updatedPods ?? 0);
-  if (hasProgressed || !status.waitingSince) return [new Date(now).toISOString(), false];
+function deadlineOf(
+  { spec, status }: Rollout,
+  scene: Scene,
+  { activity, hasAdvanced }: Plan,
+  now: number,
+): Pick<RolloutStatus, 'lastProgress'> & { isLate: boolean } {
+  const { lastProgress } = status;
+  if (!ACTIVITIES[activity.reason].isTimed) return { isLate: false };
+  if (hasAdvanced || !lastProgress || updatedPods(scene) > lastProgress.updatedPods) {
+    return { lastProgress: { at: new Date(now).toISOString(), updatedPods: updatedPods(scene) }, isLate: false };
+  }
   // minReadySeconds may be longer than the deadline. Still, a pod that is only ever Ready briefly ends no stall.
-  if (reason === 'WaitingForMinReady') return [status.waitingSince, isStalled(status)];
-  return [status.waitingSince, now - Date.parse(status.waitingSince) >= spec.progressDeadlineSeconds * 1000];
+  if (activity.reason === 'WaitingForMinReady') return { lastProgress, isLate: isStalled(status) };
+  return { lastProgress, isLate: now - Date.parse(lastProgress.at) >= spec.progressDeadlineSeconds * 1000 };
 }
 
 function acceptanceOf(scene: Scene, { spec }: Rollout): Omit<Finding, 'type'> {
@@ -51,7 +57,7 @@ export function statusOf(
 ): RolloutStatus {
   const { spec, status: previous, generation } = rollout;
   const { activity, memory } = plan;
-  const [waitingSince, isLate] = deadlineOf(rollout, scene, plan, now);
+  const { lastProgress, isLate } = deadlineOf(rollout, scene, plan, now);
   let { phase } = ACTIVITIES[activity.reason];
   let why = { reason: activity.reason as string, message: describeActivity(activity, spec, scene) };
   if (activity.reason === 'Evicting' && refusal && plan.evict.some(({ name }) => name === refusal.pod)) {
@@ -75,7 +81,7 @@ export function statusOf(
     updatedPods: updatedPods(scene),
     statefulSets: targetsOf(scene),
     ...memory,
-    waitingSince,
+    lastProgress,
     podsVersion: scene.podsVersion,
     conditions: toConditions(findings, previous.conditions, generation, new Date(now)),
   };

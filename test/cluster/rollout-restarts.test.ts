@@ -63,21 +63,30 @@ test('a frozen leader is succeeded, and does no harm when it wakes', async () =>
 test('the ramp and the deadline survive a restart', async () => {
   const { namespace, rollout, witness } = await given(12);
   const stuck = await given(3);
+  const idle = await given(3);
   breakTags(stuck.namespace, 'bad');
   await setImage(stuck.namespace, 'bad');
   namespace.holdReplacements();
   await setImage(namespace, 2);
   await rollout.until('WaitingForPods', 'kafka-9 not ready');
   await stuck.rollout.until('WaitingForPods', 'kafka-0 not ready');
-  const { waitingSince } = await stuck.rollout.status();
+  await expect.poll(() => stuck.rollout.status()).toMatchObject({ lastProgress: { updatedPods: 1 } });
+  const { lastProgress } = await stuck.rollout.status();
 
   await cluster.installation.killAll();
   await namespace.setReady('kafka-9', true);
   await stuck.rollout.change({ progressDeadlineSeconds: 1 });
+  await setImage(idle.namespace, 2);
+  // Nobody is there to withdraw the previous Complete, but the generation shows that it is old.
+  const described = '--for=jsonpath={.status.statefulSets[?(@.name=="kafka")].generation}=2';
+  const waitForGeneration = (timeout: string) =>
+    idle.namespace.kubectl(['wait', 'zonerollout/kafka', described, timeout]);
+  expect((await waitForGeneration('--timeout=1s')).stderr).toContain('timed out');
   await cluster.installation.startReplica();
+  expect((await waitForGeneration('--timeout=60s')).code).toBe(0);
   await rollout.until('WaitingForPods', 'zone a (kafka-3 not ready, kafka-6 not ready)');
   await stuck.rollout.until('ProgressDeadlineExceeded', 'kafka-0 not ready');
-  expect(await stuck.rollout.status()).toMatchObject({ waitingSince });
+  expect(await stuck.rollout.status()).toMatchObject({ lastProgress });
   expect(await cluster.metric(/^zonewarden_rollout_stalled/)).toBe(1);
 
   namespace.releaseReplacements();

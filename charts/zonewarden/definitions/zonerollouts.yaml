@@ -282,10 +282,20 @@ spec:
                       format: date-time
                       description: When they were called off.
                   description: Evictions that were called off, but may still be on their way.
-                waitingSince:
-                  type: string
-                  format: date-time
-                  description: The last progress. progressDeadlineSeconds counts from here.
+                lastProgress:
+                  type: object
+                  required:
+                    - at
+                    - updatedPods
+                  properties:
+                    at:
+                      type: string
+                      format: date-time
+                      description: When it was.
+                    updatedPods:
+                      type: integer
+                      description: Updated pods at the time. Only more than these are progress.
+                  description: progressDeadlineSeconds counts from here. Absent while the deadline does not run.
                 podsVersion:
                   type: string
                   description: A replica whose view of pods is older than this does nothing.
