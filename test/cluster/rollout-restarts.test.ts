@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { PODS } from '../../src/kube/resources.js';
+import { pathOf, PODS, ZONE_ROLLOUTS } from '../../src/kube/resources.js';
 import { useCluster } from '../support/cluster.js';
 import { breakTags, kafka, ON_DELETE, setImage, TestRollout } from '../support/rollout.js';
 
@@ -35,6 +35,21 @@ test('a rollout does not start on a zone while another is disrupted', async () =
   await rollout.untilComplete(2);
   expect(rollout.left).toEqual(kafka(2, 3, 0, 4, 1, 5));
   expect(witness.mostZonesDown).toBe(1);
+});
+
+test('a leader does nothing until its view is as new as the one that wrote the status', async () => {
+  const { namespace, rollout } = await given(3, { paused: true });
+  await setImage(namespace, 2);
+  await rollout.until('Paused');
+  const setPodsVersion = (podsVersion: string) =>
+    cluster.client.mergePatch(pathOf(ZONE_ROLLOUTS, namespace.name, 'kafka', 'status'), { status: { podsVersion } });
+  await setPodsVersion('999999999');
+  await rollout.change({ paused: false });
+  const waited = await namespace.kubectl(['wait', '--for=condition=Progressing', 'zonerollout/kafka', '--timeout=2s']);
+  expect(waited.stderr).toContain('timed out');
+  expect(rollout.left).toEqual([]);
+  await setPodsVersion('1');
+  await rollout.untilComplete(2);
 });
 
 test('a frozen leader is succeeded, and does no harm when it wakes', async () => {

@@ -41,6 +41,7 @@ describe('order and pace', () => {
     await rollout.until('WaitingForPods', 'kafka-9 not ready');
     const table = (await namespace.kubectl(['get', 'zonerollouts'])).stdout;
     expect(table).toMatch(/NAME +PHASE +ZONE +PROGRESS +AGE\nkafka +Rolling +a +1\/12/);
+    expect((await namespace.kubectl(['get', 'zonerollouts', '-o', 'wide'])).stdout).toContain('waiting for zone a');
     for (const count of [1, 3, 4, 7, 8, 11, 12]) await release(namespace, rollout, count);
     await rollout.untilComplete(2);
     expect(rollout.batches).toEqual(expected);
@@ -109,8 +110,7 @@ describe('order and pace', () => {
   });
 
   test('a paused rollout evicts nothing, and its deadline does not run', async () => {
-    const { namespace, rollout } = await given(3, { progressDeadlineSeconds: 1 });
-    await rollout.change({ paused: true });
+    const { namespace, rollout } = await given(3, { progressDeadlineSeconds: 1, paused: true });
     await setImage(namespace, 2);
     await rollout.until('Paused');
     const waited = await namespace.kubectl(['wait', '--for=condition=Complete', 'zonerollout/kafka', '--timeout=2s']);
@@ -219,23 +219,25 @@ describe('budgets and drains', () => {
 
 describe('bad revisions', () => {
   test.each([
-    ['a fix', 3, kafka(4, 1, 3, 0, 5, 2)],
-    ['a rollback', 1, kafka(4, 1, 3, 0)],
-  ])('stop the rollout, and %s replaces the broken pods first', async (_, tag, order) => {
-    const { namespace, rollout, witness } = await given(6, { progressDeadlineSeconds: 2 });
+    ['a fix', ['set', 'image', 'statefulset/kafka', `main=${image(3)}`], 3, kafka(4, 1, 3, 0, 5, 2)],
+    ['a rollback', ['rollout', 'undo', 'statefulset/kafka'], 1, kafka(4, 1, 3, 0)],
+  ])('stop the rollout, and %s replaces the broken pods first', async (_, command, tag, order) => {
+    const { namespace, rollout, witness } = await given(6);
     await namespace.budget('kafka', { unhealthyPodEvictionPolicy: 'IfHealthyBudget' });
     await namespace.create(BUILT_IN_BUDGETS, 'kafka', {
       spec: { selector: { matchLabels: { app: 'kafka' } }, maxUnavailable: 2 },
     });
     namespace.behave((pod) => ({ startMs: pod.images[0] === image('bad') && pod.node[0] === 'b' ? Infinity : 0 }));
     await setImage(namespace, 'bad');
+    await rollout.until('WaitingForPods', 'zone b (kafka-1 not ready, kafka-4 not ready)');
+    await rollout.change({ progressDeadlineSeconds: 1 });
     await rollout.until('ProgressDeadlineExceeded', 'zone b (kafka-1 not ready, kafka-4 not ready)');
     const warnings = () => namespace.events('ProgressDeadlineExceeded');
     await expect.poll(warnings).toContainEqual(expect.objectContaining({ message: expect.stringMatching(/-1 .*-4 /) }));
     expect(await rollout.condition('Complete')).toMatchObject({ status: 'False' });
     expect(rollout.left).toEqual(kafka(3, 0, 4, 1));
 
-    await setImage(namespace, tag);
+    expect((await namespace.kubectl(command)).code).toBe(0);
     await rollout.untilComplete(tag);
     expect(rollout.left.slice(4)).toEqual(order);
     expect(witness.mostZonesDown).toBe(1);
