@@ -1,5 +1,4 @@
 import { STALE_AFTER_MS, type BudgetState } from '../budget/state.js';
-import type { Webhook } from '../kube/admission.js';
 import { STATEFUL_SETS, ZONE_ROLLOUTS } from '../kube/resources.js';
 import { systemClock } from '../runtime/clock.js';
 import type { Feature, FeatureContext } from '../runtime/feature.js';
@@ -37,9 +36,8 @@ export function rolloutFeature(context: FeatureContext, budgetState: BudgetState
   const countEviction = registerRolloutMetrics(context.metrics, state.rollouts);
   const isStale = (): boolean => watches.age() > STALE_AFTER_MS;
   const controller = new Controller(connection, { state, api, events, isLeader, isStale, countEviction });
-  const webhooks: Record<string, Webhook> = { templateChange: new TemplateChangeWebhook(state, api) };
   return {
-    webhooks,
+    webhooks: { templateChange: new TemplateChangeWebhook(state, api) },
     start() {
       controller.start();
       // Where budgets run, their upkeep does this.

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { ZONE_LABEL } from '../../src/budget/schema.js';
-import { BUILT_IN_BUDGETS, CONFIG_MAPS, PODS, STATEFUL_SETS, ZONE_ROLLOUTS } from '../../src/kube/resources.js';
+import { BUILT_IN_BUDGETS, CONFIG_MAPS, pathOf, PODS, STATEFUL_SETS, ZONE_ROLLOUTS } from '../../src/kube/resources.js';
 import { addZonalVolume, podTemplate } from '../../src/sandbox/workloads.js';
 import { useCluster, ZONES } from '../support/cluster.js';
 import { breakTags, image, kafka, ON_DELETE, setImage, TestRollout } from '../support/rollout.js';
@@ -136,6 +136,23 @@ describe('order and pace', () => {
       const images = await namespace.kubectl(['get', 'pods', '-o', 'jsonpath={.items[*].spec.containers[0].image}']);
       expect(images.stdout).toBe(Array(3).fill(image(tag)).join(' '));
     }
+  });
+
+  test('Complete is withdrawn before a template change is stored, but not by a dry run', async () => {
+    const { namespace, rollout } = await given(3);
+    await namespace.kubectl(['set', 'image', 'statefulset/kafka', `main=${image(2)}`, '--dry-run=server']);
+    expect(await rollout.status()).toMatchObject({ phase: 'Complete' });
+
+    const withdrawn = [];
+    const { metadata } = await namespace.get(ZONE_ROLLOUTS, 'kafka');
+    const path = `${pathOf(ZONE_ROLLOUTS, namespace.name)}?watch=true&resourceVersion=${metadata.resourceVersion}`;
+    const note = (line: string) => withdrawn.push(JSON.parse(line).object);
+    cluster.client.stream(path, 60_000, cluster.sandbox.signal, note).catch(() => undefined);
+    const changed = await setImage(namespace, 2);
+    await rollout.untilComplete(2);
+    expect(withdrawn[0].status).toMatchObject({ phase: 'Rolling', announced: [{ name: 'kafka', generation: 2 }] });
+    // One etcd numbers the writes of both.
+    expect(Number(withdrawn[0].metadata.resourceVersion)).toBeLessThan(Number(changed.metadata.resourceVersion));
   });
 
   test('a complete rollout stays so, and unwritten, while a pod is replaced', async () => {

@@ -29,3 +29,15 @@ webhooks:
     timeoutSeconds: {{ $.Values.budgets.timeoutSeconds }}
   {{- end }}
   {{- end }}
+  {{- if .Values.rollouts.enabled }}
+  # Refuses nothing. It withdraws a ZoneRollout's Complete before the change that outdates it is stored.
+  - name: template-changes.zonewarden.io
+    {{- include "zonewarden.advisory" (list . "/validate/template-change" (dict "failurePolicy" "Ignore" "timeoutSeconds" 3)) | nindent 4 }}
+    rules:
+      - {apiGroups: [apps], apiVersions: [v1], operations: [UPDATE], resources: [statefulsets], scope: Namespaced}
+    {{- include "zonewarden.namespaceSelector" (list . dict list) | nindent 4 }}
+    matchConditions:
+      - name: on-delete-template-changed
+        expression: object.spec.updateStrategy.type == 'OnDelete' && object.spec.template != oldObject.spec.template
+    sideEffects: NoneOnDryRun
+  {{- end }}
