@@ -95,6 +95,10 @@ surge:
   namespaceSelector: {}
   objectSelector: {}
 
+rollouts:
+  # The controller for ZoneRollouts, which may evict pods in any namespace.
+  enabled: true
+
 cleanup:
   # A Job that runs `zonewarden cleanup --webhooks` before an uninstall, so that no eviction meets a dead webhook.
   enabled: true

@@ -11,6 +11,7 @@ import type { Topology } from '../topology/topology.js';
 export const ROUTES = {
   eviction: '/validate/eviction',
   surge: '/validate/surge',
+  templateChange: '/validate/template-change',
   selfTest: '/validate/self-test',
 };
 

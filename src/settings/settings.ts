@@ -20,6 +20,7 @@ const SettingsSchema = section({
     patchesPerSecond: Type.Integer({ minimum: 1, default: 20 }),
   }),
   surge: SurgeSettingsSchema,
+  rollouts: section({ enabled: Type.Boolean({ default: true }) }),
   tls: section({
     mode: Type.Enum(['selfManaged', 'certManager', 'existingSecret'], { default: 'selfManaged' }),
     secretName: Type.String({ minLength: 1, default: 'zonewarden-tls' }),

@@ -16,3 +16,4 @@ data:
       {{- $rules := dict }}
       {{- range $id, $mode := .Values.surge.rules }}{{ $_ := set $rules $id ($mode | default "off") }}{{ end }}
       rules: {{ toJson $rules }}
+    rollouts: {{ toJson .Values.rollouts }}
