@@ -74,6 +74,20 @@ budgets:
   # How long a zone waits before it is given the next turn, and the longest that such a turn lasts.
   turnSeconds: 300
 
+checkpoint:
+  enabled: true
+  # New pods in these namespaces that match any of the selectors get the annotations.
+  namespaces: [kube-system]
+  selectors:
+    - matchLabels: { tier: control-plane }
+    - matchExpressions:
+        - { key: component, operator: In, values: [etcd, kube-apiserver, kube-controller-manager, kube-scheduler] }
+    - matchExpressions:
+        - { key: k8s-app, operator: In, values: [etcd, kube-apiserver, kube-controller-manager, kube-scheduler] }
+  annotationKeys: [checkpointer.alpha.coreos.com/checkpoint, node.kubernetes.io/bootstrap-checkpoint]
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+
 cleanup:
   # A Job that runs `zonewarden cleanup --webhooks` before an uninstall, so that no eviction meets a dead webhook.
   enabled: true

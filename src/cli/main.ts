@@ -4,6 +4,7 @@ import { Command, CommanderError } from 'commander';
 import { messageOf } from '../runtime/errors.js';
 import { VERSION } from '../runtime/package.js';
 import { printable } from '../runtime/text.js';
+import { addAgent } from './agent.js';
 import { addCerts } from './certs.js';
 import { addCleanup } from './cleanup.js';
 import { addDemo } from './demo.js';
@@ -19,6 +20,7 @@ const program = new Command(isPlugin ? 'kubectl zonewarden' : 'zonewarden')
   .exitOverride();
 addDemo(program);
 addServe(program);
+addAgent(program);
 addCerts(program);
 addCleanup(program);
 addSelfTest(program);

@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { Registry } from 'prom-client';
 import { budgetFeature } from '../budget/feature.js';
+import { checkpointFeature } from '../checkpoint/feature.js';
 import type { Webhook } from '../kube/admission.js';
 import type { Connection } from '../kube/list-watch.js';
 import { WatchSet } from '../kube/watch-set.js';
@@ -13,7 +14,7 @@ import { Topology } from '../topology/topology.js';
 
 export type Shared = Pick<FeatureContext, 'events' | 'settings' | 'isLeader' | 'validatingWebhooks'>;
 
-const FEATURES = ['budgets'] as const;
+const FEATURES = ['budgets', 'checkpoint'] as const;
 type FeatureName = (typeof FEATURES)[number];
 
 /** Which features are on. A feature that is off has no RBAC, so its watches must not run. */
@@ -46,6 +47,7 @@ export class Engine {
     if (on.budgets) watchOwners(this.watches, topology);
     const budgets = on.budgets ? budgetFeature(context) : undefined;
     if (budgets) this.features.push(budgets);
+    if (on.checkpoint) this.features.push(checkpointFeature(context));
     sampledGauge(
       this.metrics,
       { name: 'zonewarden_view_age_seconds', help: 'Time since the view of the cluster was last confirmed.' },

@@ -3,3 +3,6 @@ kind: MutatingWebhookConfiguration
 metadata:
   {{- include "zonewarden.clusterMetadata" . | nindent 2 }}
 webhooks:
+  {{- if .Values.checkpoint.enabled }}
+  {{- include "zonewarden.checkpointWebhooks" . | nindent 2 }}
+  {{- end }}

@@ -1,0 +1,23 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "zonewarden-agent.metadata" (list . .Release.Namespace) | nindent 2 }}
+{{- range .Values.namespaces }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "zonewarden-agent.metadata" (list $ .) | nindent 2 }}
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [secrets, configmaps], verbs: [get]}
+  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "zonewarden-agent.metadata" (list $ .) | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: zonewarden-agent}
+subjects:
+  - {kind: ServiceAccount, name: zonewarden-agent, namespace: {{ $.Release.Namespace | quote }}}
+{{- end }}

@@ -1,0 +1,123 @@
+import { readFileSync } from 'node:fs';
+import { resolve } from 'node:path';
+import type { KubeConfig } from '@kubernetes/client-node';
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import type { RawPod } from '../checkpoint/agent/pod.js';
+import { DEFAULT_KEYS, DEFAULT_NAMESPACES } from '../checkpoint/marks.js';
+import { messageOf } from '../runtime/errors.js';
+import { httpsHost, namespaceName, wholeNumber } from './flags.js';
+import { interruption } from './signals.js';
+
+interface Flags {
+  kubeconfig?: string;
+  apiServer?: string;
+  node?: string;
+  namespaces: string[];
+  annotationKeys: string[];
+  stateDir: string;
+  manifestsDir: string;
+  procDir: string;
+  podLogsDir: string;
+  activateSeconds: number;
+  graceSeconds: number;
+  maxAgeSeconds: number;
+  standbyManifest?: string;
+  standbyFor?: string;
+  logLevel: string;
+}
+
+function listOf(parse: (text: string) => string): (text: string) => string[] {
+  return (text) => [...new Set(text.split(',').map(parse))];
+}
+
+function matching(pattern: RegExp, what: string): (text: string) => string {
+  return (text) => {
+    if (pattern.test(text)) return text;
+    throw new InvalidArgumentError(`It must be ${what}.`);
+  };
+}
+
+function httpsUrl(text: string): string {
+  httpsHost(text);
+  return text;
+}
+
+/** Like the server, the agent never falls back on the user's own kubeconfig. */
+async function credentials({ kubeconfig, apiServer }: Flags): Promise<KubeConfig> {
+  const config = new (await import('@kubernetes/client-node')).KubeConfig();
+  if (!kubeconfig && !process.env.KUBERNETES_SERVICE_HOST) {
+    throw new Error('not running in a pod, so --kubeconfig is needed');
+  }
+  try {
+    if (kubeconfig) config.loadFromFile(kubeconfig);
+    else config.loadFromCluster();
+  } catch (error) {
+    // A YAML error goes on to quote the file, which holds credentials.
+    throw new Error(`cannot read the kubeconfig ${kubeconfig}: ${messageOf(error).split('\n')[0]}`);
+  }
+  if (!config.getCurrentCluster()) throw new Error('the kubeconfig has no current cluster');
+  if (apiServer) config.clusters = config.clusters.map((cluster) => ({ ...cluster, server: apiServer }));
+  return config;
+}
+
+function standbyPod(file: string): RawPod {
+  try {
+    return JSON.parse(readFileSync(file, 'utf8')) as RawPod;
+  } catch (error) {
+    throw new Error(`cannot read --standby-manifest ${file}: ${messageOf(error)}`);
+  }
+}
+
+async function run(flags: Flags, command: Command): Promise<void> {
+  const termination = interruption();
+  const [{ pino }, { runLiveAgent, runStandby }] = await Promise.all([
+    import('pino'),
+    import('../checkpoint/agent/agent.js'),
+  ]);
+  const formatters = { level: (level: string) => ({ level }) };
+  const options = {
+    namespaces: flags.namespaces,
+    markKeys: flags.annotationKeys,
+    stateFolder: resolve(flags.stateDir),
+    manifestsFolder: flags.manifestsDir,
+    procFolder: flags.procDir,
+    activateMs: flags.activateSeconds * 1000,
+    graceMs: flags.graceSeconds * 1000,
+    maxAgeMs: flags.maxAgeSeconds * 1000,
+    log: pino({ level: flags.logLevel, base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters }),
+    termination,
+  };
+  if (flags.standbyFor) {
+    return runStandby(options, { agentNamespace: flags.standbyFor, podLogsFolder: flags.podLogsDir });
+  }
+  await runLiveAgent(options, {
+    node: flags.node ?? command.error("error: required option '--node <name>' not specified"),
+    config: await credentials(flags),
+    standby: flags.standbyManifest ? standbyPod(flags.standbyManifest) : undefined,
+    learnsAddresses: !flags.kubeconfig && !flags.apiServer,
+  });
+}
+
+export function addAgent(program: Command): void {
+  const seconds = wholeNumber(0, 3_153_600_000);
+  const keys = listOf(matching(/^[-\w./]+$/, 'a list of annotation keys'));
+  program
+    .command('agent')
+    .description('Keep checkpoints of marked pods on this node. The zonewarden-agent chart runs it.')
+    .option('--node <name>', 'the name of this node', matching(/^[a-z0-9][-a-z0-9.]{0,252}$/, "a node's name"))
+    .option('--kubeconfig <file>', "how to reach the API (default: the pod's ServiceAccount)")
+    .option('--api-server <url>', 'another address for the API', httpsUrl)
+    .option('--namespaces <list>', 'the only namespaces to honour', listOf(namespaceName), DEFAULT_NAMESPACES)
+    .option('--annotation-keys <list>', 'the annotations that mark a pod', keys, DEFAULT_KEYS)
+    .requiredOption('--state-dir <folder>', 'where checkpoints are kept, at the same path as on the host')
+    .requiredOption('--manifests-dir <folder>', "the kubelet's staticPodPath")
+    .option('--proc-dir <folder>', "the host's /proc", '/proc')
+    .option('--pod-logs-dir <folder>', "the kubelet's podLogsDir, for the standby", '/var/log/pods')
+    .option('--activate-seconds <n>', 'how long a pod and the API must both be down', seconds, 15)
+    .option('--grace-seconds <n>', 'how long a checkpoint outlives its pod', seconds, 300)
+    .option('--max-age-seconds <n>', 'start no checkpoint unconfirmed for longer; 0 for no limit', seconds, 0)
+    .option('--standby-manifest <file>', "the agent's own static pod, in JSON")
+    .option('--standby-for <namespace>', 'be that static pod, for the DaemonSet in this namespace', namespaceName)
+    .addOption(new Option('--log-level <level>').choices(['debug', 'info', 'warn', 'error']).default('info'))
+    .action(run);
+}

@@ -1,0 +1,184 @@
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, onTestFailed, test } from 'vitest';
+import { toolchainFromEnvironment } from '../../src/cli/toolchain.js';
+import { DAEMON_SETS, NODES, pathOf, PODS } from '../../src/kube/resources.js';
+import { packagePath } from '../../src/runtime/package.js';
+import { installedPackage } from '../../src/sandbox/programs.js';
+import { IMAGE, NODE, useRig } from './support/rig.js';
+
+// The tests of this file follow one node, in order. Its only API server is a DaemonSet's pod.
+const rig = useRig();
+const SYSTEM = 'kube-system';
+const manifests = join(rig.directory, 'manifests');
+const state = join(rig.directory, 'var-lib/zonewarden');
+const podLogs = join(rig.directory, 'var-log/pods');
+const STANDBY = 'zonewarden-standby.json';
+const SLOW = { timeout: 240_000, interval: 500 };
+
+function apiServerSet(binaries: string, nodeCores: number) {
+  const flags = {
+    'etcd-servers': 'http://127.0.0.1:2379',
+    'advertise-address': '10.99.0.1',
+    'tls-cert-file': '/pki/apiserver.crt',
+    'tls-private-key-file': '/pki/apiserver.key',
+    'client-ca-file': '/pki/ca.crt',
+    'service-account-issuer': 'https://kubernetes.default.svc',
+    'service-account-key-file': '/pki/sa.key',
+    'service-account-signing-key-file': '/pki/sa.key',
+    'service-cluster-ip-range': '$(SERVICE_RANGE)',
+    'authorization-mode': 'Node,RBAC',
+    'enable-admission-plugins': 'NodeRestriction',
+  };
+  const labels = { 'k8s-app': 'kube-apiserver' };
+  const container = {
+    name: 'apiserver',
+    // For its libc. It also runs as a user other than root, who must be able to read the copy of the Secret.
+    image: `${IMAGE.repository}:${IMAGE.tag}`,
+    command: ['/k8s/kube-apiserver', ...Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`)],
+    envFrom: [{ configMapRef: { name: 'apiserver' } }],
+    ports: [{ name: 'https', containerPort: 6443 }],
+    readinessProbe: { httpGet: { scheme: 'HTTPS', port: 'https', path: '/readyz' }, periodSeconds: 2 },
+    // The node has no room for this twice.
+    resources: { requests: { cpu: `${nodeCores * 550}m` } },
+    volumeMounts: [
+      { name: 'pki', mountPath: '/pki' },
+      { name: 'binaries', mountPath: '/k8s', readOnly: true },
+    ],
+  };
+  const volumes = [
+    { name: 'pki', secret: { secretName: 'apiserver' } },
+    { name: 'binaries', hostPath: { path: binaries } },
+  ];
+  const template = {
+    metadata: { labels, annotations: { 'checkpointer.alpha.coreos.com/checkpoint': 'true' } },
+    spec: { hostNetwork: true, terminationGracePeriodSeconds: 3, containers: [container], volumes },
+  };
+  return { metadata: { name: 'kube-apiserver' }, spec: { selector: { matchLabels: labels }, template } };
+}
+
+async function pods() {
+  return rig.client.list<Record<string, never>>(pathOf(PODS, SYSTEM)).catch(() => []);
+}
+
+async function original() {
+  return (await pods()).find(({ metadata }) => metadata.labels?.['k8s-app'] === 'kube-apiserver');
+}
+
+async function isAnswering() {
+  return (await rig.tryKubectl(['get', '--raw=/readyz', '--request-timeout=3s'])).code === 0;
+}
+
+function copies() {
+  return readdirSync(manifests).filter((name) => name.startsWith('zonewarden-') && name !== STANDBY);
+}
+
+function logsOf(pattern: RegExp) {
+  const files = readdirSync(podLogs, { recursive: true, encoding: 'utf8' });
+  const logs = files.filter((file) => pattern.test(file) && file.endsWith('.log'));
+  return logs.map((file) => readFileSync(join(podLogs, file), 'utf8')).join('');
+}
+
+function showAgentLogsOnFailure() {
+  onTestFailed(() => console.error(logsOf(/zonewarden-agent/)));
+}
+
+async function reboot() {
+  await rig.powerOff();
+  // With no kube-proxy, so there is no Service to reach the API by.
+  await rig.powerOn(['etcd', 'containerd', 'kubelet']);
+}
+
+/** Waits for a copy to come and go, and for a container of the original that was started after the given time. */
+async function expectRecovery(since: number) {
+  await expect.poll(copies, SLOW).toHaveLength(1);
+  await expect.poll(isAnswering, SLOW).toBe(true);
+  await expect.poll(copies, SLOW).toEqual([]);
+  await expect
+    .poll(async () => {
+      const status = (await original())?.status.containerStatuses?.[0];
+      const hasMirror = (await pods()).some(({ metadata }) => metadata.name.includes('-checkpoint'));
+      return { isNew: Date.parse(status?.state.running?.startedAt) > since, isReady: status?.ready, hasMirror };
+    }, SLOW)
+    .toEqual({ isNew: true, isReady: true, hasMirror: false });
+  expect(copies()).toEqual([]);
+}
+
+async function untilProven() {
+  const { uid } = (await original()).metadata;
+  const stateOf = () => JSON.parse(readFileSync(join(state, 'checkpoints', uid, 'checkpoint.json'), 'utf8'));
+  await expect.poll(() => stateOf().checkpoint.state).toMatchObject({ wasReady: true, failedHandBacks: 0 });
+  await expect.poll(() => stateOf().checkpoint.state.handedBackAt).toBeUndefined();
+}
+
+test('the agent saves an API server that runs as a pod, and keeps a static copy of itself', async () => {
+  showAgentLogsOnFailure();
+  const files = ['apiserver.crt', 'apiserver.key', 'ca.crt', 'sa.key'];
+  const sources = files.map((file) => `--from-file=${join(rig.directory, 'pki', file)}`);
+  await rig.kubectl(['-n', SYSTEM, 'create', 'secret', 'generic', 'apiserver', ...sources]);
+  await rig.kubectl(['-n', SYSTEM, 'create', 'configmap', 'apiserver', '--from-literal=SERVICE_RANGE=10.96.0.0/24']);
+  mkdirSync(state);
+  for (const folder of [manifests, state]) writeFileSync(join(folder, '.not-ours'), 'keep');
+
+  const values = JSON.stringify({ image: IMAGE, hostPaths: { manifests }, activateSeconds: 3 });
+  const chart = packagePath('charts/zonewarden-agent');
+  await rig.helm(['install', 'zonewarden-agent', chart, '-n', SYSTEM, '--wait', '--values=-'], values);
+  await expect
+    .poll(async () => (await pods()).find(({ metadata }) => metadata.name === `zonewarden-agent-standby-${NODE}`))
+    .toMatchObject({ status: { phase: 'Running' } });
+
+  const binaries = await installedPackage('kubernetes-server', toolchainFromEnvironment());
+  const { status } = await rig.client.get<Record<string, never>>(pathOf(NODES, '', NODE));
+  await rig.client.create(pathOf(DAEMON_SETS, SYSTEM), apiServerSet(binaries, Number(status.allocatable.cpu)));
+  // The pod fails on the port until the rig's own API server is gone.
+  await expect.poll(() => logsOf(/kube-apiserver/)).toContain('address already in use');
+  await rig.script('stop', 'apiserver');
+  await expect.poll(async () => (await original())?.status.containerStatuses?.[0].ready, SLOW).toBe(true);
+  await expect.poll(copies, SLOW).toEqual([]);
+  await untilProven();
+});
+
+test('after a reboot the API comes back by itself, the original takes over and the copy goes', async () => {
+  showAgentLogsOnFailure();
+  const { uid } = (await original()).metadata;
+  const activations = () => logsOf(/zonewarden-agent/).split('CheckpointActivated').length;
+  const before = activations();
+  const since = Date.now();
+  await reboot();
+  await expectRecovery(since);
+  expect((await original()).metadata.uid).toBe(uid);
+  expect(activations() - before).toBe(1);
+});
+
+test('a rollout of the only API server finishes, with the old copy bridging the gap', async () => {
+  showAgentLogsOnFailure();
+  await rig.script('start', 'kcm', 'scheduler');
+  await untilProven();
+  const { uid } = (await original()).metadata;
+  const since = Date.now();
+  await rig.kubectl(['-n', SYSTEM, 'rollout', 'restart', 'daemonset/kube-apiserver']);
+  await expectRecovery(since);
+  expect((await original()).metadata.uid).not.toBe(uid);
+});
+
+test('an uninstall removes all that the agent wrote, and nothing else', async () => {
+  showAgentLogsOnFailure();
+  await untilProven();
+  await rig.helm(['uninstall', 'zonewarden-agent', '-n', SYSTEM]);
+  await expect
+    .poll(async () => (await pods()).map(({ metadata }) => metadata.generateName))
+    .toEqual(['kube-apiserver-']);
+  expect([readdirSync(manifests), readdirSync(state)]).toEqual([['.not-ours'], ['.not-ours']]);
+});
+
+test('without the agent, the same reboot leaves the API down', async () => {
+  const kubeletStarts = () => readFileSync(join(rig.directory, 'log/kubelet.log'), 'utf8').split('Started kubelet');
+  const before = kubeletStarts().length;
+  await reboot();
+  await expect.poll(() => kubeletStarts().length).toBeGreaterThan(before);
+  // An absence can only be watched for. Here the agent would have had a container running several times over.
+  await sleep(20_000);
+  expect(await rig.script('ctr', 'tasks', 'list', '--quiet')).toBe('');
+  expect(await isAnswering()).toBe(false);
+});
