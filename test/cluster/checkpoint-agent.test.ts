@@ -130,7 +130,7 @@ class Site {
   async events(reason?: string) {
     const events = await sandbox.client.list<Record<string, never>>(pathOf(EVENTS, this.name));
     const chosen = events.filter((event) => !reason || event.reason === reason);
-    return chosen.map(({ involvedObject, message }) => `${involvedObject.name}: ${message}`).sort();
+    return chosen.map(({ involvedObject, message }) => [involvedObject.name, message].join(': ')).sort();
   }
 
   log() {

@@ -32,6 +32,8 @@ export interface Situation extends Entry {
 export type Step = 'activate' | 'handBack' | 'expire' | 'refuseAsTooOld' | 'wait';
 
 const SETTLE_MS = 5000;
+// The kubelet rejects the original if it hears of it before the copy has gone.
+const HURRIED_SETTLE_MS = 2000;
 const STEADY_MS = 30_000;
 const FIRST_TRIAL_MS = 60_000;
 // More than the kubelet's longest back-off.
@@ -43,9 +45,13 @@ export function isWithin(milliseconds: number, time: number | undefined, now: nu
   return time !== undefined && now - time > -1000 && now - time < milliseconds;
 }
 
-/** After a hand-back the original has this long to itself, even though the API may have gone with the copy. */
-function isOnTrial({ handedBackAt, failedHandBacks }: State, now: number): boolean {
-  return isWithin(Math.min(FIRST_TRIAL_MS * 2 ** failedHandBacks, LONGEST_TRIAL_MS), handedBackAt, now);
+/** After a hand-back the original has some time to itself, even if the API went with the copy. A reboot ends it. */
+function isOnTrial({ handedBackAt, failedHandBacks, boot }: State, situation: Situation): boolean {
+  const { now } = situation;
+  return (
+    boot === situation.boot &&
+    isWithin(Math.min(FIRST_TRIAL_MS * 2 ** failedHandBacks, LONGEST_TRIAL_MS), handedBackAt, now)
+  );
 }
 
 /** Each hand-back that failed doubles the time until the next, so a broken original costs ever less. */
@@ -61,25 +67,26 @@ function whileActive(situation: Situation, activatedAt: number, limits: Limits):
   const { checkpoint, now, heir, apiUpMs = 0, runningMs } = situation;
   const { state } = checkpoint;
   // Age stops a copy from starting, not from running. But the kubelet starts one that was active at power-off.
-  if (isTooOld(checkpoint, now, limits) && state.activatedInBoot !== situation.boot) return 'expire';
+  if (isTooOld(checkpoint, now, limits) && state.boot !== situation.boot) return 'expire';
   if ((runningMs ?? 0) >= STEADY_MS) return 'handBack';
-  if (apiUpMs < SETTLE_MS) return 'wait';
+  const isInTheWay = excludesOriginal(checkpoint.manifest);
+  if (apiUpMs < (isInTheWay ? HURRIED_SETTLE_MS : SETTLE_MS)) return 'wait';
   if (state.standing === 'retired') return 'handBack';
   if (isWithin(leastStayMs(state), activatedAt, now)) return 'wait';
-  const mayGo =
-    runningMs !== undefined || excludesOriginal(checkpoint.manifest) || (heir && canRun(heir, activatedAt, now));
+  const mayGo = runningMs !== undefined || isInTheWay || (heir && canRun(heir, activatedAt, now));
   return mayGo ? 'handBack' : 'wait';
 }
 
-function whileDormant({ checkpoint, rivals, now, strandedMs }: Situation, limits: Limits): Step {
+function whileDormant(situation: Situation, limits: Limits): Step {
+  const { checkpoint, rivals, now, strandedMs } = situation;
   const { state } = checkpoint;
   if (state.standing === 'retired' || strandedMs === undefined || strandedMs < limits.activateMs) return 'wait';
   if (isTooOld(checkpoint, now, limits)) return 'refuseAsTooOld';
-  if (isOnTrial(state, now)) return 'wait';
+  if (isOnTrial(state, situation)) return 'wait';
   const mustGiveWay = rivals.some(
     (rival) =>
       rival.activatedAt !== undefined ||
-      isOnTrial(rival.checkpoint.state, now) ||
+      isOnTrial(rival.checkpoint.state, situation) ||
       // In a rollout, the version that is known to work comes first.
       (!state.wasReady && rival.checkpoint.state.standing === 'departed' && !isTooOld(rival.checkpoint, now, limits)),
   );

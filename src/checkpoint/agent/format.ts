@@ -16,7 +16,8 @@ const StateSchema = Type.Object({
   wasReady: Type.Boolean(),
   /** Times are milliseconds since 1970, on the node's clock. */
   confirmedAt: Type.Number(),
-  activatedInBoot: Type.Optional(Type.String()),
+  /** The boot in which the copy was last started or stopped. */
+  boot: Type.Optional(Type.String()),
   /** Set from a hand-back until the original has proved itself. */
   handedBackAt: Type.Optional(Type.Number()),
   failedHandBacks: Type.Integer({ minimum: 0 }),

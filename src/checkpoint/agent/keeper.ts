@@ -128,13 +128,13 @@ export class Keeper {
   }
 
   private take(situation: Situation): void {
-    const { checkpoint, now } = situation;
+    const { checkpoint, now, boot } = situation;
     const step = decide(situation, this.policy);
     if (step === 'activate') this.activate(situation);
     if (step === 'handBack') {
       this.reporter.tell(checkpoint, 'CheckpointHandedBack', 'stopped the static copy that stood in for this pod');
       this.deactivate(checkpoint.uid);
-      this.update(checkpoint, { handedBackAt: now });
+      this.update(checkpoint, { boot, handedBackAt: now });
     }
     if (step === 'expire') this.deactivate(checkpoint.uid);
     if (step === 'expire' || step === 'refuseAsTooOld') {
@@ -150,8 +150,9 @@ export class Keeper {
     this.staticPods.put(uid, checkpoint.manifest);
     this.active.set(uid, now);
     this.reporter.tell(checkpoint, 'CheckpointActivated', 'started a static copy: the pod and the API are both down');
-    const failedHandBacks = state.failedHandBacks + (state.handedBackAt === undefined ? 0 : 1);
-    this.update(checkpoint, { activatedInBoot: boot, handedBackAt: undefined, failedHandBacks });
+    const hasFailed = state.handedBackAt !== undefined && state.boot === boot;
+    const failedHandBacks = state.failedHandBacks + (hasFailed ? 1 : 0);
+    this.update(checkpoint, { boot, handedBackAt: undefined, failedHandBacks });
   }
 
   private deactivate(uid: string): void {

@@ -5,6 +5,7 @@ import { hasErrorCode } from './disk.js';
 
 // systemd's cgroups have underscores in the UID.
 const POD_CGROUP = /pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12})/g;
+const START_TIME_FIELD = 19;
 
 function readOfProcess(path: string): string {
   try {
@@ -34,6 +35,9 @@ export function runningContainers(procFolder: string, uids: ReadonlySet<string>)
   return running;
 }
 
+/** A node that is itself a container restarts under the same kernel, so the start of its first process counts too. */
 export function bootId(procFolder: string): string {
-  return readOfProcess(join(procFolder, 'sys/kernel/random/boot_id')).trim();
+  const kernel = readOfProcess(join(procFolder, 'sys/kernel/random/boot_id')).trim();
+  const fieldsAfterName = readOfProcess(join(procFolder, '1/stat')).split(') ').at(-1)?.split(' ');
+  return `${kernel}/${fieldsAfterName?.[START_TIME_FIELD] ?? ''}`;
 }

@@ -25,6 +25,7 @@ describe('a dormant copy, with the pod and the API down,', () => {
     ['never starts once retired', { state: { standing: 'retired' } }, 'wait'],
     ['does not start when too old', { maxAgeMs: 1000 }, 'refuseAsTooOld'],
     ['gives the original time after a hand-back', { state: { handedBackAt: ago(50) } }, 'wait'],
+    ['does not wait after a reboot', { state: { handedBackAt: ago(5), boot: 'earlier' } }, 'activate'],
     ['returns if the original fails', { state: { handedBackAt: ago(61) } }, 'activate'],
     ['outwaits the longest back-off in the end', { state: { handedBackAt: ago(330), failedHandBacks: 3 } }, 'wait'],
     ['is not held up by a clock that was set back', { state: { handedBackAt: ago(-9999) } }, 'activate'],
@@ -58,8 +59,8 @@ describe('an active copy, with the API back,', () => {
     ['lets the API settle first', { apiUpMs: 1000, runningMs: 0 }, 'wait'],
     ['stays longer after failed hand-backs', { state: { failedHandBacks: 4 }, ...heir(ran(1)) }, 'wait'],
     ['needs no API if the original runs steadily', { apiUpMs: undefined, runningMs: 30_000 }, 'handBack'],
-    ['is not stopped by age alone', { maxAgeMs: 1, state: { activatedInBoot: 'this' } }, 'wait'],
-    ['is stopped by age after a reboot', { maxAgeMs: 1, state: { activatedInBoot: 'earlier' } }, 'expire'],
+    ['is not stopped by age alone', { maxAgeMs: 1, state: { boot: 'this' } }, 'wait'],
+    ['is stopped by age after a reboot', { maxAgeMs: 1, state: { boot: 'earlier' } }, 'expire'],
   ])('%s', (_name, situation, expected) => {
     expect(step({ activatedAt: ago(600), apiUpMs: 60_000, ...situation })).toBe(expected);
   });

@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { runningContainers } from '../../../../src/checkpoint/agent/processes.js';
+import { bootId, runningContainers } from '../../../../src/checkpoint/agent/processes.js';
 import { OTHER_UID, scratchFolder, UID } from '../support/pods.js';
 
 const mount = (uid: string, name: string) => `9 8 8:1 /var/lib/kubelet/pods/${uid}/containers/${name}/1f /dev/t rw\n`;
@@ -21,4 +21,12 @@ test('containers are found under either cgroup driver, and a sandbox or a bystan
     if (mountinfo) fs.writeFileSync(join(proc, `${pid}`, 'mountinfo'), mountinfo);
   }
   expect(runningContainers(proc, new Set([UID, OTHER_UID]))).toEqual(new Map([[UID, new Set(['main', 'sidecar'])]]));
+});
+
+test('a boot is told by the kernel and by the start of the first process', () => {
+  const proc = scratchFolder();
+  for (const folder of ['1', 'sys/kernel/random']) fs.mkdirSync(join(proc, folder), { recursive: true });
+  fs.writeFileSync(join(proc, 'sys/kernel/random/boot_id'), 'abc\n');
+  fs.writeFileSync(join(proc, '1/stat'), '1 (in) it) S 0 1 1 0 -1 4194560 9 8 7 6 5 4 3 2 20 0 1 0 4242 1000 99\n');
+  expect(bootId(proc)).toBe('abc/4242');
 });

@@ -36,7 +36,7 @@ export function checkpoint(state = {}, more = {}) {
     generation: 'data-000000000000',
     files: [],
     manifest: nodePod().raw,
-    state: { standing: 'placed', wasReady: true, confirmedAt: 0, failedHandBacks: 0, ...state },
+    state: { standing: 'placed', wasReady: true, confirmedAt: 0, boot: 'this', failedHandBacks: 0, ...state },
     ...more,
   };
 }
