@@ -12,6 +12,7 @@ export const ROUTES = {
   eviction: '/validate/eviction',
   surge: '/validate/surge',
   templateChange: '/validate/template-change',
+  checkpoint: '/mutate/checkpoint',
   selfTest: '/validate/self-test',
 };
 

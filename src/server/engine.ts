@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { Registry } from 'prom-client';
 import { hintsFeature } from '../autoscaler/feature.js';
 import { budgetFeature } from '../budget/feature.js';
+import { checkpointFeature } from '../checkpoint/feature.js';
 import type { Webhook } from '../kube/admission.js';
 import type { Connection } from '../kube/list-watch.js';
 import { WatchSet } from '../kube/watch-set.js';
@@ -16,7 +17,7 @@ import { Topology } from '../topology/topology.js';
 
 export type Shared = Pick<FeatureContext, 'events' | 'settings' | 'isLeader' | 'validatingWebhooks'>;
 
-const FEATURES = ['budgets', 'surge', 'rollouts'] as const;
+const FEATURES = ['budgets', 'surge', 'rollouts', 'checkpoint'] as const;
 type FeatureName = (typeof FEATURES)[number];
 
 /** Which features are on. A feature that is off has no RBAC, so its watches must not run. */
@@ -54,6 +55,7 @@ export class Engine {
     this.features.push(hintsFeature(context, budgets?.state));
     if (on.surge) this.features.push(surgeFeature(context));
     if (on.rollouts) this.features.push(rolloutFeature(context, budgets?.state));
+    if (on.checkpoint) this.features.push(checkpointFeature(context));
     sampledGauge(
       this.metrics,
       { name: 'zonewarden_view_age_seconds', help: 'Time since the view of the cluster was last confirmed.' },

@@ -1,5 +1,6 @@
 import { Type, type Static } from 'typebox';
 import { parse } from 'yaml';
+import { CheckpointSettingsSchema } from '../checkpoint/settings.js';
 import { messageOf } from '../runtime/errors.js';
 import { InvalidInputError, validator } from '../runtime/validation.js';
 import { SurgeSettingsSchema } from '../surge/settings.js';
@@ -21,6 +22,7 @@ const SettingsSchema = section({
   }),
   surge: SurgeSettingsSchema,
   rollouts: section({ enabled: Type.Boolean({ default: true }) }),
+  checkpoint: CheckpointSettingsSchema,
   tls: section({
     mode: Type.Enum(['selfManaged', 'certManager', 'existingSecret'], { default: 'selfManaged' }),
     secretName: Type.String({ minLength: 1, default: 'zonewarden-tls' }),

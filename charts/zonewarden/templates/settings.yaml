@@ -17,3 +17,4 @@ data:
       {{- range $id, $mode := .Values.surge.rules }}{{ $_ := set $rules $id ($mode | default "off") }}{{ end }}
       rules: {{ toJson $rules }}
     rollouts: {{ toJson .Values.rollouts }}
+    checkpoint: {{ pick .Values.checkpoint "enabled" "namespaces" "selectors" "annotationKeys" | toJson }}
