@@ -16,9 +16,13 @@ rules:
     verbs: [create, patch]
   # To keep caBundle patched.
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+    resources: [validatingwebhookconfigurations]
     resourceNames: [zonewarden]
     verbs: [list, watch, patch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [zonewarden]
+    verbs: [list, watch{{ if or .Values.backoff.enabled .Values.checkpoint.enabled }}, patch{{ end }}]
   {{- /* Without pods there is no hook to lift the last hints, so the server keeps a right that is confined to that. */}}
   {{- if or (include "zonewarden.setsHints" .) .Values.webhook.url }}
   # A ValidatingAdmissionPolicy confines this to the autoscalers' annotations.
@@ -26,7 +30,6 @@ rules:
     resources: [nodes]
     verbs: [patch]
   {{- end }}
-  {{- if .Values.budgets.enabled }}
   {{- if or .Values.budgets.enabled .Values.rollouts.enabled }}
   - apiGroups: [""]
     resources: [pods]
