@@ -74,6 +74,19 @@ budgets:
   # How long a zone waits before it is given the next turn, and the longest that such a turn lasts.
   turnSeconds: 300
 
+backoff:
+  enabled: true
+  # No annotation can restart a container sooner than this.
+  minDelaySeconds: 0
+  # Early restarts that one node takes, shared between its pods. Past it, the kubelet's own delay applies.
+  restartsPerNodePerMinute: 30
+  # Evictions for `fallback: Evict`, in the whole cluster. 0 turns the fallback off and drops its RBAC.
+  evictionsPerMinute: 6
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  namespaceSelector: {}
+  objectSelector: {}
+
 cleanup:
   # A Job that runs `zonewarden cleanup --webhooks` before an uninstall, so that no eviction meets a dead webhook.
   enabled: true

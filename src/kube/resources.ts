@@ -28,6 +28,7 @@ export const LEASES = resource('coordination.k8s.io/v1', 'Lease');
 export const BUILT_IN_BUDGETS = resource('policy/v1', 'PodDisruptionBudget');
 export const VALIDATING_WEBHOOKS = resource('admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration');
 export const MUTATING_WEBHOOKS = resource('admissionregistration.k8s.io/v1', 'MutatingWebhookConfiguration');
+export const BACKOFF_POLICIES = resource(`${API_GROUP}/v1`, 'BackoffPolicy', 'backoffpolicies');
 export const ZONE_BUDGETS = resource(`${API_GROUP}/v1`, 'ZoneDisruptionBudget');
 export const ZONE_LEDGERS = resource(`${API_GROUP}/v1`, 'ZoneLedger');
 

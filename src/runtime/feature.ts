@@ -10,6 +10,7 @@ import type { Topology } from '../topology/topology.js';
 /** The chart's webhook configurations use these paths. */
 export const ROUTES = {
   eviction: '/validate/eviction',
+  backoff: '/mutate/backoff',
   selfTest: '/validate/self-test',
 };
 

@@ -1,9 +1,10 @@
 import { stringify } from 'yaml';
+import { BACKOFF_DEFINITION } from '../backoff/schema.js';
 import { LEDGER_DEFINITION } from '../budget/ledger.js';
 import { BUDGET_DEFINITION } from '../budget/schema.js';
 import { customResourceDefinition, type Definition } from '../kube/definition.js';
 
-export const DEFINITIONS: readonly Definition[] = [BUDGET_DEFINITION, LEDGER_DEFINITION];
+export const DEFINITIONS: readonly Definition[] = [BUDGET_DEFINITION, LEDGER_DEFINITION, BACKOFF_DEFINITION];
 
 /** The chart's CRD files, by path from the package's root. */
 export function definitionFiles(): Map<string, string> {

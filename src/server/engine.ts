@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { Registry } from 'prom-client';
+import { backoffFeature } from '../backoff/feature.js';
 import { budgetFeature } from '../budget/feature.js';
 import type { Webhook } from '../kube/admission.js';
 import type { Connection } from '../kube/list-watch.js';
@@ -13,7 +14,7 @@ import { Topology } from '../topology/topology.js';
 
 export type Shared = Pick<FeatureContext, 'events' | 'settings' | 'isLeader' | 'validatingWebhooks'>;
 
-const FEATURES = ['budgets'] as const;
+const FEATURES = ['budgets', 'backoff'] as const;
 type FeatureName = (typeof FEATURES)[number];
 
 /** Which features are on. A feature that is off has no RBAC, so its watches must not run. */
@@ -42,10 +43,11 @@ export class Engine {
 
     watchNodesAndNamespaces(this.watches, topology);
     const on = this.switches;
-    if (on.budgets) watchPods(this.watches, topology);
+    if (on.budgets || on.backoff) watchPods(this.watches, topology);
     if (on.budgets) watchOwners(this.watches, topology);
     const budgets = on.budgets ? budgetFeature(context) : undefined;
     if (budgets) this.features.push(budgets);
+    if (on.backoff) this.features.push(backoffFeature(context));
     sampledGauge(
       this.metrics,
       { name: 'zonewarden_view_age_seconds', help: 'Time since the view of the cluster was last confirmed.' },

@@ -1,5 +1,6 @@
 import { Type, type Static } from 'typebox';
 import { parse } from 'yaml';
+import { BackoffSettingsSchema } from '../backoff/settings.js';
 import { messageOf } from '../runtime/errors.js';
 import { InvalidInputError, validator } from '../runtime/validation.js';
 import { section } from './section.js';
@@ -13,6 +14,7 @@ const SettingsSchema = section({
     reservationSeconds: Type.Integer({ minimum: 1, default: 120 }),
     turnSeconds: Type.Integer({ minimum: 1, default: 300 }),
   }),
+  backoff: BackoffSettingsSchema,
   tls: section({
     mode: Type.Enum(['selfManaged', 'certManager', 'existingSecret'], { default: 'selfManaged' }),
     secretName: Type.String({ minLength: 1, default: 'zonewarden-tls' }),

@@ -3,3 +3,6 @@ kind: MutatingWebhookConfiguration
 metadata:
   {{- include "zonewarden.clusterMetadata" . | nindent 2 }}
 webhooks:
+  {{- if .Values.backoff.enabled }}
+  {{- include "zonewarden.backoffWebhook" . | nindent 2 }}
+  {{- end }}

@@ -43,6 +43,9 @@ rules:
     resources: [zoneledgers]
     verbs: [get, list, watch, create, update]
   {{- end }}
+  {{- if .Values.backoff.enabled }}
+  {{- include "zonewarden.backoffRules" . | nindent 2 }}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

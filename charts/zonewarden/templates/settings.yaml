@@ -7,3 +7,4 @@ data:
     logLevel: {{ .Values.logLevel }}
     tls: {{ omit .Values.tls "issuerRef" | toJson }}
     budgets: {{ pick .Values.budgets "enabled" "reservationSeconds" "turnSeconds" | toJson }}
+    backoff: {{ pick .Values.backoff "enabled" "minDelaySeconds" "restartsPerNodePerMinute" "evictionsPerMinute" | toJson }}

@@ -1,0 +1,129 @@
+// What back-off needs of a pod beyond the topology's view of it.
+import type { V1Container, V1ContainerStateTerminated, V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
+import type { Wire } from '../kube/identity.js';
+import { hasBackoffAnnotation, isLeftAlone, POLICY_ANNOTATION, validValues } from './annotations.js';
+import type { Curve } from './curve.js';
+import { noteOf, type Note } from './note.js';
+
+/** The end of one run. Times are on the node's clock, in whole seconds. */
+export interface Exit {
+  run: number;
+  isClean: boolean;
+  ranMs: number;
+  finishedAt: number;
+}
+
+export interface ExitedContainer {
+  name: string;
+  kind: 'regular' | 'sidecar' | 'init';
+  restartCount: number;
+  /** The status shows up to two. */
+  earlierExit: Exit | undefined;
+  lastExit: Exit;
+  /** It is down, and nothing but the kubelet's back-off keeps it so. */
+  isWaiting: boolean;
+  /** The kubelet has said so. A container in back-off often shows only `terminated`. */
+  isSurelyBackingOff: boolean;
+  memory: { request: string | undefined; limit: string | undefined };
+  /** Its resizePolicy makes the kubelet kill it, should a resize find it running. */
+  restartsOnResize: boolean;
+  note: Note | undefined;
+}
+
+export interface PodExits {
+  values: Partial<Curve>;
+  startedAt: number;
+  isBestEffort: boolean;
+  hasPodLevelResources: boolean;
+  /** Why the kubelet is not carrying out a resize. */
+  pendingResize: string | undefined;
+  containers: ExitedContainer[];
+}
+
+export interface AnnotatedPod {
+  policy: string | undefined;
+  /** Absent until a container exits, so that a healthy pod costs next to nothing. */
+  exits: PodExits | undefined;
+}
+
+// A container that cannot start shows the second until the kubelet next looks at it.
+const BACKING_OFF = new Set(['CrashLoopBackOff', 'RunContainerError']);
+
+function timeOf(text: string | undefined): number {
+  return Date.parse(text ?? '') || 0;
+}
+
+function exitOf(terminated: Wire<V1ContainerStateTerminated> | undefined, run: number): Exit | undefined {
+  if (!terminated || run < 0) return undefined;
+  const [startedAt, finishedAt] = [timeOf(terminated.startedAt), timeOf(terminated.finishedAt)];
+  // A container that never started is said to have started in 1970.
+  const ranMs = startedAt > 0 ? Math.max(0, finishedAt - startedAt) : 0;
+  return { run, isClean: terminated.exitCode === 0 && terminated.reason !== 'OOMKilled', ranMs, finishedAt };
+}
+
+function isFinal(pod: Wire<V1Pod>, spec: Wire<V1Container>, kind: ExitedContainer['kind'], exitCode: number): boolean {
+  if (kind === 'sidecar') {
+    const statuses = pod.status?.containerStatuses ?? [];
+    const isWorkDone = statuses.length > 0 && statuses.every(({ state }) => state?.terminated?.exitCode === 0);
+    return pod.spec?.restartPolicy === 'OnFailure' && isWorkDone;
+  }
+  const policy = spec.restartPolicy ?? pod.spec?.restartPolicy;
+  return policy === 'Never' || (exitCode === 0 && (kind === 'init' || policy === 'OnFailure'));
+}
+
+function exitedContainer(
+  pod: Wire<V1Pod>,
+  { name, restartCount, state = {}, lastState = {} }: Wire<V1ContainerStatus>,
+  isInit: boolean,
+): ExitedContainer | undefined {
+  const before = exitOf(lastState.terminated, state.waiting ? restartCount : restartCount - 1);
+  const lastExit = exitOf(state.terminated, restartCount) ?? before;
+  const spec = (isInit ? pod.spec?.initContainers : pod.spec?.containers)?.find((each) => each.name === name);
+  if (!spec || !lastExit) return undefined;
+  const kind = isInit ? (spec.restartPolicy === 'Always' ? 'sidecar' : 'init') : 'regular';
+  if (state.terminated && isFinal(pod, spec, kind, state.terminated.exitCode)) return undefined;
+
+  const isSurelyBackingOff = BACKING_OFF.has(state.waiting?.reason ?? '');
+  const lacksSandbox = pod.status?.conditions?.some(
+    ({ type, status }) => type === 'PodReadyToStartContainers' && status === 'False',
+  );
+  const resizePolicy = spec.resizePolicy?.find(({ resourceName }) => resourceName === 'memory');
+  return {
+    name,
+    kind,
+    restartCount,
+    earlierExit: state.terminated && before,
+    lastExit,
+    isWaiting: isSurelyBackingOff || (state.terminated !== undefined && !lacksSandbox),
+    isSurelyBackingOff,
+    memory: { request: spec.resources?.requests?.memory, limit: spec.resources?.limits?.memory },
+    restartsOnResize: resizePolicy?.restartPolicy === 'RestartContainer',
+    note: noteOf(pod.metadata?.managedFields ?? [], name),
+  };
+}
+
+function exitsOf(pod: Wire<V1Pod>): PodExits | undefined {
+  const { metadata, spec, status = {} } = pod;
+  const containers = [
+    ...(status.initContainerStatuses ?? []).map((each) => exitedContainer(pod, each, true)),
+    ...(status.containerStatuses ?? []).map((each) => exitedContainer(pod, each, false)),
+  ].filter((container) => container !== undefined);
+  if (containers.length === 0) return undefined;
+  const pending = status.conditions?.find(({ type, status }) => type === 'PodResizePending' && status === 'True');
+  return {
+    values: validValues(metadata?.annotations ?? {}),
+    startedAt: timeOf(status.startTime),
+    isBestEffort: status.qosClass === 'BestEffort',
+    hasPodLevelResources: Object.keys({ ...spec?.resources?.requests, ...spec?.resources?.limits }).length > 0,
+    pendingResize: pending && (pending.message ?? pending.reason ?? 'no reason given'),
+    containers,
+  };
+}
+
+export function annotatedPod(pod: Wire<V1Pod>): AnnotatedPod | undefined {
+  const annotations = pod.metadata?.annotations;
+  if (!annotations || !hasBackoffAnnotation(annotations) || isLeftAlone(annotations, pod.spec?.restartPolicy)) {
+    return undefined;
+  }
+  return { policy: annotations[POLICY_ANNOTATION], exits: exitsOf(pod) };
+}

@@ -1,0 +1,64 @@
+import { Collection } from '../kube/collection.js';
+import { BACKOFF_POLICIES } from '../kube/resources.js';
+import { systemClock } from '../runtime/clock.js';
+import type { Feature, FeatureContext } from '../runtime/feature.js';
+import { repeat } from '../runtime/repeat.js';
+import { Wakeup } from '../runtime/wakeup.js';
+import { Evictor } from './evictor.js';
+import { backoffMetrics } from './metrics.js';
+import { Reporter } from './reporter.js';
+import { Restarter } from './restarter.js';
+import { trimPolicy, type Policy } from './schema.js';
+import { writeStatuses } from './status.js';
+import type { Surroundings } from './surroundings.js';
+import { Tracker } from './tracker.js';
+import { backoffWebhook } from './webhook.js';
+
+const RESTART_INTERVAL_MS = 100;
+const EVICTION_INTERVAL_MS = 500;
+const STATUS_INTERVAL_MS = 1000;
+const STALE_VIEW_MS = 30_000;
+
+/** Wires up crash-loop back-off: the policies' watch, the pod webhook and the controller. */
+export function backoffFeature(context: FeatureContext): Feature {
+  const { connection, topology, watches, isLeader } = context;
+  const { client, log } = connection;
+  const policies = new Collection<Policy>();
+  watches.add({ resource: BACKOFF_POLICIES, into: policies, trim: trimPolicy });
+
+  const wakeup = new Wakeup();
+  const reporter = new Reporter(context.events, backoffMetrics(context.metrics), log);
+  const tracker = new Tracker({
+    topology,
+    policies,
+    clock: systemClock,
+    isLeader,
+    onWaiting: () => wakeup.ring(),
+    onEarlyRestart: (pod, savedMs) => reporter.restartedEarly(pod, savedMs),
+  });
+  const surroundings: Surroundings = {
+    client,
+    clock: systemClock,
+    topology,
+    tracker,
+    reporter,
+    settings: () => context.settings().backoff,
+    mayAct: () => isLeader() && !connection.signal.aborted && watches.age() < STALE_VIEW_MS,
+  };
+  const evictor = new Evictor(surroundings);
+  const restarter = new Restarter(surroundings, evictor);
+  connection.signal.addEventListener('abort', () => evictor.close());
+
+  return {
+    webhooks: { backoff: backoffWebhook(policies) },
+    start() {
+      void repeat({ ...connection, task: 'early restarts', intervalMs: RESTART_INTERVAL_MS, wakeup }, () =>
+        restarter.run(),
+      );
+      void repeat({ ...connection, task: 'back-off evictions', intervalMs: EVICTION_INTERVAL_MS }, () => evictor.run());
+      void repeat({ ...connection, task: 'back-off status', intervalMs: STATUS_INTERVAL_MS }, async () => {
+        if (surroundings.mayAct()) await writeStatuses(client, policies.all(), tracker);
+      });
+    },
+  };
+}

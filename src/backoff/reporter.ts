@@ -1,0 +1,66 @@
+import type { Logger } from 'pino';
+import type { EventRecorder, Notice } from '../kube/events.js';
+import { PODS } from '../kube/resources.js';
+import type { Pod } from '../topology/pod.js';
+import type { BackoffMetrics } from './metrics.js';
+import { describeObstacle, type Obstacle } from './obstacle.js';
+import type { Loop } from './step.js';
+import type { TrackedPod } from './tracker.js';
+
+function about({ namespace, name, uid }: Pod): Notice['about'] {
+  return { apiVersion: PODS.apiVersion, kind: PODS.kind, namespace, name, uid };
+}
+
+/** Tells users what the controller did and could not do: Events, metrics and the log. */
+export class Reporter {
+  private readonly limited = new WeakSet<Loop>();
+
+  constructor(
+    private readonly events: EventRecorder,
+    private readonly metrics: BackoffMetrics,
+    private readonly log: Logger,
+  ) {}
+
+  restartedEarly({ namespace, name }: Pod, savedMs: number): void {
+    this.metrics.earlyRestarts.inc({ namespace });
+    this.metrics.savedSeconds.inc({ namespace }, savedMs / 1000);
+    this.log.debug({ namespace, name }, 'restarted a container early');
+  }
+
+  /** Counts once for each exit. */
+  heldBack({ namespace }: Pod, loop: Loop): void {
+    if (this.limited.has(loop)) return;
+    this.limited.add(loop);
+    this.metrics.limited.inc({ namespace });
+  }
+
+  /** Speaks once for each pod and reason. */
+  blocked(tracked: TrackedPod, container: string, obstacle: Obstacle, next: string): void {
+    const { reason } = obstacle;
+    if (tracked.told?.has(reason)) return;
+    (tracked.told ??= new Set()).add(reason);
+    const { pod } = tracked;
+    const message = `container ${container} cannot be restarted early: ${describeObstacle(obstacle)}. ${next}`;
+    this.events.record({
+      about: about(pod),
+      type: 'Warning',
+      reason: 'EarlyRestartUnavailable',
+      topic: reason,
+      message,
+    });
+    this.metrics.blocked.inc({ namespace: pod.namespace, reason });
+    this.log.info({ namespace: pod.namespace, name: pod.name, reason, message }, 'cannot restart early');
+  }
+
+  evicted(pod: Pod): void {
+    const message = 'evicted to end its back-off, since it cannot be restarted in place and its fallback is Evict';
+    this.events.record({ about: about(pod), type: 'Normal', reason: 'BackoffEvicted', message });
+    this.metrics.evictions.inc({ namespace: pod.namespace });
+    this.log.info({ namespace: pod.namespace, name: pod.name }, 'evicted a pod in back-off');
+  }
+
+  evictionRefused(pod: Pod, cause: string): void {
+    const message = `its fallback is Evict, but the eviction was refused and will be tried again: ${cause}`;
+    this.events.record({ about: about(pod), type: 'Warning', reason: 'BackoffEvictionRefused', message });
+  }
+}

@@ -1,0 +1,58 @@
+// The rule: a waiting container is restarted once its curve's delay and the administrator's floor have both passed.
+import { failureDelayMs, type Curve } from './curve.js';
+import type { ExitedContainer, PodExits } from './exits.js';
+import type { Obstacle } from './obstacle.js';
+import { oneByteMore, type MemoryChange } from './resize.js';
+import { kubeletWaitMs, type Tally } from './tally.js';
+
+/** One container that has exited, and what we did about it. Times are on our monotonic clock. */
+export interface Loop {
+  container: ExitedContainer;
+  tally: Tally;
+  /** When we learned of its last exit. */
+  seenAt: number;
+  /** The same, unless it had exited before we first saw the pod. */
+  exitedAt: number;
+  /** The resize that answered that exit. `savedMs` is there if this process sent it. */
+  resized?: { at: number; savedMs?: number };
+  /** The last obstacle met. No resize is sent before `until`. */
+  blocked?: { obstacle: Obstacle; until: number };
+}
+
+export type Step =
+  { kind: 'wait'; until: number } | { kind: 'resize'; change: MemoryChange } | { kind: 'blocked'; obstacle: Obstacle };
+
+/** A resize takes effect in about a second. This leaves time for a busy node and an image pull. */
+export const EFFECT_WITHIN_MS = 20_000;
+// How far a container's status can trail what the kubelet is doing to it.
+const STATUS_LAG_MS = 3000;
+
+function dueAt({ container, tally, seenAt, exitedAt }: Loop, curve: Curve, floorMs: number): number {
+  const delayMs = container.lastExit.isClean ? curve.cleanExitSeconds * 1000 : failureDelayMs(curve, tally.failures);
+  // The kubelet's first restart has no delay, so the container is likely running again already.
+  const graceMs = kubeletWaitMs(tally) === 0 && !container.isSurelyBackingOff ? STATUS_LAG_MS : 0;
+  return Math.max(exitedAt + delayMs, seenAt + Math.max(floorMs, graceMs));
+}
+
+function evidentObstacle(container: ExitedContainer, pod: PodExits): Obstacle | undefined {
+  if (container.kind === 'init') return { reason: 'InitContainer' };
+  if (pod.isBestEffort) return { reason: 'BestEffort' };
+  return pod.pendingResize === undefined ? undefined : { reason: 'ResizePending', detail: pod.pendingResize };
+}
+
+export function nextStep(loop: Loop, pod: PodExits, curve: Curve, floorMs: number, now: number): Step {
+  const { container, tally, resized, blocked } = loop;
+  if (!container.isWaiting) return { kind: 'wait', until: Infinity };
+  const until = resized ? resized.at + EFFECT_WITHIN_MS : dueAt(loop, curve, floorMs);
+  if (now < until) return { kind: 'wait', until };
+
+  const remembered = blocked && now < blocked.until ? blocked.obstacle : undefined;
+  const obstacle = evidentObstacle(container, pod) ?? (resized ? ({ reason: 'NoEffect' } as const) : remembered);
+  if (obstacle) return { kind: 'blocked', obstacle };
+
+  const mayBeStarting = now > loop.exitedAt + kubeletWaitMs(tally) - STATUS_LAG_MS;
+  if (container.restartsOnResize && mayBeStarting) return { kind: 'wait', until: Infinity };
+  const change = oneByteMore(container.memory);
+  if (change) return { kind: 'resize', change };
+  return { kind: 'blocked', obstacle: { reason: 'ResizeRefused', detail: 'its memory is out of range' } };
+}
