@@ -49,8 +49,10 @@ export interface TrackerOptions {
   onEarlyRestart: (pod: Pod, savedMs: number) => void;
 }
 
-// finishedAt is cut down to a whole second.
-const ROUNDING_MS = 1000;
+/** The least time that has passed since a timestamp, which is cut down to a whole second. */
+function ageOf(timestamp: number): number {
+  return Math.max(0, Date.now() - timestamp - 1000);
+}
 
 /** Follows the exits of annotated pods. Every replica does, so that a new leader carries on where the last stopped. */
 export class Tracker {
@@ -64,11 +66,14 @@ export class Tracker {
     this.details = new PodDetail(topology, annotatedPod);
     topology.pods.onChange((previous, next) => {
       if (previous) this.unlist(previous);
-      if (next) this.list(next, previous !== undefined);
-      else if (previous) this.pods.delete(previous.uid);
+      if (next) this.list(next, previous);
+      else if (previous) {
+        this.pods.delete(previous.uid);
+        this.dropQueueIfGone(previous.node ?? '');
+      }
     });
     topology.nodes.onChange((previous, next) => {
-      if (previous && !next && this.queues.get(previous.name)?.waiting.size === 0) this.queues.delete(previous.name);
+      if (previous && !next) this.dropQueueIfGone(previous.name);
     });
   }
 
@@ -100,7 +105,7 @@ export class Tracker {
     this.queues.get(pod.node ?? '')?.waiting.delete(tracked);
   }
 
-  private list(pod: Pod, wasKnown: boolean): void {
+  private list(pod: Pod, previous: Pod | undefined): void {
     const { policy, exits } = (isLeaving(pod) ? undefined : this.details.of(pod)) ?? {};
     if (policy !== undefined) {
       entryOf(this.members, `${pod.namespace}/${policy}`, () => ({ count: 0, blocked: new Set() })).count++;
@@ -113,7 +118,9 @@ export class Tracker {
     const tracked = entryOf(this.pods, pod.uid, () => ({ ...news, loops: new Map(), servedAt: -Infinity }));
     Object.assign(tracked, news);
     const queue = this.queueOf(pod.node);
-    tracked.loops = new Map(exits.containers.map((each) => [each.name, this.follow(tracked, each, queue, wasKnown)]));
+    const wasWatched = previous !== undefined && this.details.of(previous) !== undefined;
+    for (const container of exits.containers) this.adoptRestart(tracked, container, queue, previous === undefined);
+    tracked.loops = new Map(exits.containers.map((each) => [each.name, this.follow(tracked, each, wasWatched)]));
     this.noteObstacles(tracked);
     if (!exits.containers.some(({ isWaiting }) => isWaiting)) return;
     queue.waiting.add(tracked);
@@ -125,34 +132,44 @@ export class Tracker {
     return entryOf(this.queues, name, () => ({ name, allowance: new Allowance(), waiting: new Set(), visitAt: 0 }));
   }
 
-  private follow(tracked: TrackedPod, container: ExitedContainer, queue: NodeQueue, wasKnown: boolean): Loop {
+  /** A node's allowance outlives its pods, and goes with the node. */
+  private dropQueueIfGone(name: string): void {
+    if (!this.options.topology.nodes.named(name) && this.queues.get(name)?.waiting.size === 0) this.queues.delete(name);
+  }
+
+  /** Counts another process's restart against the node's limit, in case we take over. */
+  private adoptRestart(tracked: TrackedPod, { name, note }: ExitedContainer, queue: NodeQueue, isNew: boolean): void {
+    const isKnown = note?.run === tracked.loops.get(name)?.container.note?.run;
+    if (!note || isKnown || (!isNew && this.options.isLeader())) return;
+    const at = this.options.clock.now() - (isNew ? ageOf(note.writtenAt) : 0);
+    queue.allowance.spend(at);
+    tracked.servedAt = Math.max(tracked.servedAt, at);
+  }
+
+  private confirmRestart(pod: Pod, loop: Loop, { restartCount, note }: ExitedContainer): void {
+    if (!loop.resized || restartCount <= loop.tally.run) return;
+    const { at, savedMs } = loop.resized;
+    loop.resized = undefined;
+    // Without its note, the resize lost a race with the kubelet's own restart.
+    if (note?.run !== loop.tally.run || this.options.clock.now() - at >= EFFECT_WITHIN_MS) return;
+    loop.blocked = undefined;
+    if (savedMs !== undefined) this.options.onEarlyRestart(pod, savedMs);
+  }
+
+  private follow(tracked: TrackedPod, container: ExitedContainer, wasWatched: boolean): Loop {
     const now = this.options.clock.now();
     const known = tracked.loops.get(container.name);
-    const { lastExit, note, restartCount } = container;
-    if (known?.resized && restartCount > known.tally.run) {
-      const { at, savedMs } = known.resized;
-      // Without its note, the resize lost a race with the kubelet's own restart.
-      if (note?.run === known.tally.run && now - at < EFFECT_WITHIN_MS) {
-        known.blocked = undefined;
-        if (savedMs !== undefined) this.options.onEarlyRestart(tracked.pod, savedMs);
-      }
-      known.resized = undefined;
-    }
-    if (note && note.run !== known?.container.note?.run && !(wasKnown && this.options.isLeader())) {
-      // Another process's restart, which counts against the node's limit should we take over.
-      const at = wasKnown ? now : now - Math.max(0, Date.now() - note.writtenAt - ROUNDING_MS);
-      queue.allowance.spend(at);
-      tracked.servedAt = Math.max(tracked.servedAt, at);
-    }
+    if (known) this.confirmRestart(tracked.pod, known, container);
 
     const tally = tallyOf(known?.tally, container, tracked.exits.startedAt, this.curveOf(tracked).resetSeconds * 1000);
     // The node's clock may differ from ours, so it is trusted only for an exit that we did not see happen.
-    const ageMs = wasKnown || !lastExit.finishedAt ? 0 : Math.max(0, Date.now() - lastExit.finishedAt - ROUNDING_MS);
+    const { finishedAt } = container.lastExit;
+    const exitedAt = wasWatched || !finishedAt ? now : now - ageOf(finishedAt);
     const loop: Loop =
       known?.tally.run === tally.run
         ? Object.assign(known, { container, tally })
-        : { container, tally, seenAt: now, exitedAt: now - ageMs, blocked: known?.blocked };
-    if (note?.run === restartCount && container.isWaiting) loop.resized ??= { at: now };
+        : { container, tally, seenAt: now, exitedAt, blocked: known?.blocked };
+    if (container.note?.run === container.restartCount && container.isWaiting) loop.resized ??= { at: now };
     return loop;
   }
 }
