@@ -24,13 +24,15 @@ export type Step =
 
 /** A resize takes effect in about a second. This leaves time for a busy node and an image pull. */
 export const EFFECT_WITHIN_MS = 20_000;
-// How far a container's status can trail what the kubelet is doing to it.
+// How far a container's status can trail what a busy kubelet is doing to it.
 const STATUS_LAG_MS = 3000;
+// Waiting longer costs nothing where the kubelet has no delay to shorten.
+const FIRST_RESTART_MS = 6000;
 
 function dueAt({ container, tally, seenAt, exitedAt }: Loop, curve: Curve, floorMs: number): number {
   const delayMs = container.lastExit.isClean ? curve.cleanExitSeconds * 1000 : failureDelayMs(curve, tally.failures);
   // The kubelet's first restart has no delay, so the container is likely running again already.
-  const graceMs = kubeletWaitMs(tally) === 0 && !container.isSurelyBackingOff ? STATUS_LAG_MS : 0;
+  const graceMs = kubeletWaitMs(tally) === 0 && !container.isSurelyBackingOff ? FIRST_RESTART_MS : 0;
   return Math.max(exitedAt + delayMs, seenAt + Math.max(floorMs, graceMs));
 }
 

@@ -202,7 +202,7 @@ describe.concurrent('the controller', () => {
     await namespace.delete(PODS, 'leaving');
     await leaving.exit();
     await plain.exit();
-    const witness = await create('witness', {}, { annotations: backoffAnnotations({ 'initial-seconds': 4 }) });
+    const witness = await create('witness', {}, { annotations: backoffAnnotations({ 'initial-seconds': 7 }) });
     await witness.exit();
     await witness.untilResized();
     for (const pod of [running, pulling, done, leaving, plain])
@@ -262,7 +262,8 @@ test("a new process keeps the count, and the floor and the node's limit bind eve
   const { daemon } = cluster.installation.replicas[0];
   daemon.signal('SIGTERM');
   await cluster.installation.upgrade({ backoff: { restartsPerNodePerMinute: 60, minDelaySeconds: 1 } });
-  await daemon.exited;
+  await expect.poll(() => daemon.log()).toContain('handed over the lease');
+  await daemon.kill();
   await cluster.installation.startReplica();
   await pod.exit();
   expect(await pod.untilResized()).toBeGreaterThan(1);

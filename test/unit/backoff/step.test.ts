@@ -45,7 +45,7 @@ test.for([
   ],
   ['the floor binds a clean exit', { floorMs: 5000, main: { state: ended(0) } }, 5000],
   ["the floor does not trust the node's clock", { floorMs: 5000, loop: { exitedAt: -1e9 } }, 5000],
-  ['the first restart is left to the kubelet', { main: { restartCount: 0, state: ended(0) } }, 3000],
+  ['the first restart is left to the kubelet', { main: { restartCount: 0, state: ended(0) } }, 6000],
   ['a running container is left alone', { now: 9000, main: { state: { running: {} }, lastState: ended(1) } }, Infinity],
   ['so is one that waits for something else', { now: 9000, main: waiting('CreateContainerConfigError') }, Infinity],
   ['or for its sandbox', { now: 9000, status: condition('PodReadyToStartContainers', 'False') }, Infinity],
