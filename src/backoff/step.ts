@@ -28,11 +28,18 @@ export const EFFECT_WITHIN_MS = 20_000;
 const STATUS_LAG_MS = 3000;
 // Waiting longer costs nothing where the kubelet has no delay to shorten.
 const FIRST_RESTART_MS = 6000;
+// Beside a longer run, one second saved matters little.
+const BRIEF_RUN_MS = 10_000;
 
 function dueAt({ container, tally, seenAt, exitedAt }: Loop, curve: Curve, floorMs: number): number {
   const delayMs = container.lastExit.isClean ? curve.cleanExitSeconds * 1000 : failureDelayMs(curve, tally.failures);
-  // The kubelet's first restart has no delay, so the container is likely running again already.
-  const graceMs = kubeletWaitMs(tally) === 0 && !container.isSurelyBackingOff ? FIRST_RESTART_MS : 0;
+  // The kubelet's first restart has no delay, so the container is likely starting again already.
+  const isKubeletsTurn = kubeletWaitMs(tally) === 0 && !container.isSurelyBackingOff;
+  // A resize then readies the next restart, which the kubelet makes as soon as it sees the exit and not on its next
+  // pass, a second later. Each later resize does the same. That suits only a container that wants no delay at all.
+  const { isClean, ranMs } = container.lastExit;
+  const isRecycling = isClean && ranMs < BRIEF_RUN_MS && delayMs === 0 && floorMs === 0;
+  const graceMs = isKubeletsTurn && !isRecycling ? FIRST_RESTART_MS : 0;
   return Math.max(exitedAt + delayMs, seenAt + Math.max(floorMs, graceMs));
 }
 
