@@ -13,6 +13,7 @@ export const ROUTES = {
   surge: '/validate/surge',
   templateChange: '/validate/template-change',
   checkpoint: '/mutate/checkpoint',
+  backoff: '/mutate/backoff',
   selfTest: '/validate/self-test',
 };
 

@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { Registry } from 'prom-client';
 import { hintsFeature } from '../autoscaler/feature.js';
+import { backoffFeature } from '../backoff/feature.js';
 import { budgetFeature } from '../budget/feature.js';
 import { checkpointFeature } from '../checkpoint/feature.js';
 import type { Webhook } from '../kube/admission.js';
@@ -17,7 +18,7 @@ import { Topology } from '../topology/topology.js';
 
 export type Shared = Pick<FeatureContext, 'events' | 'settings' | 'isLeader' | 'validatingWebhooks'>;
 
-const FEATURES = ['budgets', 'surge', 'rollouts', 'checkpoint'] as const;
+const FEATURES = ['budgets', 'surge', 'rollouts', 'backoff', 'checkpoint'] as const;
 type FeatureName = (typeof FEATURES)[number];
 
 /** Which features are on. A feature that is off has no RBAC, so its watches must not run. */
@@ -47,7 +48,7 @@ export class Engine {
     watchNodes(this.watches, topology);
     watchNamespaces(this.watches, topology);
     const on = this.switches;
-    if (on.budgets || on.surge || on.rollouts) watchPods(this.watches, topology);
+    if (on.budgets || on.surge || on.rollouts || on.backoff) watchPods(this.watches, topology);
     if (on.budgets || on.rollouts) watchOwners(this.watches, topology);
     const budgets = on.budgets ? budgetFeature(context) : undefined;
     if (budgets) this.features.push(budgets);
@@ -55,6 +56,7 @@ export class Engine {
     this.features.push(hintsFeature(context, budgets?.state));
     if (on.surge) this.features.push(surgeFeature(context));
     if (on.rollouts) this.features.push(rolloutFeature(context, budgets?.state));
+    if (on.backoff) this.features.push(backoffFeature(context));
     if (on.checkpoint) this.features.push(checkpointFeature(context));
     sampledGauge(
       this.metrics,

@@ -1,6 +1,7 @@
 import { Type, type Static } from 'typebox';
 import { parse } from 'yaml';
 import { CheckpointSettingsSchema } from '../checkpoint/settings.js';
+import { BackoffSettingsSchema } from '../backoff/settings.js';
 import { messageOf } from '../runtime/errors.js';
 import { InvalidInputError, validator } from '../runtime/validation.js';
 import { SurgeSettingsSchema } from '../surge/settings.js';
@@ -23,6 +24,7 @@ const SettingsSchema = section({
   surge: SurgeSettingsSchema,
   rollouts: section({ enabled: Type.Boolean({ default: true }) }),
   checkpoint: CheckpointSettingsSchema,
+  backoff: BackoffSettingsSchema,
   tls: section({
     mode: Type.Enum(['selfManaged', 'certManager', 'existingSecret'], { default: 'selfManaged' }),
     secretName: Type.String({ minLength: 1, default: 'zonewarden-tls' }),

@@ -6,3 +6,6 @@ webhooks:
   {{- if .Values.checkpoint.enabled }}
   {{- include "zonewarden.checkpointWebhooks" . | nindent 2 }}
   {{- end }}
+  {{- if .Values.backoff.enabled }}
+  {{- include "zonewarden.backoffWebhook" . | nindent 2 }}
+  {{- end }}

@@ -73,6 +73,9 @@ rules:
     resources: [zonerollouts/status]
     verbs: [update]
   {{- end }}
+  {{- if .Values.backoff.enabled }}
+  {{- include "zonewarden.backoffRules" . | nindent 2 }}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -18,3 +18,4 @@ data:
       rules: {{ toJson $rules }}
     rollouts: {{ toJson .Values.rollouts }}
     checkpoint: {{ pick .Values.checkpoint "enabled" "namespaces" "selectors" "annotationKeys" | toJson }}
+    backoff: {{ pick .Values.backoff "enabled" "minDelaySeconds" "restartsPerNodePerMinute" "evictionsPerMinute" | toJson }}
