@@ -7,6 +7,7 @@ import { printable } from '../runtime/text.js';
 import { addCerts } from './certs.js';
 import { addCleanup } from './cleanup.js';
 import { addDemo } from './demo.js';
+import { addDrain } from './drain.js';
 import { addExplain } from './explain.js';
 import { addSelfTest } from './self-test.js';
 import { addServe } from './serve.js';
@@ -22,6 +23,7 @@ const program = new Command(isPlugin ? 'kubectl zonewarden' : 'zonewarden')
 addDemo(program);
 addStatus(program);
 addExplain(program);
+addDrain(program);
 addServe(program);
 addCerts(program);
 addCleanup(program);

@@ -1,0 +1,66 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import type { Readable } from 'node:stream';
+import { within } from '../runtime/clock.js';
+
+const KILL_AFTER_MS = 5000;
+// Something that the command left running may hold its output open.
+const LAST_OUTPUT_MS = 500;
+const LONGEST_LINE = 16_384;
+
+export interface NodeCommand {
+  command: string;
+  node: string;
+  environment: NodeJS.ProcessEnv;
+  signal: AbortSignal;
+  onLine: (line: string) => void;
+}
+
+function readLines(stream: Readable, onLine: (line: string) => void): void {
+  let partial = '';
+  stream.setEncoding('utf8').on('data', (text: string) => {
+    const lines = (partial + text).split(/[\r\n]/);
+    partial = (lines.at(-1)?.length ?? 0) > LONGEST_LINE ? '' : (lines.pop() ?? '');
+    for (const line of lines) if (line) onLine(line);
+  });
+  stream.on('end', () => partial && onLine(partial));
+}
+
+/** Runs the user's command through the shell, and throws unless it succeeds. The node's name is never part of it. */
+export async function runCommand({ command, node, environment, signal, onLine }: NodeCommand): Promise<void> {
+  signal.throwIfAborted();
+  // In a group of its own, so that stopping it also stops what it has started.
+  const child = spawn(command, {
+    shell: true,
+    detached: true,
+    stdio: ['ignore', 'pipe', 'pipe'],
+    env: { ...environment, NODE: node, ZONEWARDEN_NODE: node },
+  });
+  for (const stream of [child.stdout, child.stderr]) readLines(stream, onLine);
+  const closed = new Promise<void>((resolve) => child.on('close', () => resolve()));
+
+  const kill = (name: NodeJS.Signals): void => {
+    try {
+      if (child.pid !== undefined) process.kill(-child.pid, name);
+    } catch {
+      // It has just ended.
+    }
+  };
+  let timer: NodeJS.Timeout | undefined;
+  const stop = (): void => {
+    kill('SIGTERM');
+    timer = setTimeout(() => kill('SIGKILL'), KILL_AFTER_MS);
+  };
+  signal.addEventListener('abort', stop);
+  try {
+    const [code, killedBy] = (await once(child, 'exit')) as [number | null, string | null];
+    const wasStopped = signal.aborted;
+    await within(wasStopped ? KILL_AFTER_MS : LAST_OUTPUT_MS, closed, () => (wasStopped ? kill('SIGKILL') : undefined));
+    // A script that traps the signal may exit with 0, its work half done.
+    if (wasStopped) throw new Error('the command was stopped');
+    if (code !== 0) throw new Error(`the command ${killedBy ? `was ended by ${killedBy}` : `exited with ${code}`}`);
+  } finally {
+    clearTimeout(timer);
+    signal.removeEventListener('abort', stop);
+  }
+}

@@ -1,0 +1,110 @@
+import { blockingBuiltInBudgets } from '../budget/built-in.js';
+import { refuseReady } from '../budget/rule.js';
+import type { KubeClient } from '../kube/client.js';
+import { pathOf, PODS } from '../kube/resources.js';
+import { messageOf } from '../runtime/errors.js';
+import { entryOf } from '../runtime/maps.js';
+import type { Pod } from '../topology/pod.js';
+import { classifyEviction } from './errors.js';
+import { nameOf } from './pods.js';
+import type { Reporter, Wait } from './report.js';
+import type { DrainView } from './view.js';
+
+// Fewer than the client's sockets, so that a slow webhook cannot hold up the writes to nodes.
+const MOST_IN_FLIGHT = 12;
+const FIRST_RETRY_MS = 100;
+// As often as kubectl drain asks.
+const LONGEST_RETRY_MS = 5000;
+
+interface Attempts {
+  state: 'idle' | 'inFlight' | 'accepted';
+  answeredAt: number;
+  retryMs: number;
+  refusal?: string;
+}
+
+/** Asks for evictions until they are granted. The server decides; our own view only says when asking is worthwhile. */
+export class Evictor {
+  /** An error that asking again cannot mend. */
+  failure?: Error;
+  private readonly attempts = new Map<string, Attempts>();
+  private queue: Pod[] = [];
+  private inFlight = 0;
+
+  constructor(
+    private readonly client: KubeClient,
+    private readonly view: DrainView,
+    private readonly reporter: Reporter,
+  ) {}
+
+  /** Replaces the list of pods to evict. Earlier ones get a budget's room first. */
+  want(pods: readonly Pod[]): void {
+    const due = pods.filter((pod) => this.isDue(pod));
+    // A pod that has had no answer yet must not queue behind the retries of others.
+    const isNew = (pod: Pod): boolean => this.attemptsAt(pod).refusal === undefined;
+    this.queue = [...due.filter(isNew), ...due.filter((pod) => !isNew(pod))].reverse();
+    this.pump();
+  }
+
+  refusalOf(pod: Pod): Wait | undefined {
+    const message = this.attempts.get(pod.uid)?.refusal;
+    return message === undefined ? undefined : { reason: 'Refused', subject: nameOf(pod), message };
+  }
+
+  private attemptsAt({ uid }: Pod): Attempts {
+    return entryOf(this.attempts, uid, () => ({ state: 'idle', answeredAt: -Infinity, retryMs: 0 }));
+  }
+
+  private isDue(pod: Pod): boolean {
+    const attempts = this.attemptsAt(pod);
+    if (attempts.state !== 'idle') return false;
+    const waited = performance.now() - attempts.answeredAt;
+    if (waited >= LONGEST_RETRY_MS) return true;
+    if (this.hasRoom(pod)) return waited >= Math.max(FIRST_RETRY_MS, attempts.retryMs);
+    attempts.retryMs = 0;
+    return false;
+  }
+
+  private hasRoom(pod: Pod): boolean {
+    if (blockingBuiltInBudgets(this.view.topology, pod, []).length > 0) return false;
+    return this.view
+      .censusesOf(pod)
+      .every(
+        (census) => census.budget.spec.enforcement === 'Warn' || !refuseReady(census, census.zoneOf(pod), pod.name, []),
+      );
+  }
+
+  private pump(): void {
+    while (this.inFlight < MOST_IN_FLIGHT && !this.failure) {
+      const pod = this.queue.pop();
+      if (!pod) return;
+      this.inFlight++;
+      void this.evict(pod).finally(() => {
+        this.inFlight--;
+        this.pump();
+      });
+    }
+  }
+
+  private async evict(pod: Pod): Promise<void> {
+    const { namespace, name, uid } = pod;
+    const attempts = this.attemptsAt(pod);
+    attempts.state = 'inFlight';
+    const deleteOptions = { preconditions: { uid }, gracePeriodSeconds: this.view.options.gracePeriod };
+    const eviction = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { namespace, name }, deleteOptions };
+    try {
+      await this.client.create(pathOf(PODS, namespace, name, 'eviction'), eviction);
+      attempts.state = 'accepted';
+      attempts.refusal = undefined;
+      this.reporter.tell({ event: 'evicted', node: pod.node ?? '', pod: nameOf(pod) });
+    } catch (error) {
+      const kind = classifyEviction(error);
+      if (kind === 'fatal') this.failure ??= new Error(`cannot evict ${nameOf(pod)}: ${messageOf(error)}`);
+      // Only the watch is believed about a pod's going: if it is still there, it is asked for again.
+      attempts.refusal = kind === 'gone' ? undefined : messageOf(error);
+      attempts.state = 'idle';
+      attempts.answeredAt = performance.now();
+      attempts.retryMs = Math.max(FIRST_RETRY_MS, attempts.retryMs * 2);
+    }
+  }
+}

@@ -1,0 +1,106 @@
+// Which zone goes next, and what would happen in each.
+import type { Census } from '../budget/census.js';
+import { isOpen } from '../budget/rule.js';
+import { UNLABELLED, zoneOf, type Zone } from '../budget/zone.js';
+import { groupBy } from '../runtime/maps.js';
+import { naturally } from '../runtime/text.js';
+import type { Node } from '../topology/node.js';
+import { isFinished } from '../topology/pod.js';
+import { nameOf, type Objector } from './pods.js';
+import { hasOthersCordon, progressOf, remainingFor } from './progress.js';
+import type { DrainView } from './view.js';
+
+/** Why a zone goes early, most pressing first. */
+const PRIORITIES = ['resumed', 'disrupted', 'unhealthy', 'none'] as const;
+export type Priority = (typeof PRIORITIES)[number];
+
+export interface Group {
+  zone: Zone;
+  priority: Priority;
+  /** Those with work left. */
+  nodes: Node[];
+}
+
+export interface Plan {
+  zones: {
+    zone: Zone;
+    priority: Priority;
+    nodes: { name: string; evict: string[]; leave: string[]; alreadyCordoned: boolean }[];
+    budgets: string[];
+  }[];
+  /** Nodes that an earlier run has finished. */
+  skipped: { name: string; finishedAt: string }[];
+  objections: Objector[];
+}
+
+export function inOrder<T extends Pick<Group, 'zone' | 'priority'>>(groups: readonly T[]): T[] {
+  return groups.toSorted(
+    (left, right) =>
+      PRIORITIES.indexOf(left.priority) - PRIORITIES.indexOf(right.priority) ||
+      Number(left.zone === UNLABELLED) - Number(right.zone === UNLABELLED) ||
+      naturally(left.zone, right.zone),
+  );
+}
+
+/** Each budget over the nodes' pods, with the zones that they are in by its own topology key. */
+export function budgetsOver(view: DrainView, nodes: readonly Node[]): { census: Census; zone: Zone }[] {
+  const places = nodes
+    .flatMap((node) => view.podsToMove(node))
+    .flatMap((pod) => view.censusesOf(pod).map((census) => ({ census, zone: census.zoneOf(pod) })));
+  return [...groupBy(places, ({ census }) => census)].flatMap(([census, group]) =>
+    [...new Set(group.map(({ zone }) => zone))].map((zone) => ({ census, zone })),
+  );
+}
+
+function priorityOf(view: DrainView, nodes: readonly Node[]): Priority {
+  if (nodes.some((node) => node.isCordoned && progressOf(node))) return 'resumed';
+  const budgets = budgetsOver(view, nodes);
+  const isDisrupted = budgets.some(({ census, zone }) => census.disruptedZones().has(zone));
+  if (isDisrupted && budgets.every(({ census, zone }) => isOpen(census, zone))) return 'disrupted';
+  const ails = (node: Node): boolean =>
+    node.isDown || view.podsToMove(node).some((pod) => !pod.ready && !isFinished(pod));
+  return isDisrupted || nodes.some(ails) ? 'unhealthy' : 'none';
+}
+
+/** The nodes by zone, in the order that suits the cluster as it stands. */
+export function groupsOf(view: DrainView, nodes: readonly Node[]): Group[] {
+  const { topology, options } = view;
+  const byZone = groupBy(nodes, ({ name }) => zoneOf(topology, options.topologyKey, { node: name }) ?? UNLABELLED);
+  return inOrder([...byZone].map(([zone, members]) => ({ zone, nodes: members, priority: priorityOf(view, members) })));
+}
+
+export function unfinishedNodes(view: DrainView): Node[] {
+  return view.nodes().filter((node) => remainingFor(node, view.options) !== 'nothing');
+}
+
+export function objectorsOn(view: DrainView, nodes: readonly Node[]): Objector[] {
+  const toEmpty = nodes.filter((node) => remainingFor(node, view.options) === 'everything');
+  return view.objectorsAmong(toEmpty.flatMap((node) => view.podsOn(node)));
+}
+
+export function planOf(view: DrainView): Plan {
+  const planNode = (node: Node): Plan['zones'][number]['nodes'][number] => {
+    const moved = new Set(remainingFor(node, view.options) === 'everything' ? view.podsToMove(node) : []);
+    const left = view.podsOn(node).filter((pod) => !moved.has(pod));
+    return {
+      name: node.name,
+      evict: [...moved].map(nameOf).sort(naturally),
+      leave: left.map(nameOf).sort(naturally),
+      alreadyCordoned: hasOthersCordon(node),
+    };
+  };
+  const unfinished = unfinishedNodes(view);
+  return {
+    zones: groupsOf(view, unfinished).map(({ zone, priority, nodes }) => ({
+      zone,
+      priority,
+      nodes: nodes.map(planNode),
+      budgets: [...new Set(budgetsOver(view, nodes).map(({ census }) => nameOf(census.budget)))].sort(naturally),
+    })),
+    skipped: view
+      .nodes()
+      .filter((node) => remainingFor(node, view.options) === 'nothing')
+      .map((node) => ({ name: node.name, finishedAt: progressOf(node)?.finished?.at ?? '' })),
+    objections: objectorsOn(view, unfinished),
+  };
+}

@@ -1,0 +1,62 @@
+// A run keeps its progress on the nodes, so that the next one can take it up from any machine.
+import { createHash } from 'node:crypto';
+import { Ajv } from 'ajv';
+import { Type, type Static } from 'typebox';
+import type { Node } from '../topology/node.js';
+import type { DrainOptions } from './options.js';
+
+export const PROGRESS_KEY = 'zonewarden.io/drain';
+
+const text = Type.String();
+
+const AwaitedSchema = Type.Object({
+  namespace: text,
+  owner: Type.Object({ apiVersion: text, kind: text, name: text, uid: text }),
+  /** How many of its pods were Ready before the zone was drained. */
+  ready: Type.Integer(),
+  /** How many more were in the zone, but not Ready. */
+  unready: Type.Integer(),
+});
+
+const ProgressSchema = Type.Object({
+  selector: text,
+  /** Whether a drain set the cordon, and so may lift it. */
+  ownsCordon: Type.Boolean(),
+  awaited: Type.Array(AwaitedSchema),
+  /** Set once the node was empty and the command had succeeded. */
+  finished: Type.Optional(Type.Object({ at: text, command: text })),
+});
+
+/** A workload that loses pods to the drain. */
+export type Awaited = Static<typeof AwaitedSchema>;
+export type Progress = Static<typeof ProgressSchema>;
+
+const isProgress = new Ajv().compile<Progress>(ProgressSchema);
+
+export function progressOf({ annotations }: Node): Progress | undefined {
+  try {
+    const value: unknown = JSON.parse(annotations[PROGRESS_KEY] ?? 'null');
+    return isProgress(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** A command may hold a secret, and many can read a node. */
+export function fingerprint(command = ''): string {
+  return createHash('sha256').update(command).digest('hex').slice(0, 16);
+}
+
+export type Remaining = 'everything' | 'uncordon' | 'nothing';
+
+export function remainingFor(node: Node, { exec, uncordon, restart }: DrainOptions): Remaining {
+  const progress = progressOf(node);
+  if (restart || progress?.finished?.command !== fingerprint(exec)) return 'everything';
+  // Without --uncordon the node must end up empty, and one that is open again may not be.
+  if (!uncordon) return node.isCordoned ? 'nothing' : 'everything';
+  return node.isCordoned && progress.ownsCordon ? 'uncordon' : 'nothing';
+}
+
+export function hasOthersCordon(node: Node): boolean {
+  return node.isCordoned && !progressOf(node)?.ownsCordon;
+}

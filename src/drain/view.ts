@@ -1,0 +1,160 @@
+import type { Census } from '../budget/census.js';
+import { ZONE_LABEL } from '../budget/schema.js';
+import type { BudgetState } from '../budget/state.js';
+import { Observation } from '../inspect/observation.js';
+import { hasCode, type KubeClient } from '../kube/client.js';
+import { identityOf, type Identity, type KubeObject } from '../kube/identity.js';
+import { DAEMON_SETS, NODES, pathOf } from '../kube/resources.js';
+import { labelValue } from '../kube/selector.js';
+import { pause } from '../runtime/clock.js';
+import { messageOf } from '../runtime/errors.js';
+import { entryOf } from '../runtime/maps.js';
+import { naturally } from '../runtime/text.js';
+import type { Node } from '../topology/node.js';
+import { PodDetail } from '../topology/pod-detail.js';
+import type { Pod } from '../topology/pod.js';
+import type { Topology } from '../topology/topology.js';
+import type { DrainOptions } from './options.js';
+import { detailOf, nameOf, treatmentOf, type Detail, type Objector, type Treatment } from './pods.js';
+import { progressOf } from './progress.js';
+
+const TICK_MS = 40;
+
+async function matchingUids(client: KubeClient, selector: string): Promise<Set<string>> {
+  try {
+    const nodes = await client.list<KubeObject>(pathOf(NODES), { labelSelector: selector });
+    return new Set(nodes.map((node) => identityOf(node).uid));
+  } catch (error) {
+    throw hasCode(error, 400) ? new Error(`the selector ${selector} is not valid: ${messageOf(error)}`) : error;
+  }
+}
+
+/** The watched cluster, as a drain asks about it. It writes nothing. */
+export class DrainView {
+  private observation!: Observation;
+  private details!: PodDetail<Detail>;
+  private selected: Identity[] = [];
+  private readonly podsByNode = new Map<string, Map<string, Pod>>();
+  /** Pods that were created on a node, without the scheduler, while we watched. */
+  private readonly bornBound = new Set<string>();
+  private readonly daemonSetExists = new Map<string, boolean>();
+
+  private constructor(
+    private readonly client: KubeClient,
+    readonly options: DrainOptions,
+  ) {}
+
+  static async take(client: KubeClient, options: DrainOptions): Promise<DrainView> {
+    const { selector, topologyKey } = options;
+    const matching = await matchingUids(client, selector);
+    const view = new DrainView(client, options);
+    view.observation = await Observation.take(client, { prepare: (topology) => view.index(topology) });
+    // The command of an unfinished run may have changed the very label that selected the node.
+    view.selected = [...view.topology.nodes.all()]
+      .filter((node) => matching.has(node.uid) || progressOf(node)?.selector === selector)
+      .sort((left, right) => naturally(left.name, right.name));
+    if (view.selected.length === 0) throw new Error(`no node matches the selector ${selector}`);
+    // A mistyped key would put every node in one group, to be drained at once.
+    const hasKey = ({ labels }: Node): boolean => labelValue(labels, topologyKey) !== undefined;
+    if (topologyKey !== ZONE_LABEL && ![...view.topology.nodes.all()].some(hasKey)) {
+      throw new Error(`no node has the label ${topologyKey}`);
+    }
+    await view.lookUpDaemonSets(view.selected);
+    return view;
+  }
+
+  get topology(): Topology {
+    return this.observation.topology;
+  }
+
+  get state(): BudgetState {
+    return this.observation.state;
+  }
+
+  follow(): void {
+    this.topology.pods.onChange((previous, next) => {
+      if (!previous && next?.node !== undefined) this.bornBound.add(next.uid);
+      if (previous && !next) this.bornBound.delete(previous.uid);
+    });
+    this.observation.follow();
+  }
+
+  stop(): void {
+    this.observation.stop();
+  }
+
+  /** Asks until the answer is yes, and throws if the signal aborts first. A costly question is asked less often. */
+  async until(signal: AbortSignal, isOver: () => boolean): Promise<void> {
+    for (;;) {
+      await this.observation.refresh();
+      signal.throwIfAborted();
+      const startedAt = performance.now();
+      if (isOver()) return;
+      await pause(Math.max(TICK_MS, 3 * (performance.now() - startedAt)), signal);
+    }
+  }
+
+  /** The selected nodes that still exist. */
+  nodes(): Node[] {
+    return this.selected.flatMap((node) => this.current(node) ?? []);
+  }
+
+  current({ name, uid }: Identity): Node | undefined {
+    const node = this.topology.nodes.named(name);
+    return node?.uid === uid ? node : undefined;
+  }
+
+  podsOn({ name }: Identity): Pod[] {
+    return [...(this.podsByNode.get(name)?.values() ?? [])];
+  }
+
+  /** The pods that a drain takes, or would with the user's consent. */
+  podsToMove(node: Identity): Pod[] {
+    return this.podsOn(node).filter((pod) => this.treatmentOf(pod) !== 'leave');
+  }
+
+  detailOf(pod: Pod): Detail {
+    return this.details.of(pod) ?? {};
+  }
+
+  ignoresCordon(pod: Pod): boolean {
+    return this.detailOf(pod).toleratesCordon === true || this.bornBound.has(pod.uid);
+  }
+
+  objectorsAmong(pods: readonly Pod[]): Objector[] {
+    return pods.flatMap((pod) => {
+      const treatment = this.treatmentOf(pod);
+      return Array.isArray(treatment) ? treatment.map((objection) => ({ pod: nameOf(pod), objection })) : [];
+    });
+  }
+
+  /** The census of each budget that selects the pod. */
+  censusesOf(pod: Pod): Census[] {
+    if (this.state.budgets.in(pod.namespace).size === 0) return [];
+    const { censuses } = this.state.survey(pod.namespace);
+    return censuses.filter((census) => census.selects(pod)).map((census) => census.partOf(pod));
+  }
+
+  private treatmentOf(pod: Pod): Treatment {
+    const isOrphan = this.daemonSetExists.get(pod.owner?.uid ?? '') === false;
+    return treatmentOf(pod, this.detailOf(pod), isOrphan, this.options);
+  }
+
+  private async lookUpDaemonSets(nodes: readonly Identity[]): Promise<void> {
+    for (const { namespace, owner } of nodes.flatMap((node) => this.podsOn(node))) {
+      if (owner?.kind !== 'DaemonSet' || this.daemonSetExists.has(owner.uid)) continue;
+      // Another group's DaemonSet, such as OpenKruise's, is not ours to look up.
+      const path = pathOf(DAEMON_SETS, namespace, owner.name);
+      const isBuiltIn = owner.apiVersion === DAEMON_SETS.apiVersion;
+      this.daemonSetExists.set(owner.uid, !isBuiltIn || (await this.client.find(path)) !== undefined);
+    }
+  }
+
+  private index(topology: Topology): void {
+    this.details = new PodDetail(topology, detailOf);
+    topology.pods.onChange((previous, next) => {
+      if (next?.node !== undefined) entryOf(this.podsByNode, next.node, () => new Map()).set(next.uid, next);
+      else if (previous?.node !== undefined) this.podsByNode.get(previous.node)?.delete(previous.uid);
+    });
+  }
+}

@@ -1,0 +1,248 @@
+// Takes the nodes of one zone through cordon, eviction, the command and return, each at its own pace.
+import type { KubeClient } from '../kube/client.js';
+import { isAtLeast, newest } from '../kube/identity.js';
+import { forEachSettled } from '../runtime/concurrency.js';
+import { messageOf } from '../runtime/errors.js';
+import { listSome } from '../runtime/text.js';
+import type { Node } from '../topology/node.js';
+import { isTerminating, type Pod } from '../topology/pod.js';
+import { runCommand } from './command.js';
+import { Evictor } from './evictor.js';
+import type { NodeApi } from './node-api.js';
+import type { Group } from './plan.js';
+import { describeObjectors, nameOf } from './pods.js';
+import { hasOthersCordon, progressOf, remainingFor, type Awaited } from './progress.js';
+import type { Recovery } from './recovery.js';
+import type { Reporter, Wait } from './report.js';
+import type { DrainView } from './view.js';
+
+export const WRITES_AT_ONCE = 8;
+/** The scheduler takes a moment to try a pod again after a node has opened. */
+export const SCHEDULER_LAG_MS = 3000;
+// After a failure the zone's other nodes go on, but they may be waiting for the very node that failed.
+const GIVE_UP_AFTER_FAILURE_MS = 15_000;
+
+export interface Run {
+  client: KubeClient;
+  view: DrainView;
+  nodeApi: NodeApi;
+  recovery: Recovery;
+  reporter: Reporter;
+  signal: AbortSignal;
+}
+
+/** A `lent` node is open again for a while, to take replacements. A `busy` one has a call or the command under way. */
+type Stage = 'evicting' | 'lent' | 'busy' | 'returning' | 'done' | 'failed';
+
+interface Job {
+  /** As we last wrote it. */
+  node: Node;
+  stage: Stage;
+  awaited: Awaited[];
+  /** The UIDs of the pods that were there when it was cordoned, and the version at which the view has seen them all. */
+  residents: Set<string>;
+  podsVersion: string;
+  pods: Pod[];
+}
+
+export class ZoneDrain {
+  private readonly jobs: Job[];
+  private readonly evictor: Evictor;
+  private readonly failures: string[] = [];
+  private readonly tasks = new Set<Promise<void>>();
+  private readonly expected = new Set<string>();
+  private standing = '';
+  private changedAt = 0;
+  private finishedAtLastLoan = 0;
+
+  constructor(
+    private readonly run: Run,
+    private readonly group: Group,
+  ) {
+    this.evictor = new Evictor(run.client, run.view, run.reporter);
+    this.jobs = group.nodes.map((node) => ({
+      node,
+      stage: remainingFor(node, run.view.options) === 'uncordon' ? 'returning' : 'evicting',
+      awaited: run.view.options.restart ? [] : (progressOf(node)?.awaited ?? []),
+      residents: new Set(),
+      podsVersion: '',
+      pods: [],
+    }));
+  }
+
+  async drain(): Promise<void> {
+    const { view, signal } = this.run;
+    const toEmpty = this.at('evicting');
+    for (const job of toEmpty) job.pods = view.podsToMove(job.node);
+    this.expectLosses(toEmpty);
+    // All of them first, or a replacement could land on a node that is about to be emptied.
+    await forEachSettled(toEmpty, WRITES_AT_ONCE, (job) => this.cordon(job));
+    try {
+      await view.until(signal, () => this.step());
+    } finally {
+      this.evictor.want([]);
+      await Promise.all(this.tasks);
+    }
+    if (this.failures.length > 0) throw new Error(listSome(this.failures));
+  }
+
+  private at(...stages: Stage[]): Job[] {
+    return this.jobs.filter(({ stage }) => stages.includes(stage));
+  }
+
+  /** Whether the zone is over. */
+  private step(): boolean {
+    if (this.evictor.failure) throw this.evictor.failure;
+    for (const job of this.at('evicting')) this.checkEmpty(job);
+    for (const job of this.at('returning')) this.checkReady(job);
+    const evicting = this.at('evicting');
+    const pods = evicting.flatMap((job) => job.pods);
+    this.expectLosses(evicting);
+    this.evictor.want(pods.filter((pod) => !isTerminating(pod)));
+
+    const standing = [...this.jobs.map(({ stage }) => stage), pods.length].join();
+    if (standing !== this.standing) [this.standing, this.changedAt] = [standing, performance.now()];
+    const stalledMs = this.tasks.size > 0 ? 0 : performance.now() - this.changedAt;
+    // With --uncordon, replacements usually wait for their own nodes, which is no news.
+    const mayReturn =
+      this.run.view.options.uncordon && (stalledMs < SCHEDULER_LAG_MS || this.at('returning').length > 0);
+    const stranded = mayReturn ? [] : this.run.recovery.stranded();
+    const isStuck = stranded.length > 0 && pods.every((pod) => this.evictor.refusalOf(pod));
+    const hasLent = this.manageLoans(isStuck);
+    this.show(pods, hasLent ? [] : stranded);
+
+    if (this.failures.length > 0 && stalledMs > GIVE_UP_AFTER_FAILURE_MS) return true;
+    return this.at('done', 'failed').length === this.jobs.length;
+  }
+
+  private expectLosses(jobs: readonly Job[]): void {
+    const fresh = jobs.flatMap(({ pods }) => pods).filter(({ uid }) => !this.expected.has(uid));
+    if (fresh.length === 0) return;
+    for (const { uid } of fresh) this.expected.add(uid);
+    const workloads = this.run.recovery.expectLossOf(fresh);
+    for (const job of jobs) {
+      const all = [...job.awaited, ...job.pods.flatMap((pod) => workloads.get(pod) ?? [])];
+      job.awaited = [...new Map(all.map((entry) => [entry.owner.uid, entry])).values()];
+    }
+  }
+
+  private async cordon(job: Job): Promise<Stage> {
+    const { nodeApi, reporter, signal } = this.run;
+    signal.throwIfAborted();
+    job.node = (await nodeApi.cordon(job.node, job.awaited)) ?? job.node;
+    const residents = await nodeApi.podsOn(job.node);
+    job.residents = new Set(residents.map(({ uid }) => uid));
+    job.podsVersion = newest(residents.map(({ resourceVersion }) => resourceVersion));
+    reporter.tell({ event: 'cordoned', node: job.node.name });
+    return 'evicting';
+  }
+
+  private checkEmpty(job: Job): void {
+    const { view, reporter } = this.run;
+    const node = view.current(job.node);
+    if (!node) return this.end(job, 'deleted');
+    if (!isAtLeast(node.resourceVersion, job.node.resourceVersion)) {
+      job.pods = [];
+      return;
+    }
+    if (!node.isCordoned) return this.fail(job, 'someone uncordoned it during the drain');
+    // A newcomer that ignores the cordon would come back as often as it was evicted.
+    const stays = (pod: Pod): boolean => !job.residents.has(pod.uid) && view.ignoresCordon(pod);
+    const present = view.podsToMove(node);
+    job.pods = present.filter((pod) => !stays(pod));
+    const objectors = view.objectorsAmong(job.pods);
+    if (objectors.length > 0) return this.fail(job, `it has gained${describeObjectors(objectors)}`);
+    if (job.pods.length > 0 || !isAtLeast(view.topology.pods.version, job.podsVersion)) return;
+    reporter.tell({ event: 'emptied', node: node.name, newcomers: present.map(nameOf) });
+    this.begin(job, () => this.service(job));
+  }
+
+  private async service(job: Job): Promise<Stage> {
+    const { view, nodeApi, reporter, signal } = this.run;
+    const { exec: command, environment, uncordon } = view.options;
+    const node = job.node.name;
+    if (command !== undefined) {
+      const onLine = (line: string): void => reporter.tell({ event: 'output', node, line });
+      await runCommand({ command, node, environment, signal, onLine });
+      reporter.tell({ event: 'executed', node });
+    }
+    job.node = (await nodeApi.markFinished(job.node, command)) ?? job.node;
+    return uncordon ? 'returning' : 'done';
+  }
+
+  private checkReady(job: Job): void {
+    const { view, nodeApi, reporter } = this.run;
+    const node = view.current(job.node);
+    if (!node) return this.end(job, 'deleted');
+    // An older version may not show that the command took the node down.
+    if (!isAtLeast(node.resourceVersion, job.node.resourceVersion)) return;
+    if (hasOthersCordon(node)) return this.end(job, 'leftCordoned');
+    if (node.isDown) return;
+    this.begin(job, async () => {
+      await nodeApi.uncordon(node);
+      reporter.tell({ event: 'uncordoned', node: node.name });
+      return 'done';
+    });
+  }
+
+  /**
+   * When a budget lets no node empty until replacements are Ready, and these need a node of this very zone, all would
+   * wait for ever. So the fullest node is opened again until another has finished. Gives whether it opened one.
+   */
+  private manageLoans(isStuck: boolean): boolean {
+    const { view, nodeApi, reporter } = this.run;
+    const evicting = this.at('evicting');
+    const finished = this.at('done', 'failed').length;
+    if (finished > this.finishedAtLastLoan) for (const job of this.at('lent')) this.begin(job, () => this.cordon(job));
+    if (!isStuck || !view.options.uncordon || evicting.length < 2 || this.tasks.size > 0) return false;
+    const [job] = evicting
+      .filter(({ node }) => !hasOthersCordon(node))
+      .sort((left, right) => right.pods.length - left.pods.length);
+    if (!job) return false;
+    this.finishedAtLastLoan = finished;
+    this.begin(job, async () => {
+      await nodeApi.uncordon(job.node);
+      reporter.tell({ event: 'lent', node: job.node.name });
+      return 'lent';
+    });
+    return true;
+  }
+
+  private begin(job: Job, work: () => Promise<Stage>): void {
+    job.stage = 'busy';
+    const task: Promise<void> = work()
+      .then(
+        (stage) => void (job.stage = stage),
+        (error: unknown) => this.fail(job, messageOf(error)),
+      )
+      .finally(() => this.tasks.delete(task));
+    this.tasks.add(task);
+  }
+
+  private end(job: Job, event: 'deleted' | 'leftCordoned'): void {
+    job.stage = 'done';
+    this.run.reporter.tell({ event, node: job.node.name });
+  }
+
+  private fail(job: Job, message: string): void {
+    job.stage = 'failed';
+    this.failures.push(`node ${job.node.name}: ${message}`);
+    this.run.reporter.tell({ event: 'failed', node: job.node.name, message });
+  }
+
+  private show(pods: readonly Pod[], stranded: readonly Wait[]): void {
+    const { view, reporter } = this.run;
+    const down = (stage: Stage, message: string): Wait[] =>
+      this.at(stage)
+        .filter(({ node }) => view.current(node)?.isDown)
+        .map(({ node }) => ({ reason: 'NodeNotReady', subject: node.name, message }));
+    const waits = [
+      ...stranded,
+      ...down('evicting', 'not Ready, so its pods cannot stop until it returns or is deleted'),
+      ...down('returning', 'not Ready, so it stays cordoned for now'),
+      ...pods.flatMap((pod) => (isTerminating(pod) ? [] : (this.evictor.refusalOf(pod) ?? []))),
+    ];
+    const counts = { nodes: this.jobs.length, done: this.at('done').length, pods: pods.length };
+    reporter.show({ zone: this.group.zone, counts, waits });
+  }
+}
