@@ -1,0 +1,253 @@
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterEach, beforeEach, expect, onTestFinished, test } from 'vitest';
+import { PROGRESS_KEY } from '../../src/drain/progress.js';
+import { DAEMON_SETS, DEPLOYMENTS, NODES, pathOf, PODS, STATEFUL_SETS } from '../../src/kube/resources.js';
+import { waitFor } from '../../src/runtime/clock.js';
+import { packagePath } from '../../src/runtime/package.js';
+import { naturally } from '../../src/runtime/text.js';
+import { Daemon } from '../../src/sandbox/processes.js';
+import { podTemplate } from '../../src/sandbox/workloads.js';
+import { trimNode } from '../../src/topology/node.js';
+import { useCluster, type TestNamespace } from '../support/cluster.js';
+import { addOtherWebhook } from '../support/other-webhook.js';
+
+const cluster = useCluster({ replicas: 1 });
+const ALL = ['-l', 'kubernetes.io/os=linux'];
+const NAMES = ['a1', 'a2', 'b1', 'b2', 'c1', 'c2'];
+const only = (node: string) => ['-l', `kubernetes.io/hostname=${node}`];
+let ns: TestNamespace;
+
+const scratch = (name: string) => join(cluster.sandbox.directory, `${ns.name}-${name}`);
+const linesOf = (file: string) => (existsSync(file) ? readFileSync(file, 'utf8').split('\n').filter(Boolean) : []);
+const nodes = async () => (await cluster.client.list<object>(pathOf(NODES))).map(trimNode);
+const cordoned = async () => (await nodes()).filter((node) => node.isCordoned).map(({ name }) => name);
+const annotated = async () => (await nodes()).filter((node) => node.annotations[PROGRESS_KEY]).map(({ name }) => name);
+const patchNode = (name: string, patch: object) => cluster.client.mergePatch(pathOf(NODES, '', name), patch);
+const setNodeReady = (name: string, status: string) =>
+  cluster.client.mergePatch(pathOf(NODES, '', name, 'status'), { status: { conditions: [{ type: 'Ready', status }] } });
+const drain = (...args: string[]) => cluster.zonewarden(['drain', '--timeout=2m', ...args]);
+const eventsOf = (output: string) =>
+  output
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
+
+function startDrain(...args: string[]) {
+  const command = [packagePath('dist/cli/main.js'), 'drain', ...args];
+  const daemon = new Daemon(process.execPath, command, cluster.sandbox.environment, scratch(`${performance.now()}`));
+  onTestFinished(() => daemon.kill());
+  return daemon;
+}
+
+function barePod(name: string, nodeName: string, spec = {}, metadata = {}) {
+  return ns.create(PODS, name, { spec: podTemplate({}, { nodeName, ...spec }).spec }, metadata);
+}
+
+function workload(resource, name: string, spec: object, podSpec = {}) {
+  const labels = { app: name };
+  return ns.create(resource, name, {
+    spec: { selector: { matchLabels: labels }, template: podTemplate(labels, podSpec), ...spec },
+  });
+}
+
+beforeEach(async () => {
+  ns = await cluster.namespace();
+});
+
+afterEach(async () => {
+  for (const resource of [STATEFUL_SETS, DEPLOYMENTS, DAEMON_SETS]) {
+    await cluster.client.delete(pathOf(resource, ns.name));
+  }
+  await waitFor('the pods to go', async () => {
+    await cluster.client.delete(pathOf(PODS, ns.name), { gracePeriodSeconds: 0 });
+    return (await ns.pods()).length === 0;
+  });
+  for (const { name } of await nodes()) {
+    if (!NAMES.includes(name)) await cluster.client.delete(pathOf(NODES, '', name));
+    else await patchNode(name, { metadata: { annotations: { [PROGRESS_KEY]: null } }, spec: { unschedulable: false } });
+  }
+});
+
+test('bad input is a plain error', async () => {
+  const cases = [
+    [[], 2, /--selector.* not specified/],
+    [['-l', ' '], 2, /must not be empty/],
+    [[...ALL, '--timeout=soon'], 2, /must be a duration/],
+    [['-l', 'a in ('], 1, /^zonewarden: the selector a in \( is not valid/],
+    [['-l', 'pool=none'], 1, /^zonewarden: no node matches the selector pool=none\n$/],
+    [[...ALL, '--topology-key=rakc'], 1, /^zonewarden: no node has the label rakc\n$/],
+  ] as const;
+  for (const [args, code, message] of cases) {
+    expect(await drain(...args)).toEqual({ code, stdout: '', stderr: expect.stringMatching(message) });
+  }
+  expect(await cordoned()).toEqual([]);
+});
+
+test('the plan puts a disrupted zone first and unlabelled nodes last, and the drain follows it', async () => {
+  await ns.statefulSet();
+  await ns.budget();
+  await cluster.sandbox.addNode('loose', {});
+  await patchNode('c2', { spec: { unschedulable: true } });
+  await ns.setReady('kafka-1', false);
+  const before = await ns.pods();
+
+  const plan = JSON.parse((await drain(...ALL, '--dry-run', '-o', 'json')).stdout);
+  expect(plan.zones.map(({ zone }) => zone)).toEqual(['b', 'a', 'c', '(unlabelled)']);
+  expect(plan.zones[0].budgets).toEqual([`${ns.name}/kafka`]);
+  expect(await ns.pods()).toEqual(before);
+  expect([await cordoned(), await annotated()]).toEqual([['c2'], []]);
+
+  const witness = await ns.witness();
+  const exec = 'echo "$NODE $ZONEWARDEN_NODE {}"';
+  const { code, stdout, stderr } = await drain(...ALL, '--uncordon', '--exec', exec, '-o', 'json');
+  expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
+  const events = eventsOf(stdout);
+  expect(events.flatMap(({ event, zone }) => (event === 'zone' ? zone : []))).toEqual(['b', 'a', 'c', '(unlabelled)']);
+  expect(events.flatMap(({ line }) => line ?? []).sort(naturally)).toEqual(
+    [...NAMES, 'loose'].map((n) => `${n} ${n} {}`),
+  );
+  expect(events.filter(({ event }) => event === 'evicted')).toHaveLength(6);
+  expect(witness.mostZonesDown).toBe(1);
+  expect([await cordoned(), await annotated()]).toEqual([['c2'], []]);
+});
+
+test('pods with no budget go a zone at a time, also across an interruption, and no command runs twice', async () => {
+  await ns.statefulSet();
+  const witness = await ns.witness();
+  ns.holdReplacements();
+  const args = [...ALL, '--uncordon', '--exec', `echo $NODE >> ${scratch('ran')}`];
+
+  const first = startDrain(...args);
+  await expect.poll(() => first.log()).toMatch(/before zone b:\n.*kafka: 4 of 6 pods Ready/);
+  first.signal('SIGINT');
+  expect(await first.exited).toBe(130);
+
+  const second = startDrain(...args);
+  await expect.poll(() => second.log()).toMatch(/Skipping.*a1.*a2[^]*before zone b:\n.*kafka: 4 of 6 pods Ready/);
+  expect(await cordoned()).toEqual([]);
+  ns.releaseReplacements();
+  expect(await second.exited).toBe(0);
+  expect(linesOf(scratch('ran')).sort()).toEqual(NAMES);
+  expect([witness.mostZonesDown, witness.order]).toEqual([1, ['a', 'b', 'c']]);
+});
+
+test('special pods are refused before any change, and then treated as kubectl treats them', async () => {
+  await workload(DAEMON_SETS, 'agent', {});
+  await barePod('bare', 'a1');
+  await barePod('scratch', 'c1', { volumes: [{ name: 'tmp', emptyDir: {} }] });
+  await barePod('mirror', 'a1', {}, { annotations: { 'kubernetes.io/config.mirror': 'x' } });
+  await ns.untilReady(9);
+
+  const refused = await drain(...ALL);
+  expect(refused.code).toBe(1);
+  expect(refused.stderr).toMatch(/--ignore-daemonsets.*agent-/);
+  expect(refused.stderr).toMatch(/--delete-emptydir-data.*scratch/);
+  expect(refused.stderr).toMatch(/--force.*bare.*scratch/);
+  expect(await cordoned()).toEqual([]);
+
+  // Only a grace period of 0 can remove these.
+  ns.behave(() => ({ stopMs: Infinity }));
+  const flags = ['--ignore-daemonsets', '--force', '--delete-emptydir-data', '--grace-period=0'];
+  expect(await drain(...ALL, ...flags)).toMatchObject({ code: 0 });
+  expect((await ns.pods()).map(({ name }) => name.split('-')[0])).toEqual([...Array(6).fill('agent'), 'mirror']);
+  expect([await cordoned(), await annotated()]).toEqual([NAMES, []]);
+});
+
+test("another webhook's errors are retried, and a replacement that ignores the cordon is not chased", async () => {
+  await workload(DEPLOYMENTS, 'pinned', { replicas: 1 }, { nodeName: 'a1' });
+  await ns.untilReady(1);
+  const codes = [500, 403, 400, 429];
+  await addOtherWebhook(ns, () => codes.shift());
+  ns.behave(() => ({ stopMs: 1000 }));
+  const { code, stdout } = await drain(...only('a1'));
+  expect({ code, codes }).toEqual({ code: 0, codes: [] });
+  expect(stdout).toContain('the other webhook says no');
+  expect(stdout.match(/a1: evicted/g)).toHaveLength(1);
+});
+
+test('a user who may not evict is told so before a node is cordoned', async () => {
+  await barePod('bare', 'a1');
+  const rbac = '/apis/rbac.authorization.k8s.io/v1';
+  const metadata = { name: 'reader' };
+  const rules = [{ apiGroups: ['*'], resources: ['*'], verbs: ['get', 'list', 'watch', 'patch'] }];
+  await cluster.client.create(`${rbac}/clusterroles`, { metadata, rules });
+  await cluster.client.create(`${rbac}/clusterrolebindings`, {
+    metadata,
+    roleRef: { kind: 'ClusterRole', name: 'reader' },
+    subjects: [{ kind: 'ServiceAccount', name: 'default', namespace: ns.name }],
+  });
+  const config = JSON.parse(await cluster.sandbox.kubectl(['config', 'view', '--raw', '-o', 'json']));
+  config.users[0].user = { token: (await ns.kubectl(['create', 'token', 'default'])).stdout.trim() };
+  writeFileSync(scratch('kubeconfig'), JSON.stringify(config));
+
+  const { code, stderr } = await drain(...only('a1'), '--force', '--kubeconfig', scratch('kubeconfig'));
+  expect({ code, stderr }).toEqual({ code: 1, stderr: expect.stringContaining('forbidden to create pods/eviction') });
+  expect(await cordoned()).toEqual([]);
+});
+
+test('it says when replacements have nowhere to go, and a second run with --uncordon carries on', async () => {
+  await ns.statefulSet();
+  await ns.budget();
+  const first = startDrain(...ALL);
+  await expect
+    .poll(() => first.log())
+    .toMatch(/Nowhere to go for .*kafka-[03].*\n.*nodes are available.*\n.*--uncordon/);
+  await expect.poll(() => first.log()).toMatch(/a1: empty[^]*a2: empty|a2: empty[^]*a1: empty/);
+  first.signal('SIGTERM');
+  expect(await first.exited).toBe(143);
+  expect(await cordoned()).toEqual(['a1', 'a2']);
+
+  expect(await drain(...ALL, '--uncordon')).toMatchObject({ code: 0 });
+  expect(await cordoned()).toEqual([]);
+  await ns.untilReady(6);
+});
+
+test('a budget that lets no node empty at once does not deadlock the zone', async () => {
+  await ns.statefulSet('kafka', 4, { zones: ['a'] });
+  await ns.budget('kafka', { maxUnavailable: 1 });
+  // Two pods a node, of which one may be down, and no other node that fits them.
+  expect((await ns.pods()).map(({ node }) => node).sort(naturally)).toEqual(['a1', 'a1', 'a2', 'a2']);
+  const witness = await ns.witness();
+  const { code, stdout } = await drain('-l', 'topology.kubernetes.io/zone=a', '--uncordon');
+  expect({ code, stdout }).toEqual({ code: 0, stdout: expect.stringContaining('open again') });
+  expect(stdout.match(/a[12]: empty/g)).toHaveLength(2);
+  expect(witness.mostPodsDownInAZone).toBe(1);
+  expect(await cordoned()).toEqual([]);
+});
+
+test('a failed command leaves its node cordoned and stops before the next zone', async () => {
+  const exec = `echo $NODE >> ${scratch('ran')}; test $NODE != b1 -o -e ${scratch('mended')}`;
+  const failed = await drain(...ALL, '--uncordon', '--exec', exec);
+  expect(failed).toMatchObject({ code: 1, stderr: expect.stringContaining('node b1: the command exited with 1') });
+  expect(await cordoned()).toEqual(['b1']);
+  expect(linesOf(scratch('ran')).sort()).toEqual(['a1', 'a2', 'b1', 'b2']);
+
+  writeFileSync(scratch('mended'), '');
+  expect(await drain(...ALL, '--uncordon', '--exec', exec)).toMatchObject({ code: 0 });
+  expect(linesOf(scratch('ran')).sort()).toEqual([...NAMES, 'b1'].sort());
+  expect([await cordoned(), await annotated()]).toEqual([[], []]);
+});
+
+test('a node is returned only once it is Ready, and one that was deleted is done', async () => {
+  await cluster.sandbox.addNode('a3', { 'topology.kubernetes.io/zone': 'a' });
+  const exec = `echo started; until test -e ${scratch('go')}; do sleep 0.1; done`;
+  const run = startDrain('-l', 'kubernetes.io/hostname in (a1,a3)', '--uncordon', '--exec', exec);
+  await expect.poll(() => run.log().match(/\| started/g)).toHaveLength(2);
+  await setNodeReady('a1', 'Unknown');
+  await cluster.client.delete(pathOf(NODES, '', 'a3'));
+  writeFileSync(scratch('go'), '');
+  await expect.poll(() => run.log()).toContain('a1: not Ready, so it stays cordoned');
+  expect(await cordoned()).toEqual(['a1']);
+  await setNodeReady('a1', 'True');
+  expect(await run.exited).toBe(0);
+  expect(await cordoned()).toEqual([]);
+});
+
+test('a timeout says what the drain was waiting for', async () => {
+  await ns.statefulSet('kafka', 1);
+  await ns.budget('kafka', { maxUnavailable: 0 });
+  const { code, stderr } = await drain(...ALL, '--timeout=8s');
+  expect(code).toBe(1);
+  expect(stderr).toMatch(/timed out after 8s\n[^]*maxUnavailable is 0[^]*Still cordoned: a1, a2\./);
+});
