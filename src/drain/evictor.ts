@@ -1,5 +1,7 @@
 import { blockingBuiltInBudgets } from '../budget/built-in.js';
+import type { Census } from '../budget/census.js';
 import { refuseReady } from '../budget/rule.js';
+import type { Zone } from '../budget/zone.js';
 import type { KubeClient } from '../kube/client.js';
 import { pathOf, PODS } from '../kube/resources.js';
 import { messageOf } from '../runtime/errors.js';
@@ -39,7 +41,7 @@ export class Evictor {
 
   /** Replaces the list of pods to evict. Earlier ones get a budget's room first. */
   want(pods: readonly Pod[]): void {
-    const due = pods.filter((pod) => this.isDue(pod));
+    const due = this.rationed(pods);
     // A pod that has had no answer yet must not queue behind the retries of others.
     const isNew = (pod: Pod): boolean => this.attemptsAt(pod).refusal === undefined;
     this.queue = [...due.filter(isNew), ...due.filter((pod) => !isNew(pod))].reverse();
@@ -55,6 +57,30 @@ export class Evictor {
     return entryOf(this.attempts, uid, () => ({ state: 'idle', answeredAt: -Infinity, retryMs: 0 }));
   }
 
+  /** The pods to ask for now. Asking for more than a budget has room for would scatter that room over the nodes. */
+  private rationed(pods: readonly Pod[]): Pod[] {
+    const asking = new Map<Census, number>();
+    return pods.filter((pod) => {
+      const isDue = this.isDue(pod);
+      if (!isDue && this.attemptsAt(pod).state === 'idle') return false;
+      const places = this.enforcing(pod).filter(
+        ({ census, zone }) => pod.ready && !census.lossesIn(zone).has(pod.name),
+      );
+      // With no room at all it is asked for all the same, since the server's answer says why.
+      const isSpokenFor = places.some(({ census, zone }) => {
+        const room = census.limitOf(zone) - census.lossesIn(zone).size;
+        return room > 0 && (asking.get(census) ?? 0) >= room;
+      });
+      for (const { census } of isSpokenFor ? [] : places) asking.set(census, (asking.get(census) ?? 0) + 1);
+      return isDue && !isSpokenFor;
+    });
+  }
+
+  private enforcing(pod: Pod): { census: Census; zone: Zone }[] {
+    const censuses = this.view.censusesOf(pod).filter(({ budget }) => budget.spec.enforcement !== 'Warn');
+    return censuses.map((census) => ({ census, zone: census.zoneOf(pod) }));
+  }
+
   private isDue(pod: Pod): boolean {
     const attempts = this.attemptsAt(pod);
     if (attempts.state !== 'idle') return false;
@@ -67,11 +93,7 @@ export class Evictor {
 
   private hasRoom(pod: Pod): boolean {
     if (blockingBuiltInBudgets(this.view.topology, pod, []).length > 0) return false;
-    return this.view
-      .censusesOf(pod)
-      .every(
-        (census) => census.budget.spec.enforcement === 'Warn' || !refuseReady(census, census.zoneOf(pod), pod.name, []),
-      );
+    return this.enforcing(pod).every(({ census, zone }) => !refuseReady(census, zone, pod.name, []));
   }
 
   private pump(): void {

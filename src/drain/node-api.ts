@@ -17,6 +17,10 @@ interface Change {
   unschedulable?: boolean;
 }
 
+function opened(progress: Progress): Change {
+  return { unschedulable: false, progress: { ...progress, ownsCordon: false } };
+}
+
 /** A drain's calls about nodes. The cordon and the record of whose it is always change in one write. */
 export class NodeApi {
   constructor(
@@ -25,23 +29,24 @@ export class NodeApi {
     private readonly signal: AbortSignal,
   ) {}
 
-  cordon(node: Identity, awaited: Awaited[]): Promise<Node | undefined> {
+  cordon(node: Node, awaited: Awaited[]): Promise<Node | undefined> {
     return this.update(node, 'cordon', (live) => ({
       unschedulable: true,
       progress: { selector: this.selector, ownsCordon: !hasOthersCordon(live), awaited },
     }));
   }
 
-  markFinished(node: Identity, command: string | undefined): Promise<Node | undefined> {
+  /** With `mayReturn`, a node that is Ready and under our cordon is uncordoned in the same write. */
+  markFinished(node: Node, command: string | undefined, mayReturn: boolean): Promise<Node | undefined> {
     const finished = { at: new Date().toISOString(), command: fingerprint(command) };
-    return this.update(node, 'annotate', (live) => ({ progress: { ...this.progressOn(live), finished } }));
+    return this.update(node, 'update', (live) => {
+      const progress = { ...this.progressOn(live), finished };
+      return mayReturn && progress.ownsCordon && !live.isDown ? opened(progress) : { progress };
+    });
   }
 
-  uncordon(node: Identity): Promise<Node | undefined> {
-    return this.update(node, 'uncordon', (live) => ({
-      unschedulable: false,
-      progress: { ...this.progressOn(live), ownsCordon: false },
-    }));
+  uncordon(node: Node): Promise<Node | undefined> {
+    return this.update(node, 'uncordon', (live) => opened(this.progressOn(live)));
   }
 
   async forget({ name }: Identity): Promise<void> {
@@ -62,13 +67,14 @@ export class NodeApi {
     return progressOf(node) ?? { selector: this.selector, ownsCordon: false, awaited: [] };
   }
 
-  /** Gives the node as written, or nothing if it has gone. */
-  private update({ name, uid }: Identity, verb: string, change: (live: Node) => Change): Promise<Node | undefined> {
-    const path = pathOf(NODES, '', name);
-    return this.persist(`${verb} node ${name}`, async () => {
-      const raw = await this.client.find<Wire<V1Node>>(path);
-      if (raw?.metadata?.uid !== uid) return undefined;
-      const live = trimNode(raw);
+  /** Gives the node as written, or nothing if it has gone. It is read again only if it has changed since `known`. */
+  private update(known: Node, verb: string, change: (live: Node) => Change): Promise<Node | undefined> {
+    const path = pathOf(NODES, '', known.name);
+    let attempts = 0;
+    return this.persist(`${verb} node ${known.name}`, async () => {
+      const live =
+        attempts++ === 0 ? known : await this.client.find<Wire<V1Node>>(path).then((raw) => raw && trimNode(raw));
+      if (live?.uid !== known.uid) return undefined;
       const { progress, unschedulable } = change(live);
       const annotations = { [PROGRESS_KEY]: JSON.stringify(progress) };
       const patch = { metadata: { resourceVersion: live.resourceVersion, annotations }, spec: { unschedulable } };

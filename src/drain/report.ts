@@ -15,7 +15,7 @@ export interface Wait {
 export interface Status {
   zone: Zone;
   /** Not given while the zone waits to begin. */
-  counts?: { nodes: number; done: number; pods: number };
+  counts?: { nodes: number; done: number; pods: number; commands: number };
   waits: Wait[];
 }
 
@@ -68,9 +68,9 @@ export function describePlan({ zones, skipped }: Plan, { exec, uncordon }: Drain
   return lines.map(printable);
 }
 
-/** The same for waits that differ only in their numbers, such as how long a pod has been down. */
+/** The same for waits that differ only in numbers and asides, such as which pods have been down for how long. */
 function gistOf({ reason, subject, message }: Wait): string {
-  return reason === 'Recovering' ? subject : `${reason} ${message.replace(/\d+/g, '')}`;
+  return reason === 'Recovering' ? subject : `${reason} ${message.replace(/\d+|\([^)]*\)/g, '')}`;
 }
 
 export function describeWaits(waits: readonly Wait[], willUncordon: boolean): string[] {
@@ -106,7 +106,8 @@ function describeEvent(news: DrainEvent): string {
 
 function headOf({ zone, counts }: Status): string {
   if (!counts) return `Waiting for recovery before zone ${zone}`;
-  return `Zone ${zone}: ${counts.done} of ${plural(counts.nodes, 'node')} done, ${plural(counts.pods, 'pod')} to go`;
+  const running = counts.commands > 0 ? `, ${plural(counts.commands, 'command')} running` : '';
+  return `Zone ${zone}: ${counts.done} of ${plural(counts.nodes, 'node')} done, ${plural(counts.pods, 'pod')} to go${running}`;
 }
 
 export class Reporter {

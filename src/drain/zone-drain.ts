@@ -51,6 +51,7 @@ export class ZoneDrain {
   private readonly failures: string[] = [];
   private readonly tasks = new Set<Promise<void>>();
   private readonly expected = new Set<string>();
+  private commands = 0;
   private standing = '';
   private changedAt = 0;
   private finishedAtLastLoan = 0;
@@ -95,7 +96,8 @@ export class ZoneDrain {
     if (this.evictor.failure) throw this.evictor.failure;
     for (const job of this.at('evicting')) this.checkEmpty(job);
     for (const job of this.at('returning')) this.checkReady(job);
-    const evicting = this.at('evicting');
+    // The node that is nearest to empty gets a budget's room first.
+    const evicting = this.at('evicting').sort((left, right) => left.pods.length - right.pods.length);
     const pods = evicting.flatMap((job) => job.pods);
     this.expectLosses(evicting);
     this.evictor.want(pods.filter((pod) => !isTerminating(pod)));
@@ -159,15 +161,20 @@ export class ZoneDrain {
 
   private async service(job: Job): Promise<Stage> {
     const { view, nodeApi, reporter, signal } = this.run;
-    const { exec: command, environment, uncordon } = view.options;
+    const { exec: command, environment, uncordon = false } = view.options;
     const node = job.node.name;
     if (command !== undefined) {
       const onLine = (line: string): void => reporter.tell({ event: 'output', node, line });
-      await runCommand({ command, node, environment, signal, onLine });
+      this.commands++;
+      await runCommand({ command, node, environment, signal, onLine }).finally(() => this.commands--);
       reporter.tell({ event: 'executed', node });
     }
-    job.node = (await nodeApi.markFinished(job.node, command)) ?? job.node;
-    return uncordon ? 'returning' : 'done';
+    const written = await nodeApi.markFinished(view.current(job.node) ?? job.node, command, uncordon);
+    job.node = written ?? job.node;
+    if (!uncordon) return 'done';
+    if (!written || written.isCordoned) return 'returning';
+    reporter.tell({ event: 'uncordoned', node });
+    return 'done';
   }
 
   private checkReady(job: Job): void {
@@ -242,7 +249,12 @@ export class ZoneDrain {
       ...down('returning', 'not Ready, so it stays cordoned for now'),
       ...pods.flatMap((pod) => (isTerminating(pod) ? [] : (this.evictor.refusalOf(pod) ?? []))),
     ];
-    const counts = { nodes: this.jobs.length, done: this.at('done').length, pods: pods.length };
+    const counts = {
+      nodes: this.jobs.length,
+      done: this.at('done').length,
+      pods: pods.length,
+      commands: this.commands,
+    };
     reporter.show({ zone: this.group.zone, counts, waits });
   }
 }
