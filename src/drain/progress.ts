@@ -1,7 +1,7 @@
 // A run keeps its progress on the nodes, so that the next one can take it up from any machine.
 import { createHash } from 'node:crypto';
-import { Ajv } from 'ajv';
 import { Type, type Static } from 'typebox';
+import { validator } from '../runtime/validation.js';
 import type { Node } from '../topology/node.js';
 import type { DrainOptions } from './options.js';
 
@@ -31,13 +31,14 @@ const ProgressSchema = Type.Object({
 export type Awaited = Static<typeof AwaitedSchema>;
 export type Progress = Static<typeof ProgressSchema>;
 
-const isProgress = new Ajv().compile<Progress>(ProgressSchema);
+const validate = validator(ProgressSchema, PROGRESS_KEY);
 
 export function progressOf({ annotations }: Node): Progress | undefined {
+  const record = annotations[PROGRESS_KEY];
   try {
-    const value: unknown = JSON.parse(annotations[PROGRESS_KEY] ?? 'null');
-    return isProgress(value) ? value : undefined;
+    return record === undefined ? undefined : validate(JSON.parse(record));
   } catch {
+    // Without a record the node is drained again, and its cordon is left alone.
     return undefined;
   }
 }
