@@ -16,7 +16,7 @@ const WORDING = {
   },
   ResizeUnsupported: {
     cause: 'the API server or the kubelet cannot resize pods in place',
-    remedy: 'Upgrade both to Kubernetes 1.34',
+    remedy: 'Upgrade both to Kubernetes 1.33 or later',
   },
   QuotaExceeded: {
     cause: 'a ResourceQuota has no room for one more byte of memory',
@@ -32,7 +32,7 @@ const WORDING = {
   },
   NoEffect: {
     cause: 'a resize did not restart the container',
-    remedy: 'Check that the kubelet is healthy and at version 1.34',
+    remedy: 'Check that the kubelet is healthy, and at version 1.33 or later',
   },
 };
 

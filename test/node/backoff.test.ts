@@ -54,7 +54,7 @@ function addPod(namespace: string, name: string, spec: object, labels = { app: '
 
 async function namespaceWithPolicy(namespace: string, spec = {}) {
   await rig.addNamespace(namespace);
-  onTestFinished(async () => void (await rig.client.delete(pathOf(PODS, namespace))));
+  onTestFinished(() => rig.client.delete(pathOf(PODS, namespace)));
   const { apiVersion, kind } = BACKOFF_POLICIES;
   const selector = { matchLabels: { app: 'selected' } };
   const policy = { apiVersion, kind, metadata: { name: 'quick' }, spec: { selector, ...spec } };

@@ -9,7 +9,7 @@ test.for([
   [{ initialSeconds: 0.5, factor: 1 }, [0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5]],
   [{ initialSeconds: 60 }, [30, 30, 30, 30, 30, 30, 30]],
 ])('the curve %j waits %j', ([values, seconds]) => {
-  const delays = seconds.map((_, index) => failureDelayMs({ ...DEFAULT_CURVE, ...values }, index + 1) / 1000);
+  const delays = seconds.map((_, index) => failureDelayMs(Object.assign({}, DEFAULT_CURVE, values), index + 1) / 1000);
   expect(delays).toEqual(seconds);
 });
 
