@@ -52,9 +52,10 @@ export class Lock {
     return true;
   }
 
-  /** Closing the socket removes its file. */
+  /** Closing a socket removes whatever file has its path, so one that was replaced is only let go of. */
   release(): void {
-    this.held?.server.close();
+    if (this.isHeld) this.held?.server.close();
+    else this.held?.server.unref();
     this.held = undefined;
   }
 
