@@ -158,8 +158,18 @@ export async function runStandby(options: AgentOptions, role: StandbyRole): Prom
   const trail = new AgentTrail(role.agentNamespace);
   let abandonedAt: number | undefined;
 
+  // They serve only to notice an uninstall, so a wrong path must not keep the copies from starting.
+  const podLogs = (): string[] => {
+    try {
+      return namesIn(role.podLogsFolder);
+    } catch (error) {
+      post.reporter.warn({ uid: STANDBY }, 'CheckpointFailed', `cannot list the pod logs: ${messageOf(error)}`);
+      return [];
+    }
+  };
+
   await post.run(async () => {
-    const hasTrailEnded = trail.hasEnded(namesIn(role.podLogsFolder));
+    const hasTrailEnded = trail.hasEnded(podLogs());
     if (post.lock.wasAskedForWithin(GIVE_WAY_MS)) {
       post.lock.release();
       await pause(GIVE_WAY_MS, options.termination);

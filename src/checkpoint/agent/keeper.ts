@@ -6,7 +6,7 @@ import { areRivals, decide, type Entry, type Limits, type Situation } from './de
 import type { Checkpoint, State } from './format.js';
 import { containerNames, type NodePod, type RawPod } from './pod.js';
 import { bootId, runningContainers } from './processes.js';
-import type { Reporter } from './reporter.js';
+import type { Reporter, Subject } from './reporter.js';
 import { Saver } from './saver.js';
 import type { Session } from './session.js';
 import { heirOf, isWanted, stateAfter } from './standing.js';
@@ -60,7 +60,11 @@ export class Keeper {
     this.eachCheckpoint((checkpoint) => this.review(checkpoint, pods.get(checkpoint.namespace)));
     this.moveCopies(isApiUp, pods);
     this.forget(pods, new Set(wanted.map(({ uid }) => uid)));
-    this.store.sweep(this.inventory, (uid) => this.active.has(uid));
+    this.store.sweep(
+      this.inventory,
+      (uid) => this.active.has(uid),
+      (uid, work) => this.isolate({ uid }, work),
+    );
   }
 
   private verify(): void {
@@ -71,15 +75,17 @@ export class Keeper {
     }
   }
 
-  /** One checkpoint's trouble must not keep the others from starting. */
-  private eachCheckpoint(work: (checkpoint: Checkpoint) => void): void {
-    for (const checkpoint of this.inventory.sound.values()) {
-      try {
-        work(checkpoint);
-      } catch (error) {
-        this.reporter.warn(checkpoint, 'CheckpointFailed', messageOf(error));
-      }
+  /** One checkpoint's trouble must not hold up the others. */
+  private isolate(subject: Subject, work: () => void): void {
+    try {
+      work();
+    } catch (error) {
+      this.reporter.warn(subject, 'CheckpointFailed', messageOf(error));
     }
+  }
+
+  private eachCheckpoint(work: (checkpoint: Checkpoint) => void): void {
+    for (const checkpoint of this.inventory.sound.values()) this.isolate(checkpoint, () => work(checkpoint));
   }
 
   private entryOf(checkpoint: Checkpoint): Entry & { rivals: Entry[] } {
@@ -180,12 +186,15 @@ export class Keeper {
       }
       const unplacedMs = before === undefined ? 0 : before + elapsedMs;
       this.unplacedMs.set(uid, unplacedMs);
-      if (unplacedMs < graceMs) continue;
-      this.deactivate(uid);
-      this.store.remove(uid);
-      this.reporter.tell({ uid }, 'CheckpointForgotten', 'removed the checkpoint: its pod is not wanted on this node');
-      sound.delete(uid);
-      damaged.delete(uid);
+      if (unplacedMs >= graceMs) this.isolate({ uid }, () => this.remove(uid));
     }
+  }
+
+  private remove(uid: string): void {
+    this.deactivate(uid);
+    this.store.remove(uid);
+    this.reporter.tell({ uid }, 'CheckpointForgotten', 'removed the checkpoint: its pod is not wanted on this node');
+    this.inventory.sound.delete(uid);
+    this.inventory.damaged.delete(uid);
   }
 }

@@ -72,9 +72,15 @@ export class Store {
     // Containers of any user read these, through a mount that starts below the closed folders.
     const folders = new Set(copy.volumes.map(({ name }) => name));
     for (const { path } of contents) for (let up = dirname(path); up !== '.'; up = dirname(up)) folders.add(up);
-    for (const folder of [...folders].sort()) ensureFolder(join(data, folder), 0o755);
-    if (!isSameData) for (const { path, content, mode } of contents) createFile(join(data, path), content, mode);
-    for (const folder of folders) syncFolder(join(data, folder));
+    try {
+      for (const folder of [...folders].sort()) ensureFolder(join(data, folder), 0o755);
+      if (!isSameData) for (const { path, content, mode } of contents) createFile(join(data, path), content, mode);
+      for (const folder of folders) syncFolder(join(data, folder));
+    } catch (error) {
+      // An active or damaged checkpoint is not swept, so each retry would leave another folder.
+      if (!isSameData) fs.rmSync(data, { recursive: true, force: true });
+      throw error;
+    }
     this.commit(checkpoint);
     return checkpoint;
   }
@@ -84,13 +90,14 @@ export class Store {
   }
 
   /** Removes superseded data and what an interrupted save left. A pod whose copy is active keeps all its data. */
-  sweep({ sound, damaged }: Inventory, isActive: (uid: string) => boolean): void {
+  sweep(
+    { sound, damaged }: Inventory,
+    isActive: (uid: string) => boolean,
+    attempt = (_uid: string, work: () => void): void => work(),
+  ): void {
     for (const uid of this.uids().filter((each) => !damaged.has(each) && !isActive(each))) {
       const current = sound.get(uid)?.generation;
-      if (!current) this.remove(uid);
-      for (const name of namesIn(this.folderOf(uid))) {
-        if (GENERATION.test(name) && name !== current) fs.rmSync(join(this.folderOf(uid), name), { recursive: true });
-      }
+      attempt(uid, () => (current ? this.removeDataBut(uid, current) : this.remove(uid)));
     }
   }
 
@@ -103,6 +110,13 @@ export class Store {
   removeAll(): void {
     for (const uid of this.uids()) this.remove(uid);
     if (namesIn(this.root).length === 0) ifPresent(() => fs.rmdirSync(this.root));
+  }
+
+  private removeDataBut(uid: string, current: string): void {
+    for (const name of namesIn(this.folderOf(uid)).filter((each) => GENERATION.test(each) && each !== current)) {
+      // After a save that failed past its rename, the record on the disk is newer than the inventory.
+      if (name !== this.read(uid)?.generation) fs.rmSync(join(this.folderOf(uid), name), { recursive: true });
+    }
   }
 
   private uids(): string[] {

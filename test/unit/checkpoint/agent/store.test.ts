@@ -140,3 +140,22 @@ test("someone else's manifest is neither replaced nor removed, even under our na
   staticPods.removeCopies();
   expect(fs.readFileSync(file, 'utf8')).toBe('theirs');
 });
+
+test('a save that fails leaves no data behind, even where nothing is swept', () => {
+  const folder = scratchFolder();
+  const store = new Store(folder);
+  const old = save(store, 'old');
+  const files = ['a', 'b', 'b/c'].map((path) => ({ path, mode: 0o644, content: Buffer.from('new') }));
+  const copy = { manifest: nodePod().raw, volumes: [{ name: 'v', files }] };
+  expect(() => store.save(checkpoint(), copy, old)).toThrow('EEXIST');
+  expect(fs.readdirSync(join(folder, 'checkpoints', UID)).sort()).toEqual(['checkpoint.json', old.generation]);
+});
+
+test('a sweep keeps the data of a save that failed after its rename', () => {
+  const store = new Store(scratchFolder());
+  save(store, 'old');
+  const beforeTheSave = store.inventory();
+  save(store, 'new', beforeTheSave.sound.get(UID));
+  store.sweep(beforeTheSave, () => false);
+  expect(contentsOf(store.read(UID))).toEqual(['new', 'new', 'new']);
+});
