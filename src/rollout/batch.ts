@@ -9,10 +9,13 @@ import type { Batch, RolloutSpec } from './schema.js';
 // A batch is recorded in the status, which must stay small.
 export const MOST_PER_BATCH = 1000;
 
-/** The members' zones in alphabetical order, and then the stand-ins, whose names are in brackets. */
+/** Zones go in alphabetical order, and then the stand-ins, whose names are in brackets. */
+export function isAfter(zone: Zone, other: Zone): boolean {
+  return zone.startsWith('(') === other.startsWith('(') ? zone > other : zone.startsWith('(');
+}
+
 export function zonesOf(members: readonly Member[]): Zone[] {
-  const zones = [...new Set(members.map(({ zone }) => zone))].sort();
-  return [...zones.filter((zone) => !zone.startsWith('(')), ...zones.filter((zone) => zone.startsWith('('))];
+  return [...new Set(members.map(({ zone }) => zone))].sort((left, right) => (isAfter(left, right) ? 1 : -1));
 }
 
 export function largestBatch({ maxUnavailable }: RolloutSpec, { members }: Scene, zone: Zone): number {

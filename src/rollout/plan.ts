@@ -2,7 +2,7 @@
 // whoever wins the write of a batch decides for every replica.
 import { isDeepStrictEqual } from 'node:util';
 import type { Zone } from '../budget/zone.js';
-import { batchOf, holdsBack, largestBatch, rampedBatch, standingOf, zonesOf, type Standing } from './batch.js';
+import { batchOf, holdsBack, isAfter, largestBatch, rampedBatch, standingOf, zonesOf, type Standing } from './batch.js';
 import { expectedPods, isBroken, isOutdated, type Member, type Scene } from './scene.js';
 import { isComplete, isStalled, type Batch, type Rollout, type RolloutStatus, type Target } from './schema.js';
 
@@ -146,7 +146,7 @@ class Planner {
     }
     const zones = zonesOf(broken);
     // A repair that keeps being refused must not keep the later zones from theirs.
-    const zone = (batch && due.size > 0 && zones.find((later) => later > batch.zone)) || zones[0];
+    const zone = (batch && due.size > 0 && zones.find((later) => isAfter(later, batch.zone))) || zones[0];
     if (zone === undefined) return undefined;
     this.endBatch();
     this.memory.batch = batchOf(broken, zone, largestBatch(this.rollout.spec, this.scene, zone), this.now);
@@ -160,7 +160,8 @@ class Planner {
     const lastReturn = returned.reduce((last, { readyChangedAt }) => Math.max(last, readyChangedAt), 0);
     const hasHadTime = ({ readyChangedAt }: Member): boolean =>
       readyChangedAt <= revisedAt || this.now >= Math.max(readyChangedAt, lastReturn) + RECOVERY_MS;
-    return this.outdated.filter((member) => isBroken(member) && hasHadTime(member));
+    // A pod that is cut off from the API may be serving. Evicted, it would stop only when its node came back.
+    return this.outdated.filter((member) => isBroken(member) && !member.isOnLostNode && hasHadTime(member));
   }
 
   private continueBatch(batch: Batch, { due, awaited }: Standing): Activity | undefined {

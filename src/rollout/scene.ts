@@ -21,6 +21,7 @@ export interface Member extends Pick<Pod, 'name' | 'uid' | 'resourceVersion' | '
   zone: Zone;
   isUpdated: boolean;
   isLeaving: boolean;
+  isOnLostNode: boolean;
   /** When it will have been Ready for `minReadySeconds`. */
   availableAt: number;
 }
@@ -64,7 +65,7 @@ function lossesOf(set: StatefulSet, census: Census): Scene['losses'] {
   );
 }
 
-function memberOf(pod: Pod, set: StatefulSet, zone: Zone): Member {
+function memberOf(pod: Pod, set: StatefulSet, zone: Zone, { topology }: View): Member {
   const { name, uid, resourceVersion, ready, readyChangedAt, labels } = pod;
   return {
     name,
@@ -76,6 +77,7 @@ function memberOf(pod: Pod, set: StatefulSet, zone: Zone): Member {
     zone,
     isUpdated: labels[REVISION_LABEL] === set.revision,
     isLeaving: isLeaving(pod),
+    isOnLostNode: topology.nodes.named(pod.node ?? '')?.isDown ?? false,
     availableAt: set.minReadySeconds > 0 ? readyChangedAt + set.minReadySeconds * 1000 + ROUNDING_MS : 0,
   };
 }
@@ -106,7 +108,7 @@ export function sceneOf(rollout: Rollout, { view, ledger, selected, neighbours }
     scene.sets.push(set);
     const chargedTo = new Map(losses.map(({ pod, zone }) => [pod, zone]));
     for (const pod of view.topology.podsOf(set.namespace, set.uid)) {
-      const member = memberOf(pod, set, census.knownZoneOf(pod) ?? chargedTo.get(pod.name) ?? NO_ZONE);
+      const member = memberOf(pod, set, census.knownZoneOf(pod) ?? chargedTo.get(pod.name) ?? NO_ZONE, view);
       if (isPlaceOf(set, pod.name)) scene.members.set(pod.name, member);
       else if (!member.isUpdated) scene.surplus.push(pod.name);
       scene.podsVersion = newest([scene.podsVersion, pod.resourceVersion]);

@@ -175,6 +175,13 @@ describe('broken pods', () => {
     expect([1, 2, 3, 4].flatMap(() => world.step(REPAIR_PATIENCE_MS))).toEqual([0, 1, 2, 0]);
   });
 
+  test('that have no zone get their turn too', () => {
+    const world = new World(['a', 'b', '(unknown)']);
+    for (const ordinal of [0, 1, 2]) world.setReady(ordinal, false);
+    world.revise('v2');
+    expect([1, 2, 3, 4].flatMap(() => world.step(REPAIR_PATIENCE_MS))).toEqual([0, 1, 2, 0]);
+  });
+
   test('are not evicted out of turn once they recover', () => {
     const world = new World('ab');
     world.setReady(1, false);
