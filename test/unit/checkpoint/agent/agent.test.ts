@@ -40,7 +40,7 @@ test('a checkpoint that cannot be removed is reported, and the others are still 
   const record = join(options.stateFolder, 'checkpoints', UID, 'checkpoint.json');
   fs.rmSync(record);
   fs.mkdirSync(record);
-  const reporter = { tell: vi.fn(), warn: vi.fn() };
+  const reporter = { tell: vi.fn<() => void>(), warn: vi.fn<() => void>() };
   const keeper = new Keeper(store, staticPods, reporter, options);
   await keeper.pass(true, { pods: () => new Map([['kube-system', []]]) });
   expect(store.read(OTHER_UID)).toBeUndefined();
