@@ -1,5 +1,5 @@
 import { Counter } from 'prom-client';
-import { STALE_AFTER_MS, type BudgetState } from '../budget/state.js';
+import type { BudgetState } from '../budget/state.js';
 import type { Survey } from '../budget/survey.js';
 import { evictionWebhooks } from '../kube/webhook-configuration.js';
 import { systemClock } from '../runtime/clock.js';
@@ -45,7 +45,7 @@ export function hintsFeature(context: FeatureContext, budgets: BudgetState | und
 
   let allowance = 0;
   const reconcile = async (): Promise<void> => {
-    const isActing = context.isLeader() && context.watches.age() <= STALE_AFTER_MS;
+    const isActing = context.isLeader() && !context.watches.isStale();
     const due = isActing ? hinter.due(topology.nodes.all(), blocked()) : hinter.due([], new Set());
     allowance = (allowance % 1) + (settings().autoscalerHints.patchesPerSecond * INTERVAL_MS) / 1000;
     await forEachSettled(due.slice(0, Math.floor(allowance)), PATCHES_AT_ONCE, async ({ node, changes, action }) => {

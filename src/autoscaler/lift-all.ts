@@ -12,9 +12,8 @@ const PATCHES_AT_ONCE = 8;
 
 async function hintedNodes(client: KubeClient): Promise<Node[]> {
   const nodes: Node[] = [];
-  for await (const { items } of client.pages<Wire<V1Node>>(pathOf(NODES)))
-    nodes.push(...items.map(trimNode).filter(hasHints));
-  return nodes;
+  await client.each<Wire<V1Node>>(pathOf(NODES), {}, (raw) => nodes.push(trimNode(raw)));
+  return nodes.filter(hasHints);
 }
 
 /** Removes our hints from every node, until a list shows none. Gives the number of nodes. */

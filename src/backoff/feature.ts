@@ -17,7 +17,6 @@ import { backoffWebhook } from './webhook.js';
 const RESTART_INTERVAL_MS = 100;
 const EVICTION_INTERVAL_MS = 500;
 const STATUS_INTERVAL_MS = 1000;
-const STALE_VIEW_MS = 30_000;
 
 /** Wires up crash-loop back-off: the policies' watch, the pod webhook and the controller. */
 export function backoffFeature(context: FeatureContext): Feature {
@@ -43,7 +42,7 @@ export function backoffFeature(context: FeatureContext): Feature {
     tracker,
     reporter,
     settings: () => context.settings().backoff,
-    mayAct: () => isLeader() && !connection.signal.aborted && watches.age() < STALE_VIEW_MS,
+    mayAct: () => isLeader() && !connection.signal.aborted && !watches.isStale(),
   };
   const evictor = new Evictor(surroundings);
   const restarter = new Restarter(surroundings, evictor);

@@ -1,4 +1,5 @@
 import { isAtLeast } from '../kube/identity.js';
+import { STALE_AFTER_MS } from '../kube/watch-set.js';
 import { messageOf } from '../runtime/errors.js';
 import { duration } from '../runtime/text.js';
 import type { Pod } from '../topology/pod.js';
@@ -7,7 +8,7 @@ import { isUntouched, type Ledger } from './ledger.js';
 import { LiveReads } from './live-reads.js';
 import { overrideOf } from './override.js';
 import { Round, type Candidate } from './round.js';
-import { STALE_AFTER_MS, type BudgetState } from './state.js';
+import type { BudgetState } from './state.js';
 import { takeSurvey } from './survey.js';
 import { isApproval, pass, type Failure, type Verdict } from './verdict.js';
 

@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { Collection } from '../kube/collection.js';
+import { STALE_AFTER_MS } from '../kube/watch-set.js';
 import type { Clock } from '../runtime/clock.js';
 import { Scales } from '../topology/scales.js';
 import type { Topology } from '../topology/topology.js';
@@ -9,7 +10,6 @@ import { Ledgers } from './ledgers.js';
 import type { Budget } from './schema.js';
 import { takeSurvey, type Survey, type View } from './survey.js';
 
-export const STALE_AFTER_MS = 30_000;
 // An approved eviction reaches the built-in budget's check within this time, unless another webhook has refused it.
 const JUST_APPROVED_MS = 3000;
 

@@ -3,6 +3,7 @@ import { isAtLeast, newest } from '../kube/identity.js';
 import { forEachSettled } from '../runtime/concurrency.js';
 import { entryOf } from '../runtime/maps.js';
 import { Stopwatches } from '../runtime/stopwatches.js';
+import { FORGET_DEPARTURE_MS } from '../topology/departures.js';
 import type { OwnerReading } from '../topology/owner-reader.js';
 import { isLeaving } from '../topology/pod.js';
 import type { Entry } from './count.js';
@@ -15,7 +16,6 @@ import type { Turns } from './turns.js';
 // Settled reservations count for nothing, so they can wait for an approval's write to take them out.
 const PRUNE_AFTER_MS = 1000;
 const NAMESPACES_AT_ONCE = 4;
-const FORGET_DEPARTURE_MS = 10 * 60_000;
 
 /** Takes out of the ledger what no longer belongs there. Every replica does this, so none of it needs the Lease. */
 export class Upkeep {

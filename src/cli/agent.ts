@@ -42,19 +42,8 @@ function httpsUrl(text: string): string {
   return text;
 }
 
-/** Like the server, the agent never falls back on the user's own kubeconfig. */
 async function credentials({ kubeconfig, apiServer }: Flags): Promise<KubeConfig> {
-  const config = new (await import('@kubernetes/client-node')).KubeConfig();
-  if (!kubeconfig && !process.env.KUBERNETES_SERVICE_HOST) {
-    throw new Error('not running in a pod, so --kubeconfig is needed');
-  }
-  try {
-    if (kubeconfig) config.loadFromFile(kubeconfig);
-    else config.loadFromCluster();
-  } catch (error) {
-    // A YAML error goes on to quote the file, which holds credentials.
-    throw new Error(`cannot read the kubeconfig ${kubeconfig}: ${messageOf(error).split('\n')[0]}`);
-  }
+  const config = (await import('./cluster.js')).daemonConfig(kubeconfig);
   if (!config.getCurrentCluster()) throw new Error('the kubeconfig has no current cluster');
   if (apiServer) config.clusters = config.clusters.map((cluster) => ({ ...cluster, server: apiServer }));
   return config;

@@ -17,12 +17,15 @@ function loadFile(file: string): KubeConfig {
   return config;
 }
 
-/** A server never falls back on the user's own kubeconfig: it acts on whatever cluster it finds. */
-export function serverClient(kubeconfig: string | undefined): KubeClient {
-  const file = kubeconfig ?? process.env.KUBECONFIG?.split(delimiter).find(Boolean);
-  if (file) return new KubeClient(loadFile(file));
+/** The server and the agent never fall back on the user's own kubeconfig, for they act on whatever cluster they find. */
+export function daemonConfig(kubeconfig: string | undefined): KubeConfig {
+  if (kubeconfig) return loadFile(kubeconfig);
   if (!process.env.KUBERNETES_SERVICE_HOST) throw new Error('not running in a pod, so --kubeconfig is needed');
-  return new KubeClient(inCluster());
+  return inCluster();
+}
+
+export function serverClient(kubeconfig: string | undefined): KubeClient {
+  return new KubeClient(daemonConfig(kubeconfig ?? process.env.KUBECONFIG?.split(delimiter).find(Boolean)));
 }
 
 function inCluster(): KubeConfig {

@@ -1,4 +1,5 @@
 import { isIP } from 'node:net';
+import { setFlagsFromString } from 'node:v8';
 import { InvalidArgumentError, type Command } from 'commander';
 import { DEFAULT_NAMESPACE, serviceHost } from '../settings/names.js';
 import { httpsHost, namespaceName, wholeNumber } from './flags.js';
@@ -19,6 +20,8 @@ function address(text: string): string {
 }
 
 async function run(flags: Flags): Promise<void> {
+  // V8 would let the heap grow to four times what is live before it collects.
+  setFlagsFromString('--heap-growing-percent=25');
   // Each command loads its own code, so that the others start quickly.
   const [{ pino }, { serve }, { serverClient }] = await Promise.all([
     import('pino'),

@@ -1,6 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { KubeConfig } from '@kubernetes/client-node';
 import { messageOf } from '../runtime/errors.js';
+import { ListReader } from './list-reader.js';
 import { Transport, type Call } from './transport.js';
 
 const DEFAULT_TIMEOUT_MS = 10_000;
@@ -109,20 +110,21 @@ export class KubeClient {
     return this.write('DELETE', path, options);
   }
 
-  async *pages<T>(path: string, query: Query = {}, signal?: AbortSignal): AsyncGenerator<Page<T>> {
-    let token: string | undefined;
-    do {
+  /** Hands over each item of a paged list as it arrives. Gives the list's resource version. */
+  async each<T>(path: string, query: Query, onItem: (item: T) => void, signal?: AbortSignal): Promise<string> {
+    for (let token: string | undefined; ;) {
       const parameters = new URLSearchParams({ ...query, limit: `${PAGE_SIZE}`, ...(token && { continue: token }) });
       const call = { method: 'GET', path: `${path}?${parameters.toString()}`, timeoutMs: LIST_TIMEOUT_MS, signal };
-      const { body } = await this.call<Page<T>>(call);
-      yield body;
-      token = body.metadata.continue;
-    } while (token);
+      const reader = new ListReader(onItem);
+      for await (const chunk of await this.send(call)) reader.push(chunk as Buffer);
+      const { metadata } = reader.end() as Page<T>;
+      if (!(token = metadata.continue)) return metadata.resourceVersion;
+    }
   }
 
   async list<T>(path: string, query: Query = {}): Promise<T[]> {
     const items: T[] = [];
-    for await (const page of this.pages<T>(path, query)) items.push(...page.items);
+    await this.each<T>(path, query, (item) => items.push(item));
     return items;
   }
 

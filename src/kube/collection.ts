@@ -13,6 +13,10 @@ export class Collection<T extends Identity> {
   private readonly byNamespace = new Map<string, Map<string, T>>();
   private readonly listeners: ChangeListener<T>[] = [];
 
+  get size(): number {
+    return [...this.byNamespace.values()].reduce((sum, items) => sum + items.size, 0);
+  }
+
   onChange(listener: ChangeListener<T>): void {
     this.listeners.push(listener);
   }

@@ -14,6 +14,7 @@ export interface Source<Raw extends KubeObject, T extends Identity> {
   namespace?: string;
   /** Watches one object, which is all that RBAC with `resourceNames` allows. */
   name?: string;
+  fieldSelector?: string;
 }
 
 export interface Connection {
@@ -47,7 +48,8 @@ export class ListWatch<Raw extends KubeObject = KubeObject, T extends Identity =
     private readonly source: Source<Raw, T>,
   ) {
     this.path = pathOf(source.resource, source.namespace);
-    this.filter = source.name ? { fieldSelector: `metadata.name=${source.name}` } : {};
+    const fieldSelector = source.name ? `metadata.name=${source.name}` : source.fieldSelector;
+    this.filter = fieldSelector ? { fieldSelector } : {};
   }
 
   get resource(): Resource {
@@ -64,20 +66,17 @@ export class ListWatch<Raw extends KubeObject = KubeObject, T extends Identity =
   async list(): Promise<void> {
     const { into } = this.source;
     const startedAt = performance.now();
-    const unchanged = new Set<T>();
+    const listed = new Set<T>();
     const changed: T[] = [];
-    let version = '';
-    for await (const page of this.connection.client.pages<Raw>(this.path, this.filter, this.connection.signal)) {
-      version ||= page.metadata.resourceVersion;
-      for (const raw of page.items) {
-        const cached = this.cached(raw);
-        if (cached && cached.resourceVersion === raw.metadata?.resourceVersion) unchanged.add(cached);
-        else changed.push(this.source.trim(raw, cached));
-      }
-    }
+    const sort = (raw: Raw): void => {
+      const cached = this.cached(raw);
+      if (cached) listed.add(cached);
+      if (!cached || cached.resourceVersion !== raw.metadata?.resourceVersion)
+        changed.push(this.source.trim(raw, cached));
+    };
+    const version = await this.connection.client.each(this.path, this.filter, sort, this.connection.signal);
     // In one step, so that no decision sees a mix of two moments.
-    const changedUids = new Set(changed.map((item) => item.uid));
-    for (const item of into.all()) if (!unchanged.has(item) && !changedUids.has(item.uid)) into.remove(item);
+    if (listed.size < into.size) for (const item of into.all()) if (!listed.has(item)) into.remove(item);
     for (const item of changed) into.put(item);
     into.version = version;
     this.confirmedAt = startedAt;

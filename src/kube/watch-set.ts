@@ -2,6 +2,9 @@ import { hasCode } from './client.js';
 import type { Identity, KubeObject } from './identity.js';
 import { ListWatch, type Connection, type Source } from './list-watch.js';
 
+/** A view that has not been confirmed for this long is no ground for acting. */
+export const STALE_AFTER_MS = 30_000;
+
 /** The watches that together make up one view of the cluster. */
 export class WatchSet {
   private readonly watches: ListWatch[] = [];
@@ -35,6 +38,10 @@ export class WatchSet {
     return this.watches
       .filter((watch) => watch.confirmedAt === undefined)
       .map(({ resource, lastError }) => (lastError ? `${resource.plural} (${lastError})` : resource.plural));
+  }
+
+  isStale(): boolean {
+    return this.age() > STALE_AFTER_MS;
   }
 
   /** Milliseconds since the least recently confirmed watch was confirmed. */

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { STALE_AFTER_MS } from '../budget/state.js';
+import { STALE_AFTER_MS } from '../kube/watch-set.js';
 import type { EventRecorder } from '../kube/events.js';
 import { isAtLeast } from '../kube/identity.js';
 import type { RolloutApi } from './api.js';

@@ -5,7 +5,12 @@ import { BUDGET_DEFINITION } from '../budget/schema.js';
 import { customResourceDefinition, type Definition } from '../kube/definition.js';
 import { ROLLOUT_DEFINITION } from '../rollout/schema.js';
 
-export const DEFINITIONS: readonly Definition[] = [BUDGET_DEFINITION, LEDGER_DEFINITION, ROLLOUT_DEFINITION, BACKOFF_DEFINITION];
+export const DEFINITIONS: readonly Definition[] = [
+  BUDGET_DEFINITION,
+  LEDGER_DEFINITION,
+  ROLLOUT_DEFINITION,
+  BACKOFF_DEFINITION,
+];
 
 /** The chart's CRD files, by path from the package's root. */
 export function definitionFiles(): Map<string, string> {

@@ -8,9 +8,11 @@ import type { Webhook } from '../kube/admission.js';
 import type { Connection } from '../kube/list-watch.js';
 import { WatchSet } from '../kube/watch-set.js';
 import { rolloutFeature } from '../rollout/feature.js';
-import { pause } from '../runtime/clock.js';
+import { pause, systemClock } from '../runtime/clock.js';
 import type { Feature, FeatureContext, WebhookName } from '../runtime/feature.js';
 import { sampledGauge } from '../runtime/gauges.js';
+import { repeat } from '../runtime/repeat.js';
+import { Stopwatches } from '../runtime/stopwatches.js';
 import type { Settings } from '../settings/settings.js';
 import { surgeFeature } from '../surge/feature.js';
 import { watchNamespaces, watchNodes, watchOwners, watchPods } from '../topology/sources.js';
@@ -24,6 +26,13 @@ type FeatureName = (typeof FEATURES)[number];
 /** Which features are on. A feature that is off has no RBAC, so its watches must not run. */
 export function switchesOf(settings: Settings): Record<FeatureName, boolean> {
   return Object.fromEntries(FEATURES.map((name) => [name, settings[name].enabled])) as Record<FeatureName, boolean>;
+}
+
+/** Where budgets run, their upkeep does this. */
+function departureSweeper({ connection, topology }: FeatureContext): Feature {
+  const stopwatches = new Stopwatches(systemClock);
+  const repetition = { ...connection, task: 'departures', intervalMs: 60_000 };
+  return { start: () => void repeat(repetition, () => topology.departures.forgetOld(stopwatches)) };
 }
 
 /** The features that are switched on, with the view that they share. A change of switches makes a new engine. */
@@ -51,7 +60,7 @@ export class Engine {
     if (on.budgets || on.surge || on.rollouts || on.backoff) watchPods(this.watches, topology);
     if (on.budgets || on.rollouts) watchOwners(this.watches, topology);
     const budgets = on.budgets ? budgetFeature(context) : undefined;
-    if (budgets) this.features.push(budgets);
+    this.features.push(budgets ?? departureSweeper(context));
     // Even when switched off, it lifts the hints that it once set.
     this.features.push(hintsFeature(context, budgets?.state));
     if (on.surge) this.features.push(surgeFeature(context));

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import type http from 'node:http';
 import https from 'node:https';
 import type { Server } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../runtime/errors.js';
 import type { KeyPair } from '../tls/issue.js';
 
@@ -24,6 +25,7 @@ export async function listen(server: Server, port: number, address: string | und
 export class WebhookListener {
   readonly server: https.Server;
   private isDraining = false;
+  private requestsInHand = 0;
 
   constructor(app: http.RequestListener) {
     this.server = https.createServer(
@@ -31,6 +33,8 @@ export class WebhookListener {
       (request, response) => {
         // The API server keeps using a connection to a terminating pod until told not to.
         if (this.isDraining) response.setHeader('connection', 'close');
+        this.requestsInHand++;
+        response.once('close', () => this.requestsInHand--);
         app(request, response);
       },
     );
@@ -43,10 +47,11 @@ export class WebhookListener {
   /** Serves on while callers move to other replicas, then finishes the requests in hand. */
   async drain(): Promise<void> {
     this.isDraining = true;
-    await new Promise((resolve) => setTimeout(resolve, LET_GO_MS));
-    const closed = new Promise((resolve) => this.server.close(resolve));
-    const timer = setTimeout(() => this.server.closeAllConnections(), LAST_ANSWER_MS);
-    await closed;
-    clearTimeout(timer);
+    await sleep(LET_GO_MS);
+    this.server.close();
+    // `close` alone would also wait for connections that were opened and never used.
+    const giveUpAt = performance.now() + LAST_ANSWER_MS;
+    while (this.requestsInHand > 0 && performance.now() < giveUpAt) await sleep(20);
+    this.server.closeAllConnections();
   }
 }

@@ -7,7 +7,6 @@ import { catchUp } from './live-reads.js';
 import { isSubjectKind, subjectOf, type RawSubject } from './subject.js';
 import type { View } from './view.js';
 
-const STALE_AFTER_MS = 30_000;
 const MOST_WARNING_CHARACTERS = 255;
 
 function isObject(value: unknown): value is RawSubject {
@@ -65,7 +64,7 @@ export class SurgeWebhook implements Webhook {
       previous: isObject(oldObject) ? { ...subjectOf(kind, oldObject), namespace } : undefined,
       view: this.view,
       policy: this.context.settings().surge,
-      isViewStale: this.context.watches.age() > STALE_AFTER_MS,
+      isViewStale: this.context.watches.isStale(),
     };
     const verdicts = await this.decide(about);
     const outcome = outcomeOf(verdicts);

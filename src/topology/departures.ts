@@ -1,5 +1,6 @@
 import type { Labels } from '../kube/selector.js';
 import { entryOf } from '../runtime/maps.js';
+import type { Stopwatches } from '../runtime/stopwatches.js';
 import type { OwnerRef, Pod } from './pod.js';
 
 /** A pod that is leaving or gone. Its replacement is charged to the zone that it was in. */
@@ -18,6 +19,9 @@ export interface Departure {
 
 // Bounds memory where pods churn. A forgotten departure only makes its zone unknown, which is the cautious reading.
 const MOST_PER_NAMESPACE = 5000;
+
+/** How long a departure is kept when nothing waits for its replacement. */
+export const FORGET_DEPARTURE_MS = 10 * 60_000;
 
 /** The departures that this process has seen and that may not be made good yet. */
 export class Departures {
@@ -48,6 +52,14 @@ export class Departures {
 
   namespaces(): Iterable<string> {
     return this.byNamespace.keys();
+  }
+
+  forgetOld(stopwatches: Stopwatches): void {
+    for (const [namespace, departures] of this.byNamespace) {
+      for (const uid of departures.keys())
+        if (stopwatches.read(uid) >= FORGET_DEPARTURE_MS) this.forget(namespace, uid);
+    }
+    stopwatches.dropUnread();
   }
 
   forgetNamespace(namespace: string): void {

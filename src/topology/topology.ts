@@ -10,6 +10,7 @@ import type { Namespace } from './namespace.js';
 import type { Node } from './node.js';
 import { PodGroup } from './pod-group.js';
 import { isLeaving, isTerminating, trimPod, type Pod } from './pod.js';
+import { Sharing } from './sharing.js';
 import type { Workload } from './workload.js';
 
 const FORMER_NODE_SECONDS = 6 * 3600;
@@ -31,6 +32,7 @@ export class Topology {
   private readonly formerNodes = new NodeCache({ stdTTL: FORMER_NODE_SECONDS, useClones: false });
   private readonly revisions = new Map<string, number>();
   private readonly rawPodListeners: ((raw: Wire<V1Pod>, pod: Pod) => void)[] = [];
+  private readonly sharing = new Sharing();
   private nodesRevision = 0;
   private changes = 0;
 
@@ -57,6 +59,7 @@ export class Topology {
   /** Trims a pod for this view, and lets features keep what more they need of it. */
   trimPod(raw: Wire<V1Pod>, previous?: Pod): Pod {
     const pod = trimPod(raw, previous);
+    this.sharing.apply(pod);
     for (const listener of this.rawPodListeners) listener(raw, pod);
     return pod;
   }

@@ -29,15 +29,19 @@ async function workload(labels: object, replicas: number, budget?: { zone?: unkn
   const recovered = async () => {
     await ns.untilReady(replicas);
     await expect.poll(() => ns.reserved()).toEqual([]);
-    if (budget?.builtIn !== undefined)
-      await expect.poll(async () => (await ns.get(BUILT_IN_BUDGETS, 'kafka')).status.currentHealthy).toBe(replicas);
+    const healthy = async () => (await ns.get(BUILT_IN_BUDGETS, 'kafka'))?.status.currentHealthy ?? replicas;
+    await expect.poll(healthy).toBe(replicas);
   };
   await recovered();
   return { ns, recovered, names: Array.from({ length: replicas }, (_unused, ordinal) => `kafka-${ordinal}`) };
 }
 
+async function expectAllAccepted(codes: number[]) {
+  expect(new Set(codes)).toEqual(new Set([201]));
+}
+
 /** Times the answers alone: the pods stay terminating until all are in. */
-async function burst({ ns, names, recovered }, check = (codes) => expect(new Set(codes)).toEqual(new Set([201]))) {
+async function burst({ ns, names, recovered }, check = expectAllAccepted) {
   ns.behave(() => ({ stopMs: Infinity }));
   let codes;
   const milliseconds = await timed(async () => (codes = await Promise.all(names.map((name) => evict(ns.name, name)))));
@@ -62,7 +66,7 @@ test('30 evictions at once in one zone', async () => {
   const builtIn = await workload(UNGUARDED, 30, { builtIn: 30 });
   const ratios = reportRatios(
     '30 evictions at once',
-    { ...times, 'built-in budget': await burst(builtIn, () => undefined) },
+    { ...times, 'built-in budget': await burst(builtIn, async () => {}) },
     'no budget',
   );
 

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
+import type { Page } from '../../src/kube/client.js';
 import { pathOf, PODS } from '../../src/kube/resources.js';
 import { ApiProxy } from '../support/api-proxy.js';
 import { TestNamespace, useCluster } from '../support/cluster.js';
@@ -23,7 +24,9 @@ async function underChurn<T>(budgets: number, work: () => Promise<T>) {
 }
 
 async function plainList() {
-  for await (const page of cluster.client.pages(pathOf(PODS))) void page;
+  for (let token: string | undefined = ''; token !== undefined;) {
+    token = (await cluster.client.get<Page<object>>(`${pathOf(PODS)}?limit=500&continue=${token}`)).metadata.continue;
+  }
 }
 
 /** The median time of a verdict through the API server, in one namespace after another. */

@@ -7,7 +7,8 @@ import { useCluster } from '../support/cluster.js';
 import { backoffAnnotations, container, CrashingPod, REQUEST } from './support/crashing-pod.js';
 
 const VALUES = { backoff: { restartsPerNodePerMinute: 600, evictionsPerMinute: 12 } };
-const cluster = useCluster({ values: VALUES, replicas: 1, nodesPerZone: 1 });
+// Whatever version the other tests use, since these need pods/resize and pod-level resources.
+const cluster = useCluster({ kubernetesVersion: '1.34', values: VALUES, replicas: 1, nodesPerZone: 1 });
 
 const QUOTAS = { apiVersion: 'v1', kind: 'ResourceQuota', plural: 'resourcequotas' };
 const LIMIT_RANGES = { apiVersion: 'v1', kind: 'LimitRange', plural: 'limitranges' };

@@ -77,7 +77,7 @@ test.each([
   expect(await review(sound, 'kafka-0')).toMatchObject({ allowed: true });
   await ns.delete(PODS, 'kafka-0', { gracePeriodSeconds: 0 });
   await expect.poll(async () => (await ns.pod('kafka-0'))?.node).toBeDefined();
-  if (isPruned) await expect.poll(() => ns.reserved()).toEqual([]);
+  await expect.poll(() => ns.reserved()).toEqual(isPruned ? [] : ['kafka-0']);
   proxy.heal();
 
   // On a slow machine the held read times out, which is a refusal and as safe.

@@ -25,8 +25,8 @@ export class Cluster {
     return this.sandbox.client;
   }
 
-  async start({ values = {}, replicas = 2, nodesPerZone = 2 } = {}) {
-    this.sandbox = await Sandbox.start(await findPrograms(toolchainFromEnvironment()));
+  async start({ values = {}, replicas = 2, nodesPerZone = 2, ...pinned } = {}) {
+    this.sandbox = await Sandbox.start(await findPrograms({ ...toolchainFromEnvironment(), ...pinned }));
     for (const zone of ZONES) {
       for (let index = 1; index <= nodesPerZone; index++) {
         await this.sandbox.addNode(`${zone}${index}`, { [ZONE_LABEL]: zone });

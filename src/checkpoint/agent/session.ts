@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { KubeConfig } from '@kubernetes/client-node';
 import type { Logger } from 'pino';
-import { ApiError, KubeClient, type Page, type Query } from '../../kube/client.js';
+import { ApiError, KubeClient } from '../../kube/client.js';
 import { Collection } from '../../kube/collection.js';
 import { EventRecorder } from '../../kube/events.js';
 import { identityOf } from '../../kube/identity.js';
@@ -19,24 +19,6 @@ export interface Scope {
   namespaces: readonly string[];
 }
 
-/** Narrows every list and watch to one node. */
-class NodeClient extends KubeClient {
-  constructor(
-    config: KubeConfig,
-    readonly fieldSelector: string,
-  ) {
-    super(config);
-  }
-
-  override pages<T>(path: string, query: Query = {}, signal?: AbortSignal): AsyncGenerator<Page<T>> {
-    return super.pages(path, { ...query, fieldSelector: this.fieldSelector }, signal);
-  }
-
-  override stream(path: string, timeoutMs: number, signal: AbortSignal, onLine: (line: string) => void): Promise<void> {
-    return super.stream(`${path}&fieldSelector=${encodeURIComponent(this.fieldSelector)}`, timeoutMs, signal, onLine);
-  }
-}
-
 function entriesOf(data: Record<string, string> | undefined, encoding: BufferEncoding): Entries {
   return new Map(Object.entries(data ?? {}).map(([key, value]) => [key, Buffer.from(value, encoding)]));
 }
@@ -44,12 +26,14 @@ function entriesOf(data: Record<string, string> | undefined, encoding: BufferEnc
 /** What the live agent learns through one address of the API. */
 export class Session {
   readonly events: EventRecorder;
-  private readonly client: NodeClient;
+  private readonly client: KubeClient;
+  private readonly fieldSelector: string;
   private readonly views = new Map<string, { watch: ListWatch<RawPod, NodePod>; pods: Collection<NodePod> }>();
   private readonly stopper = new AbortController();
 
   constructor(config: KubeConfig, { node, namespaces }: Scope, log: Logger, onChange: () => void) {
-    this.client = new NodeClient(config, `spec.nodeName=${node}`);
+    this.client = new KubeClient(config);
+    const fieldSelector = (this.fieldSelector = `spec.nodeName=${node}`);
     const connection = { client: this.client, log, signal: this.stopper.signal };
     setMaxListeners(0, connection.signal);
     this.events = new EventRecorder(connection);
@@ -57,7 +41,7 @@ export class Session {
     for (const namespace of namespaces) {
       const pods = new Collection<NodePod>();
       pods.onChange(onChange);
-      const watch = new ListWatch(connection, { resource: PODS, namespace, into: pods, trim }).start();
+      const watch = new ListWatch(connection, { resource: PODS, namespace, fieldSelector, into: pods, trim }).start();
       this.views.set(namespace, { watch, pods });
     }
   }
@@ -74,7 +58,7 @@ export class Session {
 
   /** The HTTP code that each namespace gives for its pods now, or 0 for no answer. */
   accessCodes(): Promise<number[]> {
-    const query = new URLSearchParams({ fieldSelector: this.client.fieldSelector, resourceVersion: '0' }).toString();
+    const query = new URLSearchParams({ fieldSelector: this.fieldSelector, resourceVersion: '0' }).toString();
     const codes = [...this.views.keys()].map((namespace) =>
       this.client.findDated(`${pathOf(PODS, namespace)}?${query}`, CALL_TIMEOUT_MS).then(
         () => 200,

@@ -29,9 +29,7 @@ export class Inventory {
 
   async addSurroundings(client: KubeClient): Promise<void> {
     for (const resource of [NODES, NAMESPACES, CLAIMS, VOLUMES, PODS]) {
-      for await (const { items } of client.pages<KubeObject>(pathOf(resource))) {
-        for (const object of items) this.add(resource.kind, object);
-      }
+      await client.each<KubeObject>(pathOf(resource), {}, (object) => this.add(resource.kind, object));
     }
   }
 

@@ -2,10 +2,12 @@ import { mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSyn
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
+import fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { LineCounter, stringify } from 'yaml';
 import { packagePath } from '../../../src/runtime/package.js';
 import { run } from '../../../src/sandbox/processes.js';
+import { InputError } from '../../../src/surge/check/input-error.js';
 import { Inventory } from '../../../src/surge/check/inventory.js';
 import { reportOn } from '../../../src/surge/check/report.js';
 import { boundedParse } from '../../../src/surge/check/yaml-limits.js';
@@ -147,4 +149,30 @@ describe('the command', () => {
       expect(await check(args)).toMatchObject({ code: 2, stdout: '' });
     },
   );
+});
+
+test('a manifest damaged in any way gives a report, or an error with its place', () => {
+  const junk = fc.oneof(
+    fc.string(),
+    fc.constantFrom('null', '[]', '{}', '&a ', '*a', '<<: ', '!!binary ', '\n---\n', '\t', '.inf', '-1'),
+  );
+  const cuts = fc.array(fc.tuple(fc.noBias(fc.nat(SHOP.length)), fc.nat(12), junk), { minLength: 1, maxLength: 3 });
+  const outcomes = new Set();
+  const property = fc.property(cuts, (edits) => {
+    const text = edits.reduce(
+      (before, [at, length, insert]) => before.slice(0, at) + insert + before.slice(at + length),
+      SHOP,
+    );
+    const inventory = new Inventory(false);
+    try {
+      inventory.addText(text, 'shop.yaml', 'default');
+      reportOn(inventory, { mode: 'enforce', rules: {}, autoscaling: false });
+      outcomes.add('report');
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      outcomes.add('error');
+    }
+  });
+  fc.assert(property, { seed: 1, numRuns: 1000 });
+  expect(outcomes).toEqual(new Set(['report', 'error']));
 });
