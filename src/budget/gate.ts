@@ -9,7 +9,6 @@ import { LiveReads } from './live-reads.js';
 import { overrideOf } from './override.js';
 import { Round, type Candidate } from './round.js';
 import type { BudgetState } from './state.js';
-import { takeSurvey } from './survey.js';
 import { isApproval, pass, type Failure, type Verdict } from './verdict.js';
 
 interface Ticket {
@@ -105,7 +104,8 @@ export class Gate {
     // The write would fail.
     if (state.ledgers.of(namespace).resourceVersion !== ledger.resourceVersion) return again;
 
-    const survey = takeSurvey(state, ledger);
+    const isDryRun = again.every(({ eviction }) => eviction.isDryRun);
+    const survey = isDryRun ? state.survey(namespace) : state.surrenderSurvey(namespace);
     const round = new Round(state, survey, state.justApproved(survey), () => state.newId());
     const decided = pending.map(({ ticket, candidate }) => ({ ticket, verdict: round.decide(candidate) }));
     const spec = round.toWrite();

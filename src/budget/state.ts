@@ -64,6 +64,13 @@ export class BudgetState implements View {
     return survey;
   }
 
+  /** The same survey, for a round that will charge its approvals to it. The next caller gets a new one. */
+  surrenderSurvey(namespace: string): Survey {
+    const survey = this.survey(namespace);
+    this.surveys.delete(namespace);
+    return survey;
+  }
+
   /** First approvals of a moment ago whose pods are still there. */
   justApproved({ ledger, entries }: Survey): Reservation[] {
     if (this.topology.builtInBudgets.in(ledger.namespace).size === 0) return [];

@@ -29,30 +29,39 @@ async function plainList() {
   }
 }
 
-/** The median time of a verdict through the API server, in one namespace after another. */
-async function decisionTime(budgets: number, pod: string, code: number) {
-  const samples = [];
+/** The median time of a verdict, by the replica's own log, in one namespace after another. */
+async function decisionTime({ daemon }, budgets: number, pod: string, code: number) {
   for (let index = 0; index < 400; index++) {
-    const ns = new TestNamespace(cluster, namespaceOf(index % budgets));
-    samples.push(await timed(async () => expect(await ns.dryRun(pod)).toMatchObject({ code })));
+    expect(await new TestNamespace(cluster, namespaceOf(index % budgets)).dryRun(pod)).toMatchObject({ code });
     await sleep(10);
   }
-  return median(samples.slice(200));
+  const lines = daemon
+    .log()
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
+  return median(
+    lines
+      .filter(({ name }) => name === pod)
+      .slice(-200)
+      .map(({ ms }) => ms),
+  );
 }
 
-/** The longest that the replica takes to answer while it lists every pod again. */
+/** The longest that the replica's event loop is held up while it lists every pod again. */
 async function stallInRelist(proxy: ApiProxy, { healthUrl }) {
   const isPodWatch = ({ url, isWatch }) => isWatch && url.startsWith('/api/v1/pods');
+  // Each scrape gives the longest delay since the one before.
+  const scrape = async () => (await fetch(`${healthUrl}/metrics`)).text();
   proxy.expires = isPodWatch;
+  await scrape();
+  await sleep(1000);
+  await scrape();
   await expect.poll(() => proxy.calls.some(({ url }) => url.startsWith('/api/v1/pods?limit'))).toBe(true);
   proxy.heal();
   proxy.calls.length = 0;
-  let longest = 0;
-  while (!proxy.calls.some(isPodWatch)) {
-    longest = Math.max(longest, await timed(async () => (await fetch(`${healthUrl}/healthz`)).text()));
-    await sleep(5);
-  }
-  return longest;
+  await expect.poll(() => proxy.calls.some(isPodWatch), { timeout: 600_000 }).toBe(true);
+  return Number(/^nodejs_eventloop_lag_max_seconds (\S+)/m.exec(await scrape())[1]) * 1000;
 }
 
 async function measure(large: LargeCluster, budgets: number) {
@@ -67,8 +76,8 @@ async function measure(large: LargeCluster, budgets: number) {
     const readyMs = await timed(() => cluster.installation.startReplica({ apiPort: proxy.port }));
     const [replica] = cluster.installation.replicas;
     await expect.poll(() => new TestNamespace(cluster, namespaceOf(0)).dryRun(podName(3))).toMatchObject({ code: 201 });
-    const approvalMs = await decisionTime(budgets, podName(3), 201);
-    const refusalMs = await decisionTime(budgets, podName(1), 429);
+    const approvalMs = await decisionTime(replica, budgets, podName(3), 201);
+    const refusalMs = await decisionTime(replica, budgets, podName(1), 429);
     proxy.calls.length = 0;
     const stallMs = await stallInRelist(proxy, replica);
     const peakMiB = Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${replica.daemon.pid}/status`, 'utf8'))[1]) / 1024;
