@@ -98,6 +98,11 @@ surge:
 rollouts:
   # The controller for ZoneRollouts, which may evict pods in any namespace.
   enabled: true
+  # For the webhook that withdraws Complete when a template changes. It refuses nothing.
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  namespaceSelector: {}
+  objectSelector: {}
 
 checkpoint:
   enabled: true

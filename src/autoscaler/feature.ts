@@ -29,14 +29,13 @@ export function hintsFeature(context: FeatureContext, budgets: BudgetState | und
     [{}, [...topology.nodes.all()].filter(hasHints).length],
   ]);
 
-  const blocked = (): Set<string> => {
+  const blocked = async (): Promise<Set<string>> => {
     const nodes = new Set<string>();
     if (!budgets || !settings().autoscalerHints.enabled) return nodes;
-    for (const namespace of budgets.budgets.namespaces()) {
+    for await (const survey of budgets.everySurvey()) {
       // Where our webhook is not called, as after the emergency switch, nothing is refused.
-      const labels = topology.namespaces.named(namespace)?.labels ?? {};
+      const labels = topology.namespaces.named(survey.ledger.namespace)?.labels ?? {};
       if (evictionWebhooks(context.validatingWebhooks(), labels).length === 0) continue;
-      const survey = budgets.survey(namespace);
       if (!bySurvey.has(survey)) bySurvey.set(survey, blockedNodes(survey));
       for (const node of bySurvey.get(survey) ?? []) nodes.add(node);
     }
@@ -46,7 +45,7 @@ export function hintsFeature(context: FeatureContext, budgets: BudgetState | und
   let allowance = 0;
   const reconcile = async (): Promise<void> => {
     const isActing = context.isLeader() && !context.watches.isStale();
-    const due = isActing ? hinter.due(topology.nodes.all(), blocked()) : hinter.due([], new Set());
+    const due = isActing ? hinter.due(topology.nodes.all(), await blocked()) : hinter.due([], new Set());
     allowance = (allowance % 1) + (settings().autoscalerHints.patchesPerSecond * INTERVAL_MS) / 1000;
     await forEachSettled(due.slice(0, Math.floor(allowance)), PATCHES_AT_ONCE, async ({ node, changes, action }) => {
       if (!(await patchNode(connection.client, node, changes))) return;

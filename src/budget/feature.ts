@@ -23,9 +23,9 @@ export function budgetFeature(context: FeatureContext): Feature & { state: Budge
   const statusWriter = new StatusWriter(state, connection.client, context.validatingWebhooks);
   registerBudgetMetrics(context.metrics, state, turns);
 
-  const refreshScales = (): void => {
-    for (const namespace of state.budgets.namespaces()) {
-      for (const owner of state.survey(namespace).fleets.scaled) state.scales.refresh(namespace, owner);
+  const refreshScales = async (): Promise<void> => {
+    for await (const { ledger, fleets } of state.everySurvey()) {
+      for (const owner of fleets.scaled) state.scales.refresh(ledger.namespace, owner);
     }
   };
   return {

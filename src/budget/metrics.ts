@@ -7,9 +7,9 @@ import type { Turns } from './turns.js';
 
 export function registerBudgetMetrics(registry: Registry, state: BudgetState, turns: Turns): void {
   const zoneGauge = (name: string, help: string, valueOf: (row: ZoneStatus) => number): void =>
-    sampledGauge(registry, { name, help, labelNames: ['namespace', 'budget', 'zone'] }, function* () {
-      for (const namespace of state.budgets.namespaces()) {
-        const { censuses, ledger } = state.survey(namespace);
+    sampledGauge(registry, { name, help, labelNames: ['namespace', 'budget', 'zone'] }, async function* () {
+      for await (const { censuses, ledger } of state.everySurvey()) {
+        const { namespace } = ledger;
         for (const census of censuses) {
           for (const row of zoneRows(census, ledger.spec.turns)) {
             yield [{ namespace, budget: census.budget.name, zone: row.name }, valueOf(row)];

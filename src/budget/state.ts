@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Collection } from '../kube/collection.js';
 import { STALE_AFTER_MS } from '../kube/watch-set.js';
 import type { Clock } from '../runtime/clock.js';
@@ -62,6 +63,14 @@ export class BudgetState implements View {
     const survey = takeSurvey(this, this.ledgers.of(namespace));
     this.surveys.set(namespace, { stamp: this.stampOf(survey), survey });
     return survey;
+  }
+
+  /** The survey of each namespace that has a budget. Requests are answered between one and the next. */
+  async *everySurvey(): AsyncGenerator<Survey> {
+    for (const namespace of this.budgets.namespaces()) {
+      await nextTurn();
+      yield this.survey(namespace);
+    }
   }
 
   /** The same survey, for a round that will charge its approvals to it. The next caller gets a new one. */

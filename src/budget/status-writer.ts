@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeClient } from '../kube/client.js';
 import { ZONE_BUDGETS } from '../kube/resources.js';
@@ -28,6 +29,8 @@ export class StatusWriter {
   }
 
   private async report(namespace: string): Promise<void> {
+    // Most reports write nothing, and so would otherwise follow each other with no pause for requests.
+    await nextTurn();
     const survey = this.state.survey(namespace);
     const webhooks = this.webhooks();
     if (this.reported.get(survey) === webhooks) return;

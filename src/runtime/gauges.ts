@@ -6,15 +6,17 @@ export type Sample = [labels: Record<string, string>, value: number];
 export function sampledGauge(
   registry: Registry,
   description: { name: string; help: string; labelNames?: string[] },
-  sample: () => Iterable<Sample>,
+  sample: () => Iterable<Sample> | AsyncIterable<Sample>,
 ): void {
   const gauge: Gauge = new Gauge({
     ...description,
     registers: [],
-    collect() {
+    async collect() {
+      const samples: Sample[] = [];
+      for await (const each of sample()) samples.push(each);
       gauge.reset();
       if (!description.labelNames) gauge.remove({});
-      for (const [labels, value] of sample()) gauge.set(labels, value);
+      for (const [labels, value] of samples) gauge.set(labels, value);
     },
   });
   registry.registerMetric(gauge);

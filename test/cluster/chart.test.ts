@@ -66,6 +66,19 @@ describe.each(['3', '4'])('with Helm %s', (helmVersion) => {
     expect(summary(await rendered('Deployment', { hostNetwork: true }))).toEqual([10_271, 0]);
   });
 
+  test("each feature's switch drops its RBAC and its webhooks", async () => {
+    const features = ['budgets', 'autoscalerHints', 'surge', 'rollouts', 'backoff', 'checkpoint'];
+    const values = Object.fromEntries(features.map((name) => [name, { enabled: false }]));
+    const { rules } = (await rendered('ClusterRole', values)).find(({ metadata }) => metadata.name === 'zonewarden');
+    expect(rules.map(({ resources, verbs }) => `${resources}: ${verbs}`)).toEqual([
+      'nodes,namespaces: list,watch',
+      'events: create,patch',
+      'validatingwebhookconfigurations: list,watch,patch',
+      'mutatingwebhookconfigurations: list,watch',
+    ]);
+    expect((await render(values)).match(/path: \/(validate|mutate)\/\S+/g)).toEqual(['path: /validate/self-test']);
+  });
+
   test('CRDs can be left out', async () => {
     expect(await rendered('CustomResourceDefinition', { crds: { enabled: false } })).toEqual([]);
   });

@@ -54,6 +54,10 @@ async function untilReplaced(old: string[]) {
     .toEqual([true, true]);
 }
 
+function nodeAnnotations() {
+  return rig.kubectl(['get', 'nodes', '-o=jsonpath={.items[*].metadata.annotations}']);
+}
+
 async function stored(key: string) {
   const secret = await rig.client.find<Record<string, never>>(secretPath);
   return Buffer.from(secret?.data[key] ?? '', 'base64').toString();
@@ -183,10 +187,20 @@ test('a wiped caBundle heals', async () => {
   await expect.poll(evict).toBe('429');
 });
 
+test('switching autoscaler hints off lifts them, though the server loses its right to', async () => {
+  await expect.poll(nodeAnnotations).toContain('scale-down-disabled');
+  await rig.install({ podAnnotations: { revision: '2' }, autoscalerHints: { enabled: false } });
+  expect(await nodeAnnotations()).not.toMatch(/scale-down-disabled|do-not-disrupt|zonewarden/);
+
+  await rig.install({ podAnnotations: { revision: '2' } });
+  await expect.poll(nodeAnnotations).toContain('scale-down-disabled');
+});
+
 test('an uninstall drops no request; then evictions work and the budgets remain', async () => {
   const answers = await answersDuring(() => rig.helm(['uninstall', 'zonewarden', '-n', OURS, '--wait']), '?dryRun=All');
 
   expect(answers).toEqual(['201', '429']);
+  expect(await nodeAnnotations()).not.toMatch(/scale-down-disabled|do-not-disrupt|zonewarden/);
   expect(await rig.client.list(pathOf(ZONE_BUDGETS, 'app'))).toHaveLength(1);
   expect(await rig.kubectl(['get', 'clusterroles,clusterrolebindings,priorityclasses', '-o=name'])).not.toContain(
     'zonewarden',

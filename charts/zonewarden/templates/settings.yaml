@@ -16,6 +16,6 @@ data:
       {{- $rules := dict }}
       {{- range $id, $mode := .Values.surge.rules }}{{ $_ := set $rules $id ($mode | default "off") }}{{ end }}
       rules: {{ toJson $rules }}
-    rollouts: {{ toJson .Values.rollouts }}
+    rollouts: {{ pick .Values.rollouts "enabled" | toJson }}
     checkpoint: {{ pick .Values.checkpoint "enabled" "namespaces" "selectors" "annotationKeys" | toJson }}
     backoff: {{ pick .Values.backoff "enabled" "minDelaySeconds" "restartsPerNodePerMinute" "evictionsPerMinute" | toJson }}

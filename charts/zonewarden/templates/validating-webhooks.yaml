@@ -42,10 +42,11 @@ webhooks:
   {{- if .Values.rollouts.enabled }}
   # Refuses nothing. It withdraws a ZoneRollout's Complete before the change that outdates it is stored.
   - name: template-changes.zonewarden.io
-    {{- include "zonewarden.advisory" (list . "/validate/template-change" (dict "failurePolicy" "Ignore" "timeoutSeconds" 3)) | nindent 4 }}
+    {{- include "zonewarden.advisory" (list . "/validate/template-change" .Values.rollouts) | nindent 4 }}
     rules:
       - {apiGroups: [apps], apiVersions: [v1], operations: [UPDATE], resources: [statefulsets], scope: Namespaced}
-    {{- include "zonewarden.namespaceSelector" (list . dict list) | nindent 4 }}
+    {{- include "zonewarden.namespaceSelector" (list . .Values.rollouts.namespaceSelector list) | nindent 4 }}
+    objectSelector: {{ toJson .Values.rollouts.objectSelector }}
     matchConditions:
       - name: on-delete-template-changed
         expression: object.spec.updateStrategy.type == 'OnDelete' && object.spec.template != oldObject.spec.template
