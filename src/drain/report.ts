@@ -47,7 +47,7 @@ const PRIORITY_NOTES: Record<Priority, string> = {
 const MOST_WAITS_SHOWN = 6;
 const LONGEST_MESSAGE = 600;
 
-export function describePlan({ zones, skipped }: Plan, { exec, uncordon }: DrainOptions, hasPods: boolean): string[] {
+function describePlan({ zones, skipped }: Plan, { exec, uncordon }: DrainOptions, hasPods: boolean): string[] {
   const lines = zones.flatMap(({ zone, priority, nodes, budgets }, index) => {
     const pods = plural(nodes.flatMap(({ evict }) => evict).length, 'pod');
     const under = budgets.length > 0 ? ` (budgets: ${listSome(budgets)})` : '';

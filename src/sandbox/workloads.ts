@@ -1,8 +1,8 @@
 // Sample workloads for the demo, the tests and the benchmarks.
 import { ZONE_LABEL } from '../budget/schema.js';
+import type { KubeObject } from '../kube/identity.js';
 import { CLAIMS, pathOf, STATEFUL_SETS, VOLUMES } from '../kube/resources.js';
 import type { Labels } from '../kube/selector.js';
-import { waitFor } from '../runtime/clock.js';
 import { forEachSettled } from '../runtime/concurrency.js';
 import type { Sandbox } from './sandbox.js';
 
@@ -27,33 +27,30 @@ export async function addZonalVolume(sandbox: Sandbox, set: ZonalSet, ordinal: n
   const volumeName = `${namespace}-${claimName}`;
   const common = { accessModes: ['ReadWriteOnce'], storageClassName: '' };
   const inZone = { key: topologyKey, operator: 'In', values: [zones[ordinal % zones.length]] };
-  await sandbox.client.create(pathOf(VOLUMES), {
+  const { client } = sandbox;
+  const claim = await client.create<KubeObject>(pathOf(CLAIMS, namespace), {
+    metadata: { name: claimName },
+    spec: { ...common, volumeName, resources: { requests: { storage: '1Gi' } } },
+  });
+  await client.create(pathOf(VOLUMES), {
     metadata: { name: volumeName },
     spec: {
       ...common,
       capacity: { storage: '1Gi' },
       hostPath: { path: `/data/${volumeName}` },
-      claimRef: { namespace, name: claimName },
+      claimRef: { namespace, name: claimName, uid: claim.metadata?.uid },
       nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions: [inZone] }] } },
     },
   });
-  await sandbox.client.create(pathOf(CLAIMS, namespace), {
-    metadata: { name: claimName },
-    spec: { ...common, volumeName, resources: { requests: { storage: '1Gi' } } },
-  });
+  // This is all that the scheduler asks for, and the volume controller would take seconds to add it.
+  const annotations = { 'pv.kubernetes.io/bind-completed': 'yes' };
+  await client.mergePatch(pathOf(CLAIMS, namespace, claimName), { metadata: { annotations } });
 }
 
 /** One StatefulSet across zones, whose volumes tie each pod to its zone as a broker's disk does. */
 export async function addZonalStatefulSet(sandbox: Sandbox, set: ZonalSet): Promise<void> {
   const { namespace, name, replicas } = set;
   await forEachSettled(Array(replicas).keys(), 8, (ordinal) => addZonalVolume(sandbox, set, ordinal));
-  // A pod that meets an unbound claim goes into the scheduler's back-off.
-  const claims = (): Promise<{ status: { phase: string } }[]> => sandbox.client.list(pathOf(CLAIMS, namespace));
-  await waitFor(
-    'the claims to be bound',
-    async () => (await claims()).every(({ status }) => status.phase === 'Bound'),
-    180_000,
-  );
   const claim = { accessModes: ['ReadWriteOnce'], storageClassName: '', resources: { requests: { storage: '1Gi' } } };
   await sandbox.client.create(pathOf(STATEFUL_SETS, namespace), {
     metadata: { name, labels: { app: name } },

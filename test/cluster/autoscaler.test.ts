@@ -48,6 +48,8 @@ describe.each(Object.entries(AUTOSCALERS))('a replay of %s, with zone a disrupte
     const ns = await kafka({ autoscalerHints: false });
     ns.holdReplacements();
     await ns.evict('kafka-0');
+    // The API server spends ten seconds on a UID precondition that a Pending replacement fails.
+    await expect.poll(() => ns.pod('kafka-0')).toMatchObject({ phase: 'Running', hasBeenReady: false });
     expect(await scaleDown(autoscaler, ns)).toEqual({ a1: 'emptied', b1: 'abandoned', c1: 'abandoned' });
   });
 });
