@@ -108,7 +108,6 @@ export type RolloutSpec = Static<typeof SpecSchema>;
 export type RolloutStatus = Static<typeof StatusSchema>;
 export type Target = Static<typeof TargetSchema>;
 export type Batch = Static<typeof BatchSchema>;
-export type Announcement = Static<typeof AnnouncementSchema>;
 
 export interface Rollout extends Identity {
   generation: number;

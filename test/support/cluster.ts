@@ -13,7 +13,7 @@ import { addZonalStatefulSet } from '../../src/sandbox/workloads.js';
 import { trimPod } from '../../src/topology/pod.js';
 
 export const ZONES = ['a', 'b', 'c'];
-export const FAIL_CLOSED = { 'zonewarden.io/fail-closed': 'true' };
+const FAIL_CLOSED = { 'zonewarden.io/fail-closed': 'true' };
 
 /** A sandbox with the chart installed. Its nodes are `a1`, `a2`, `b1` and so on. */
 export class Cluster {

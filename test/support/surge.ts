@@ -1,7 +1,7 @@
 // Manifests for the tests of the surge rules.
 export const HOST = 'kubernetes.io/hostname';
 export const ZONE = 'topology.kubernetes.io/zone';
-export const REQUIRED = 'requiredDuringSchedulingIgnoredDuringExecution';
+const REQUIRED = 'requiredDuringSchedulingIgnoredDuringExecution';
 
 const container = { name: 'main', image: 'example.com/app:1' };
 

@@ -26,7 +26,7 @@ export const CHART = packagePath('charts/zonewarden');
 const PATIENCE_MS = 180_000;
 
 /** One real node. The clients run outside it, and reach its API server through a loopback port. */
-export class Rig {
+class Rig {
   /** The node's disk: `manifests` for static pods, `var-lib` for /var/lib, `pki` and `log`. */
   readonly directory = mkdtempSync(join(tmpdir(), 'rig-'));
   client: KubeClient;
