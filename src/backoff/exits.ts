@@ -71,6 +71,14 @@ function isFinal(pod: Wire<V1Pod>, spec: Wire<V1Container>, kind: ExitedContaine
   return policy === 'Never' || (exitCode === 0 && (kind === 'init' || policy === 'OnFailure'));
 }
 
+/** After a reboot the init containers run again, while the others still show their last exit. */
+function isInitialising({ spec, status }: Wire<V1Pod>): boolean {
+  return (status?.initContainerStatuses ?? []).some(({ name, state }) => {
+    const isSidecar = spec?.initContainers?.find((each) => each.name === name)?.restartPolicy === 'Always';
+    return !isSidecar && state?.terminated?.exitCode !== 0;
+  });
+}
+
 function exitedContainer(
   pod: Wire<V1Pod>,
   { name, restartCount, state = {}, lastState = {} }: Wire<V1ContainerStatus>,
@@ -87,6 +95,7 @@ function exitedContainer(
   const lacksSandbox = pod.status?.conditions?.some(
     ({ type, status }) => type === 'PodReadyToStartContainers' && status === 'False',
   );
+  const awaitsInit = kind === 'regular' && isInitialising(pod);
   const resizePolicy = spec.resizePolicy?.find(({ resourceName }) => resourceName === 'memory');
   return {
     name,
@@ -94,7 +103,7 @@ function exitedContainer(
     restartCount,
     earlierExit: state.terminated && before,
     lastExit,
-    isWaiting: isSurelyBackingOff || (state.terminated !== undefined && !lacksSandbox),
+    isWaiting: !awaitsInit && (isSurelyBackingOff || (state.terminated !== undefined && !lacksSandbox)),
     isSurelyBackingOff,
     memory: { request: spec.resources?.requests?.memory, limit: spec.resources?.limits?.memory },
     restartsOnResize: resizePolicy?.restartPolicy === 'RestartContainer',

@@ -19,6 +19,7 @@ const NODES_AT_ONCE = 8;
 // A change of settings, or of a node's health, is noticed within this time.
 const REVISIT_MS = 2000;
 const RETRY_MS = 2000;
+const LONGEST_RETRY_MS = 300_000;
 // Long enough to count as giving up, yet a raised quota or a kubelet's bad moment does not need a new pod.
 const GIVE_UP_MS = 3_600_000;
 
@@ -101,6 +102,7 @@ export class Restarter {
     try {
       await resize(client, tracked.pod, loop.container, change, loop.tally);
       charge();
+      tracked.failedResizes = 0;
     } catch (error) {
       if (loop.container.note?.run !== loop.tally.run) loop.resized = undefined;
       const obstacle = obstacleFrom(error, tracked.exits.hasPodLevelResources);
@@ -108,6 +110,9 @@ export class Restarter {
       if (hasCode(error, 404, 409)) return;
       // A resize with no clear answer may have been made.
       if (!(error instanceof ApiError) || error.code >= 500) charge();
+      // Ever more rarely, so that another webhook's outage does not use up the node's allowance.
+      const failures = (tracked.failedResizes = (tracked.failedResizes ?? 0) + 1);
+      tracked.heldUntil = clock.now() + Math.min(RETRY_MS * 2 ** (failures - 1), LONGEST_RETRY_MS);
       throw error;
     }
   }

@@ -61,6 +61,9 @@ export function nextStep(loop: Loop, pod: PodExits, curve: Curve, floorMs: numbe
 
   const mayBeStarting = now > loop.exitedAt + kubeletWaitMs(tally) - STATUS_LAG_MS;
   if (container.restartsOnResize && mayBeStarting) return { kind: 'wait', until: Infinity };
+  // A kubelet that has just started knows of no back-off, and its status needs time to show the new run.
+  const surelyDownAt = container.isSurelyBackingOff ? 0 : loop.seenAt + STATUS_LAG_MS;
+  if (container.restartsOnResize && now < surelyDownAt) return { kind: 'wait', until: surelyDownAt };
   const change = oneByteMore(container.memory);
   if (change) return { kind: 'resize', change };
   return { kind: 'blocked', obstacle: { reason: 'ResizeRefused', detail: 'its memory is out of range' } };

@@ -21,6 +21,8 @@ export interface TrackedPod {
   servedAt: number;
   /** Set by a write, since our copy of the pod is then out of date. News of the pod lifts it. */
   heldUntil: number;
+  /** Resizes in a row that failed for no lasting reason. */
+  failedResizes?: number;
   /** The obstacles that an Event has told of. */
   told?: Set<string>;
 }

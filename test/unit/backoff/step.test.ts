@@ -31,6 +31,10 @@ const sidecarOfDoneJob = {
   main: { state: ended(0) },
   status: { initContainerStatuses: [{ name: 'proxy', restartCount: 1, state: ended(143) }] },
 };
+const withInit = (state) => ({
+  spec: { initContainers: [{ name: 'setup' }] },
+  status: { initContainerStatuses: [{ name: 'setup', restartCount: 1, state }] },
+});
 const quota = { blocked: { obstacle: { reason: 'QuotaExceeded' }, until: 9000 } };
 
 test.for([
@@ -52,10 +56,13 @@ test.for([
   ['a running container is left alone', { now: 9000, main: { state: { running: {} }, lastState: ended(1) } }, Infinity],
   ['so is one that waits for something else', { now: 9000, main: waiting('CreateContainerConfigError') }, Infinity],
   ['or for its sandbox', { now: 9000, status: condition('PodReadyToStartContainers', 'False') }, Infinity],
+  ['or for its init containers, after a reboot', { now: 9000, ...withInit({ running: {} }) }, Infinity],
+  ['but not once they are done', { now: 9000, ...withInit(ended(0)) }, 'resize'],
   ['a container that never exited costs nothing', { main: { restartCount: 0, state: { running: {} } } }, 'ignored'],
   ['a container with its own restartPolicy: Never stays down', { container: { restartPolicy: 'Never' } }, 'ignored'],
   ["so does a finished Job's sidecar", sidecarOfDoneJob, 'ignored'],
-  ['RestartContainer is resized well before the kubelet acts', { now: 2000, container: RESTART_ON_RESIZE }, 'resize'],
+  ['RestartContainer waits until it has surely stayed down', { now: 2000, container: RESTART_ON_RESIZE }, 3000],
+  ['and is resized well before the kubelet acts', { now: 3000, container: RESTART_ON_RESIZE }, 'resize'],
   ['but not when it could be starting', { now: 8000, container: RESTART_ON_RESIZE }, Infinity],
   [
     "another's pending resize blocks ours",
