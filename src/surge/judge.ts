@@ -42,9 +42,11 @@ function leniency(rule: Rule, finding: Finding, mode: Mode, about: Case): string
   const { subject, previous, view, policy } = about;
   if (mode === 'warn') return 'warn mode';
   if (about.isViewStale) return 'stale view';
-  if (finding.restsOnNodeCount && policy.autoscaling) return 'unless a node is added';
+  const awaitsNode = ({ restsOnNodeCount }: Finding): boolean => policy.autoscaling && restsOnNodeCount === true;
+  if (awaitsNode(finding)) return 'unless a node is added';
   if (!previous) return undefined;
-  if (rule.check(situationOf(previous, view))?.outlook === 'hangs') return 'not new';
+  const before = rule.check(situationOf(previous, view));
+  if (before?.outlook === 'hangs' && !awaitsNode(before)) return 'not new';
   const rollout = ({ strategy, podLabels, podAnnotations, pod }: Subject): unknown => [
     strategy,
     podLabels,

@@ -9,7 +9,7 @@ import { labelsOfRevision, selects, termsOf, type Namespaced, type PodTerm } fro
 import { hostPortsOf, type HostPort } from './ports.js';
 import { claimsNamedBy } from './storage.js';
 import { owns, type Subject } from './subject.js';
-import type { View } from './view.js';
+import { volumeOf, type View } from './view.js';
 
 /** As a topology key, each node by itself. A label cannot have this name. */
 export const EACH_NODE = '(node)';
@@ -32,6 +32,13 @@ function capacity(nodes: readonly Node[], keys: readonly string[]): number {
   return Math.min(...bounds);
 }
 
+// The two built-in classes outrank every other, in this order. The others' values are not read.
+const SYSTEM_CLASSES: readonly (string | undefined)[] = ['system-cluster-critical', 'system-node-critical'];
+
+function mayPreempt(ours: string | undefined, theirs: string | undefined): boolean {
+  return Boolean(ours) && ours !== theirs && SYSTEM_CLASSES.indexOf(ours) >= SYSTEM_CLASSES.indexOf(theirs);
+}
+
 /** Where a workload's pods can go. Nodes and pods are looked at only when a rule asks. */
 export class Placement {
   readonly ports: HostPort[];
@@ -47,8 +54,8 @@ export class Placement {
     this.ports = hostPortsOf(subject.pod);
     this.where = view.neighbours.namespaced(subject.namespace);
     this.volumeAffinities = claimsNamedBy(subject).flatMap(({ name }) => {
-      const volumeName = view.claims.get(subject.namespace, name)?.volumeName;
-      return view.volumes.named(volumeName ?? '')?.nodeAffinity ?? [];
+      const claim = view.claims.get(subject.namespace, name);
+      return (claim && volumeOf(view, claim)?.nodeAffinity) ?? [];
     });
   }
 
@@ -128,7 +135,7 @@ export class Placement {
     const { priorityClassName } = subject.pod;
     const taken = new Map<string, Set<string | undefined>>();
     const take = (pod: Pod, key: string): void => {
-      const mayBePreempted = priorityClassName && priorityClassName !== neighbours.priorityClassOf(pod);
+      const mayBePreempted = mayPreempt(priorityClassName, neighbours.priorityClassOf(pod));
       const domain = this.domainOfPod(pod, key);
       if (domain === undefined || mayBePreempted || owns(subject, pod)) return;
       entryOf(taken, key, () => new Set()).add(domain);

@@ -12,6 +12,8 @@ export interface Volume extends Identity {
   nodeAffinity: V1NodeSelector | undefined;
   /** NFS is mounted without being attached, so nothing holds it to one node. */
   isNfs: boolean;
+  /** The claim that it names, as `namespace/name`, unless that has let it go. */
+  reservedFor: string | undefined;
 }
 
 export function trimClaim(raw: Wire<V1PersistentVolumeClaim>): Claim {
@@ -19,8 +21,16 @@ export function trimClaim(raw: Wire<V1PersistentVolumeClaim>): Claim {
 }
 
 export function trimVolume(raw: Wire<V1PersistentVolume>): Volume {
-  const { accessModes = [], nodeAffinity, nfs } = raw.spec ?? {};
-  return { ...identityOf(raw), accessModes, nodeAffinity: nodeAffinity?.required, isNfs: nfs !== undefined };
+  const { accessModes = [], nodeAffinity, nfs, claimRef } = raw.spec ?? {};
+  const isReserved = claimRef && raw.status?.phase !== 'Released' && raw.status?.phase !== 'Failed';
+  const reservedFor = isReserved ? `${claimRef.namespace}/${claimRef.name}` : undefined;
+  return {
+    ...identityOf(raw),
+    accessModes,
+    nodeAffinity: nodeAffinity?.required,
+    isNfs: nfs !== undefined,
+    reservedFor,
+  };
 }
 
 /** The claims that all of a workload's pods share, each with its place among the volumes. */

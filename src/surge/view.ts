@@ -8,12 +8,19 @@ export interface View {
   topology: Topology;
   neighbours: Neighbours;
   claims: Pick<Collection<Claim>, 'get'>;
-  volumes: Pick<Collection<Volume>, 'named'>;
+  volumes: Pick<Collection<Volume>, 'named' | 'all'>;
   /** False for manifests, where what is absent may still be in the cluster. */
   isComplete: boolean;
 }
 
 export type CachedView = View & { claims: Collection<Claim>; volumes: Collection<Volume> };
+
+/** The volume that a claim is bound to, or one that is reserved for it and soon will be. */
+export function volumeOf({ volumes }: View, { namespace, name, volumeName }: Claim): Volume | undefined {
+  if (volumeName) return volumes.named(volumeName);
+  for (const volume of volumes.all()) if (volume.reservedFor === `${namespace}/${name}`) return volume;
+  return undefined;
+}
 
 export function emptyView(topology: Topology, isComplete: boolean): CachedView {
   const [claims, volumes] = [new Collection<Claim>(), new Collection<Volume>()];

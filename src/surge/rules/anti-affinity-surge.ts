@@ -14,7 +14,7 @@ function judgeLeftover(situation: Situation): Finding | undefined {
   if (keys.length === 0) return undefined;
   const cause = `the old pods' anti-affinity by ${listSome(keys, 2)} still repels new ones`;
   const finding = judgeRoom(situation, { cause, field, keys, unit: 'domain', isOnlyAcrossRevisions: true });
-  return finding?.outlook === 'hangs' ? { ...finding, outlook: 'risky' } : undefined;
+  return finding?.outlook === 'hangs' ? finding : undefined;
 }
 
 export const antiAffinitySurge: Rule = {

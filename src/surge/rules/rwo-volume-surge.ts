@@ -5,17 +5,17 @@ import { EACH_NODE } from '../placement.js';
 import { POD_SPEC, type Finding, type Rule, type Situation } from '../rule.js';
 import { claimsNamedBy } from '../storage.js';
 import { mustSurge, podsKept } from '../subject.js';
-import type { View } from '../view.js';
+import { volumeOf, type View } from '../view.js';
 
 type Access = 'onePod' | 'oneNode' | 'unenforced' | 'shared' | 'absent';
 type Verdict = Omit<Finding, 'field'> | undefined;
 
-function accessTo({ claims, volumes }: View, namespace: string, name: string): Access {
-  const claim = claims.get(namespace, name);
+function accessTo(view: View, namespace: string, name: string): Access {
+  const claim = view.claims.get(namespace, name);
   if (!claim) return 'absent';
   if (claim.accessModes.includes('ReadWriteOncePod')) return 'onePod';
   // Attaching goes by the volume's modes, which may be wider than the claim asked for.
-  const volume = volumes.named(claim.volumeName ?? '');
+  const volume = volumeOf(view, claim);
   const modes = (volume ?? claim).accessModes;
   if (modes.length === 0 || modes.includes('ReadWriteMany') || modes.includes('ReadOnlyMany')) return 'shared';
   return volume?.isNfs ? 'unenforced' : 'oneNode';

@@ -107,6 +107,12 @@ describe('host-port-surge', () => {
       held({ priorityClassName: 'high' }),
       'refused',
     ],
+    [
+      'a holder that nothing outranks',
+      deployment(2, { ...port(), priorityClassName: 'high' }),
+      held({ priorityClassName: 'system-node-critical' }),
+      'refused',
+    ],
     ['no nodes known', deployment(3, port()), offline, 'unjudged'],
     ['no nodes known, but pinned', deployment(1, { ...port(), ...onA1 }), offline, 'refused'],
   ])('%s', (_, workload, options, result) => expect(resultOn(workload, options)).toBe(result));
@@ -208,6 +214,18 @@ describe('control-plane-last-copy', () => {
   });
 });
 
+test.for([
+  ['Available', 'warned'],
+  ['Released', 'refused'],
+])('a local volume that names the claim and is %s: %s', ([phase, result]) => {
+  const local = volume('local', 'ReadWriteOnce', {
+    claimRef: { namespace: 'default', name: 'data' },
+    nodeAffinity: { required: { nodeSelectorTerms: [having(HOST, 'In', 'a1')] } },
+  });
+  const around = [claim('ReadWriteOnce'), { ...local, status: { phase } }];
+  expect(resultOn(deployment(1, mounts()), { around })).toBe(result);
+});
+
 describe('policy', () => {
   const full = deployment(3, port());
   const annotated = (reason: string, rule = 'host-port-surge') =>
@@ -230,6 +248,18 @@ describe('policy', () => {
     ['autoscaling', full, autoscaling, 'warned'],
     ['autoscaling and a DaemonSet', daemonSet(port()), autoscaling, 'refused'],
     ['autoscaling and a pinned pod', deployment(1, { ...port(), ...onA1 }), autoscaling, 'refused'],
+    [
+      'autoscaling, and an update that no new node can help',
+      deployment(3, { ...port(), ...make.nodeAffinity(having(HOST, 'In', 'a1', 'a2', 'b1')) }),
+      { ...autoscaling, previous: full },
+      'refused',
+    ],
+    [
+      'an update that starts to surge past pods that repel it',
+      deployment(3),
+      { previous: deployment(3, antiAffinity(term()), rolling(0, 1)) },
+      'refused',
+    ],
     ['an update that adds the port', full, { previous: deployment(3) }, 'refused'],
     ['an update that starts to surge', full, { previous: deployment(3, port(), rolling(0, 1)) }, 'refused'],
     ['an update with an old problem', full, { previous: deployment(3, port(80)) }, 'warned'],
