@@ -33,9 +33,9 @@ addCerts(program);
 addCleanup(program);
 addSelfTest(program);
 
-// A reader such as `head` may leave early.
+// A reader such as `head` may leave early, and a terminal may be closed.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
-  if (error.code !== 'EPIPE') throw error;
+  if (error.code !== 'EPIPE' && error.code !== 'EIO') throw error;
 });
 
 try {

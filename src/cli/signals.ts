@@ -1,9 +1,11 @@
 import { constants } from 'node:os';
 
-/** Aborts on the first SIGINT or SIGTERM, with the signal's name as the reason. A second one exits at once. */
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+
+/** Aborts on the first signal to stop, with its name as the reason. A second one exits at once. */
 export function interruption(): AbortSignal {
   const controller = new AbortController();
-  for (const signal of ['SIGINT', 'SIGTERM'] as const) {
+  for (const signal of SIGNALS) {
     let firstAt = 0;
     process.on(signal, () => {
       // npm passes on a Ctrl-C that the terminal has already delivered, so two may come together.
@@ -16,5 +18,5 @@ export function interruption(): AbortSignal {
 }
 
 export function exitCodeFor(signal: unknown): number {
-  return 128 + constants.signals[signal === 'SIGTERM' ? 'SIGTERM' : 'SIGINT'];
+  return 128 + constants.signals[SIGNALS.find((name) => name === signal) ?? 'SIGINT'];
 }

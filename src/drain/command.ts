@@ -16,6 +16,18 @@ export interface NodeCommand {
   onLine: (line: string) => void;
 }
 
+/** The process groups of the commands under way. None may outlive us, or the next run would start a second copy. */
+const running = new Set<number>();
+process.on('exit', () => running.forEach((group) => signalGroup(group, 'SIGKILL')));
+
+function signalGroup(group: number | undefined, name: NodeJS.Signals): void {
+  try {
+    if (group !== undefined) process.kill(-group, name);
+  } catch {
+    // It has just ended.
+  }
+}
+
 function readLines(stream: Readable, onLine: (line: string) => void): void {
   let partial = '';
   stream.setEncoding('utf8').on('data', (text: string) => {
@@ -39,13 +51,9 @@ export async function runCommand({ command, node, environment, signal, onLine }:
   for (const stream of [child.stdout, child.stderr]) readLines(stream, onLine);
   const closed = new Promise<void>((resolve) => child.on('close', () => resolve()));
 
-  const kill = (name: NodeJS.Signals): void => {
-    try {
-      if (child.pid !== undefined) process.kill(-child.pid, name);
-    } catch {
-      // It has just ended.
-    }
-  };
+  const group = child.pid;
+  if (group !== undefined) running.add(group);
+  const kill = (name: NodeJS.Signals): void => signalGroup(group, name);
   let timer: NodeJS.Timeout | undefined;
   const stop = (): void => {
     kill('SIGTERM');
@@ -60,6 +68,7 @@ export async function runCommand({ command, node, environment, signal, onLine }:
     if (wasStopped) throw new Error('the command was stopped');
     if (code !== 0) throw new Error(`the command ${killedBy ? `was ended by ${killedBy}` : `exited with ${code}`}`);
   } finally {
+    if (group !== undefined) running.delete(group);
     clearTimeout(timer);
     signal.removeEventListener('abort', stop);
   }

@@ -8,7 +8,7 @@ import type { Node } from '../topology/node.js';
 import { NodeApi } from './node-api.js';
 import { budgetsOver, groupsOf, objectorsOn, unfinishedNodes, type Group } from './plan.js';
 import { describeObjectors } from './pods.js';
-import { progressOf } from './progress.js';
+import { progressOf, remainingFor } from './progress.js';
 import { PATIENCE_MS, Recovery } from './recovery.js';
 import type { Reporter, Wait } from './report.js';
 import type { DrainView } from './view.js';
@@ -58,6 +58,10 @@ function heldBack(view: DrainView, { nodes }: Group, drained: readonly Node[]): 
   });
 }
 
+function onlyUncordons(view: DrainView, { nodes }: Group): boolean {
+  return nodes.every((node) => remainingFor(node, view.options) === 'uncordon');
+}
+
 /** Waits until what has been drained has recovered, and gives the zone to take next. */
 async function nextGroup(run: Run, left: ReadonlySet<string>, isFirst: boolean): Promise<Group | undefined> {
   const { view, recovery, reporter, signal } = run;
@@ -68,7 +72,7 @@ async function nextGroup(run: Run, left: ReadonlySet<string>, isFirst: boolean):
     const toDo = nodes.filter(({ uid }) => left.has(uid));
     [next] = groupsOf(view, toDo);
     // A zone that was left half drained may be unable to recover until it is finished.
-    if (!next || (isFirst && next.priority === 'resumed')) return true;
+    if (!next || onlyUncordons(view, next) || (isFirst && next.priority === 'resumed')) return true;
 
     const waitedMs = performance.now() - startedAt;
     const drained = nodes.filter(({ uid }) => !left.has(uid));
@@ -110,7 +114,9 @@ export async function drain(
   view.follow();
 
   let zones = 0;
-  for (let group; (group = await nextGroup(run, left, zones === 0)); zones++) {
+  let isFirst = true;
+  for (let group; (group = await nextGroup(run, left, isFirst)); zones++) {
+    isFirst &&= onlyUncordons(view, group);
     refuseObjectors(view, group.nodes);
     reporter.tell({ event: 'zone', zone: group.zone, nodes: group.nodes.map(({ name }) => name) });
     await new ZoneDrain(run, group).drain();

@@ -7,7 +7,7 @@ import { naturally } from '../runtime/text.js';
 import type { Node } from '../topology/node.js';
 import { isFinished } from '../topology/pod.js';
 import { nameOf, type Objector } from './pods.js';
-import { hasOthersCordon, progressOf, remainingFor } from './progress.js';
+import { hasOthersCordon, isMidDrain, progressOf, remainingFor } from './progress.js';
 import type { DrainView } from './view.js';
 
 /** Why a zone goes early, most pressing first. */
@@ -44,8 +44,9 @@ export function inOrder<T extends Pick<Group, 'zone' | 'priority'>>(groups: read
 
 /** Each budget over the nodes' pods, with the zones that they are in by its own topology key. */
 export function budgetsOver(view: DrainView, nodes: readonly Node[]): { census: Census; zone: Zone }[] {
+  // A command such as a reboot also takes down the pods that are never evicted.
   const places = nodes
-    .flatMap((node) => view.podsToMove(node))
+    .flatMap((node) => (view.options.exec === undefined ? view.podsToMove(node) : view.podsOn(node)))
     .flatMap((pod) => view.censusesOf(pod).map((census) => ({ census, zone: census.zoneOf(pod) })));
   return [...groupBy(places, ({ census }) => census)].flatMap(([census, group]) =>
     [...new Set(group.map(({ zone }) => zone))].map((zone) => ({ census, zone })),
@@ -53,7 +54,7 @@ export function budgetsOver(view: DrainView, nodes: readonly Node[]): { census: 
 }
 
 function priorityOf(view: DrainView, nodes: readonly Node[]): Priority {
-  if (nodes.some((node) => node.isCordoned && progressOf(node))) return 'resumed';
+  if (nodes.some(isMidDrain)) return 'resumed';
   const budgets = budgetsOver(view, nodes);
   const isDisrupted = budgets.some(({ census, zone }) => census.disruptedZones().has(zone));
   if (isDisrupted && budgets.every(({ census, zone }) => isOpen(census, zone))) return 'disrupted';

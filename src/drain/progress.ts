@@ -58,6 +58,12 @@ export function remainingFor(node: Node, { exec, uncordon, restart }: DrainOptio
   return node.isCordoned && progress.ownsCordon ? 'uncordon' : 'nothing';
 }
 
+/** A finished node that keeps someone else's cordon is as the drain found it. */
+export function isMidDrain(node: Node): boolean {
+  const progress = progressOf(node);
+  return node.isCordoned && progress !== undefined && (progress.ownsCordon || !progress.finished);
+}
+
 export function hasOthersCordon(node: Node): boolean {
   return node.isCordoned && !progressOf(node)?.ownsCordon;
 }

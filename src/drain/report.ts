@@ -73,13 +73,13 @@ function gistOf({ reason, subject, message }: Wait): string {
   return reason === 'Recovering' ? subject : `${reason} ${message.replace(/\d+|\([^)]*\)/g, '')}`;
 }
 
-export function describeWaits(waits: readonly Wait[], willUncordon: boolean): string[] {
+export function describeWaits(waits: readonly Wait[], offersRerun: boolean): string[] {
   const groups = [...groupBy(waits, gistOf).values()];
   const lines = groups.slice(0, MOST_WAITS_SHOWN).flatMap((group) => {
     const subjects = listSome([...new Set(group.map(({ subject }) => subject))], 3);
     const message = truncate(group[0]?.message ?? '', LONGEST_MESSAGE);
     if (group[0]?.reason !== 'NowhereToGo') return `${subjects}: ${message}`;
-    const orElse = willUncordon ? '' : ', or run again with --uncordon so that drained nodes take pods back';
+    const orElse = offersRerun ? ', or run again with --uncordon so that drained nodes take pods back' : '';
     return [
       `Nowhere to go for ${subjects}. The scheduler says:`,
       `  ${message}`,
@@ -132,7 +132,8 @@ export class Reporter {
     if (this.format === 'json') return this.screen.say(JSON.stringify(news));
     const line = printable(describeEvent(news));
     const colour = news.event === 'failed' ? 'red' : 'node' in news ? undefined : 'bold';
-    const more = news.event === 'done' ? this.linesOf(news.waits) : [];
+    // A run that completes forgets which cordons were its own, so another one would not lift them.
+    const more = news.event === 'done' ? describeWaits(news.waits, false) : [];
     this.erase();
     this.screen.say([colour ? this.screen.paint(colour, line) : line, ...more].join('\n'));
   }
@@ -163,6 +164,6 @@ export class Reporter {
   }
 
   private linesOf(waits: readonly Wait[]): string[] {
-    return describeWaits(waits, this.options.uncordon ?? false);
+    return describeWaits(waits, !this.options.uncordon);
   }
 }

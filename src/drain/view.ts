@@ -45,13 +45,13 @@ export class DrainView {
   ) {}
 
   static async take(client: KubeClient, options: DrainOptions): Promise<DrainView> {
-    const { selector, topologyKey } = options;
+    const { selector, topologyKey, restart } = options;
     const matching = await matchingUids(client, selector);
     const view = new DrainView(client, options);
     view.observation = await Observation.take(client, { prepare: (topology) => view.index(topology) });
     // The command of an unfinished run may have changed the very label that selected the node.
     view.selected = [...view.topology.nodes.all()]
-      .filter((node) => matching.has(node.uid) || progressOf(node)?.selector === selector)
+      .filter((node) => matching.has(node.uid) || (!restart && progressOf(node)?.selector === selector))
       .sort((left, right) => naturally(left.name, right.name));
     if (view.selected.length === 0) throw new Error(`no node matches the selector ${selector}`);
     // A mistyped key would put every node in one group, to be drained at once.

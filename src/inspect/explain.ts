@@ -6,7 +6,7 @@ import { Round } from '../budget/round.js';
 import type { BudgetState } from '../budget/state.js';
 import { takeSurvey } from '../budget/survey.js';
 import { pass, type Refusal, type Verdict } from '../budget/verdict.js';
-import { listSome } from '../runtime/text.js';
+import { listSome, printable } from '../runtime/text.js';
 import { ALLOW_EVICTION_UNTIL, isLeaving, type Pod } from '../topology/pod.js';
 import type { Gatekeepers } from './admission-setup.js';
 
@@ -47,7 +47,8 @@ function builtInAdvice(names: readonly string[]): string {
 
 function adviceOn(refusal: Refusal, pod: Pod, now: number): string {
   if (refusal.reason === 'BuiltInBudget') return builtInAdvice(refusal.names);
-  if (refusal.reason === 'OwnerUnknown') return `Check ${refusal.fleet.owner.kind} ${refusal.fleet.owner.name}.`;
+  if (refusal.reason === 'OwnerUnknown')
+    return printable(`Check ${refusal.fleet.owner.kind} ${refusal.fleet.owner.name}.`);
   if (refusal.reason === 'ZoneLimitReached' && refusal.limit === 0)
     return `Raise maxUnavailable in budget ${refusal.budget.name}.`;
   const awaited = awaitedBy(refusal);

@@ -38,15 +38,16 @@ export class Observation {
   /** Reads the cluster once. Throws a plain error if there is no cluster, no CRD or no permission. */
   static async take(client: KubeClient, options: ObserveOptions = {}): Promise<Observation> {
     const observation = new Observation(client, options);
+    const { state } = observation;
     try {
       await observation.watches.list();
+      for (const budget of state.budgets.all()) recallDepartures(state, budget);
+      await observation.refresh();
+      observation.requireRightToScales();
     } catch (error) {
       observation.stop();
       throw error;
     }
-    const { state } = observation;
-    for (const budget of state.budgets.all()) recallDepartures(state, budget);
-    await observation.refresh();
     return observation;
   }
 
@@ -69,5 +70,17 @@ export class Observation {
   stop(): void {
     this.stopper.abort();
     this.topology.close();
+  }
+
+  /** The server can read them all, so a verdict without one would not be the server's. */
+  private requireRightToScales(): void {
+    const { state } = this;
+    for (const namespace of state.budgets.namespaces()) {
+      for (const owner of state.survey(namespace).fleets.scaled) {
+        const scale = state.scales.of(namespace, owner);
+        if (typeof scale === 'object' && 'failure' in scale && scale.failure.includes(' is forbidden: '))
+          throw new Error(scale.failure);
+      }
+    }
   }
 }

@@ -211,6 +211,12 @@ test('an owner with a scale subresource says how many pods are missing', async (
   const { resource, references } = await customOwner(ns, 'Herd', true);
   await addPods(ns, references);
   await ns.budget();
+  // A user who cannot read it is told so, and not given a verdict that the server would not give.
+  const env = { KUBECONFIG: await cluster.kubeconfigWith(ns.name, ['list']) };
+  expect(await cluster.zonewarden(['explain', 'pod/kafka-a', '-n', ns.name], { env })).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/forbidden.*herds\/scale/),
+  });
 
   expect(await ns.evict('kafka-a')).toEqual(ACCEPTED);
   await expect.poll(() => ns.pod('kafka-a')).toBeUndefined();

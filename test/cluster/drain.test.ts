@@ -168,20 +168,8 @@ test("another webhook's errors are retried, and a replacement that ignores the c
 
 test('a user who may not evict is told so before a node is cordoned', async () => {
   await barePod('bare', 'a1');
-  const rbac = '/apis/rbac.authorization.k8s.io/v1';
-  const metadata = { name: 'reader' };
-  const rules = [{ apiGroups: ['*'], resources: ['*'], verbs: ['get', 'list', 'watch', 'patch'] }];
-  await cluster.client.create(`${rbac}/clusterroles`, { metadata, rules });
-  await cluster.client.create(`${rbac}/clusterrolebindings`, {
-    metadata,
-    roleRef: { kind: 'ClusterRole', name: 'reader' },
-    subjects: [{ kind: 'ServiceAccount', name: 'default', namespace: ns.name }],
-  });
-  const config = JSON.parse(await cluster.sandbox.kubectl(['config', 'view', '--raw', '-o', 'json']));
-  config.users[0].user = { token: (await ns.kubectl(['create', 'token', 'default'])).stdout.trim() };
-  writeFileSync(scratch('kubeconfig'), JSON.stringify(config));
-
-  const { code, stderr } = await drain(...only('a1'), '--force', '--kubeconfig', scratch('kubeconfig'));
+  const kubeconfig = await cluster.kubeconfigWith(ns.name, ['get', 'list', 'watch', 'patch']);
+  const { code, stderr } = await drain(...only('a1'), '--force', '--kubeconfig', kubeconfig);
   expect({ code, stderr }).toEqual({ code: 1, stderr: expect.stringContaining('forbidden to create pods/eviction') });
   expect(await cordoned()).toEqual([]);
 });
@@ -201,6 +189,46 @@ test('it says when replacements have nowhere to go, and a second run with --unco
   expect(await drain(...ALL, '--uncordon')).toMatchObject({ code: 0 });
   expect(await cordoned()).toEqual([]);
   await ns.untilReady(6);
+});
+
+test('a zone that only needs uncordoning does not make a half-drained one wait for itself', async () => {
+  await ns.statefulSet('kafka', 2, { zones: ['b'] });
+  const first = startDrain(...ALL);
+  await expect.poll(() => first.log()).toMatch(/before zone c:[^]*kafka/);
+  first.signal('SIGINT');
+  await first.exited;
+  expect(await drain(...ALL, '--uncordon')).toMatchObject({ code: 0 });
+  expect(await cordoned()).toEqual([]);
+});
+
+test("a rerun finishes the zone that failed before it returns to one with someone else's cordon", async () => {
+  await patchNode('a1', { spec: { unschedulable: true } });
+  expect(await drain(...ALL, '--uncordon', '--exec', 'test $NODE != b1')).toMatchObject({ code: 1 });
+  const { zones } = JSON.parse((await drain(...ALL, '--uncordon', '--exec=true', '--dry-run', '-ojson')).stdout);
+  expect(zones.map(({ zone }) => zone)).toEqual(['b', 'a', 'c']);
+});
+
+test("with a command, the next zone waits for a budget over a DaemonSet's pods", async () => {
+  await workload(DAEMON_SETS, 'kafka', {});
+  await ns.untilReady(6);
+  await ns.budget();
+  const { name } = (await ns.pods()).find(({ node }) => node === 'a1');
+  const exec = `echo started; until test -e ${scratch('go')}; do sleep 0.1; done`;
+  const run = startDrain(...ALL, '--ignore-daemonsets', '--uncordon', '--exec', exec);
+  await expect.poll(() => run.log().match(/\| started/g)).toHaveLength(2);
+  await ns.setReady(name, false);
+  writeFileSync(scratch('go'), '');
+  await expect.poll(() => run.log()).toMatch(/before zone b:\n.*zone a is disrupted/);
+  await ns.setReady(name, true);
+  expect(await run.exited).toBe(0);
+});
+
+test('closing the terminal stops the commands', async () => {
+  const exec = `trap 'echo stopped >> ${scratch('ran')}; exit' TERM; echo started; sleep 600 & wait`;
+  const run = startDrain(...only('a1'), '--exec', exec);
+  await expect.poll(() => run.log()).toContain('| started');
+  run.signal('SIGHUP');
+  expect([await run.exited, linesOf(scratch('ran'))]).toEqual([129, ['stopped']]);
 });
 
 test('a budget that lets no node empty at once does not deadlock the zone', async () => {

@@ -1,3 +1,4 @@
+import { readFileSync, writeFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect } from 'vitest';
 import { ZONE_LABEL } from '../../src/budget/schema.js';
 import { toolchainFromEnvironment } from '../../src/cli/toolchain.js';
@@ -48,6 +49,27 @@ export class Cluster {
   zonewarden(args: string[], { env = {}, input = '' } = {}) {
     const options = { env: { ...this.sandbox.environment, ...env }, input };
     return run(process.execPath, [packagePath('dist/cli/main.js'), ...args], options);
+  }
+
+  /** A kubeconfig for a ServiceAccount of the namespace that has only these verbs, on everything. */
+  async kubeconfigWith(namespace: string, verbs: string[]) {
+    const { kubeconfig } = this.sandbox.controlPlane;
+    const kubectl = (...args: string[]) => this.sandbox.kubectl(['create', ...args]);
+    const rules = [{ apiGroups: ['*'], resources: ['*'], verbs }];
+    await this.client.create('/apis/rbac.authorization.k8s.io/v1/clusterroles', {
+      metadata: { name: namespace },
+      rules,
+    });
+    await kubectl(
+      'clusterrolebinding',
+      namespace,
+      `--clusterrole=${namespace}`,
+      `--serviceaccount=${namespace}:default`,
+    );
+    const config = JSON.parse(readFileSync(kubeconfig, 'utf8'));
+    config.users[0].user = { token: (await kubectl('token', 'default', '-n', namespace)).trim() };
+    writeFileSync(`${kubeconfig}-${namespace}`, JSON.stringify(config));
+    return `${kubeconfig}-${namespace}`;
   }
 
   /** The sum, over the replicas, of the samples whose line matches. */

@@ -23,8 +23,8 @@ rules:
     resources: [mutatingwebhookconfigurations]
     resourceNames: [zonewarden]
     verbs: [list, watch{{ if or .Values.backoff.enabled .Values.checkpoint.enabled }}, patch{{ end }}]
-  {{- /* Without pods there is no hook to lift the last hints, so the server keeps a right that is confined to that. */}}
-  {{- if or (include "zonewarden.setsHints" .) .Values.webhook.url }}
+  {{- /* Where no hook can lift the last hints, the server keeps a right that is confined to that. */}}
+  {{- if or (include "zonewarden.setsHints" .) .Values.webhook.url (not .Values.cleanup.enabled) }}
   # A ValidatingAdmissionPolicy confines this to the autoscalers' annotations.
   - apiGroups: [""]
     resources: [nodes]
