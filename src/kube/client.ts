@@ -1,4 +1,5 @@
 import type { IncomingMessage } from 'node:http';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { KubeConfig } from '@kubernetes/client-node';
 import { messageOf } from '../runtime/errors.js';
 import { ListReader } from './list-reader.js';
@@ -116,7 +117,11 @@ export class KubeClient {
       const parameters = new URLSearchParams({ ...query, limit: `${PAGE_SIZE}`, ...(token && { continue: token }) });
       const call = { method: 'GET', path: `${path}?${parameters.toString()}`, timeoutMs: LIST_TIMEOUT_MS, signal };
       const reader = new ListReader(onItem);
-      for await (const chunk of await this.send(call)) reader.push(chunk as Buffer);
+      for await (const chunk of await this.send(call)) {
+        reader.push(chunk as Buffer);
+        // Node would otherwise read megabytes from this one socket before it answered a request on another.
+        await nextTurn();
+      }
       const { metadata } = reader.end() as Page<T>;
       if (!(token = metadata.continue)) return metadata.resourceVersion;
     }
