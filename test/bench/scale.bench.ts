@@ -10,6 +10,8 @@ import { LargeCluster, namespaceOf, podName, PODS_PER_BUDGET } from './support/l
 
 const cluster = useCluster({ replicas: 0, nodesPerZone: 0 });
 const BUDGETS = Number(process.env.PODS ?? 150_000) / PODS_PER_BUDGET;
+// Under the chart's memory limit of 512Mi, Node gives its heap half.
+const HEAP_LIMIT = ['--max-old-space-size=256'];
 
 /** Runs the work while 20 pods a second change, spread over every budget. */
 async function underChurn<T>(budgets: number, work: () => Promise<T>) {
@@ -73,7 +75,7 @@ async function measure(large: LargeCluster, budgets: number) {
 
   const figures = await underChurn(budgets, async () => {
     const listMs = await timed(plainList);
-    const readyMs = await timed(() => cluster.installation.startReplica({ apiPort: proxy.port }));
+    const readyMs = await timed(() => cluster.installation.startReplica({ apiPort: proxy.port, nodeArgs: HEAP_LIMIT }));
     const [replica] = cluster.installation.replicas;
     await expect.poll(() => new TestNamespace(cluster, namespaceOf(0)).dryRun(podName(3))).toMatchObject({ code: 201 });
     const approvalMs = await decisionTime(replica, budgets, podName(3), 201);
