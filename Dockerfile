@@ -16,5 +16,6 @@ COPY --from=build /app/package.json ./
 COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/dist dist
 USER 65532:65532
-ENTRYPOINT ["node", "/app/dist/cli/main.js"]
+# Node 24 would grow its young heap to 192 MiB during the first list of a large cluster.
+ENTRYPOINT ["node", "--max-semi-space-size=4", "/app/dist/cli/main.js"]
 CMD ["serve"]

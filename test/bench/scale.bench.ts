@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import type { Page } from '../../src/kube/client.js';
 import { pathOf, PODS } from '../../src/kube/resources.js';
+import { packagePath } from '../../src/runtime/package.js';
 import { ApiProxy } from '../support/api-proxy.js';
 import { TestNamespace, useCluster } from '../support/cluster.js';
 import { median, report, timed } from './support/figures.js';
@@ -10,8 +11,9 @@ import { LargeCluster, namespaceOf, podName, PODS_PER_BUDGET } from './support/l
 
 const cluster = useCluster({ replicas: 0, nodesPerZone: 0 });
 const BUDGETS = Number(process.env.PODS ?? 150_000) / PODS_PER_BUDGET;
-// Under the chart's memory limit of 512Mi, Node gives its heap half.
-const HEAP_LIMIT = ['--max-old-space-size=256'];
+const ENTRYPOINT = JSON.parse(/^ENTRYPOINT (.*)/m.exec(readFileSync(packagePath('Dockerfile'), 'utf8'))[1]);
+// The image's own flags, and a heap of half the chart's memory limit.
+const NODE_FLAGS = [...ENTRYPOINT.slice(1, -1), '--max-old-space-size=256'];
 
 /** Runs the work while 20 pods a second change, spread over every budget. */
 async function underChurn<T>(budgets: number, work: () => Promise<T>) {
@@ -75,7 +77,7 @@ async function measure(large: LargeCluster, budgets: number) {
 
   const figures = await underChurn(budgets, async () => {
     const listMs = await timed(plainList);
-    const readyMs = await timed(() => cluster.installation.startReplica({ apiPort: proxy.port, nodeArgs: HEAP_LIMIT }));
+    const readyMs = await timed(() => cluster.installation.startReplica({ apiPort: proxy.port, nodeArgs: NODE_FLAGS }));
     const [replica] = cluster.installation.replicas;
     await expect.poll(() => new TestNamespace(cluster, namespaceOf(0)).dryRun(podName(3))).toMatchObject({ code: 201 });
     const approvalMs = await decisionTime(replica, budgets, podName(3), 201);
