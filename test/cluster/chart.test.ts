@@ -66,6 +66,12 @@ describe.each(['3', '4'])('with Helm %s', (helmVersion) => {
     expect(summary(await rendered('Deployment', { hostNetwork: true }))).toEqual([10_271, 0]);
   });
 
+  test('with hints off and no hook to lift them, the server may still patch nodes', async () => {
+    const roles = await rendered('ClusterRole', { autoscalerHints: { enabled: false }, cleanup: { enabled: false } });
+    const { rules } = roles.find(({ metadata }) => metadata.name === 'zonewarden');
+    expect(rules).toContainEqual({ apiGroups: [''], resources: ['nodes'], verbs: ['patch'] });
+  });
+
   test("each feature's switch drops its RBAC and its webhooks", async () => {
     const features = ['budgets', 'autoscalerHints', 'surge', 'rollouts', 'backoff', 'checkpoint'];
     const values = Object.fromEntries(features.map((name) => [name, { enabled: false }]));

@@ -223,6 +223,24 @@ test("with a command, the next zone waits for a budget over a DaemonSet's pods",
   expect(await run.exited).toBe(0);
 });
 
+test('a node that lost its label stays in an unfinished run, unless it is restarted', async () => {
+  for (const name of ['a1', 'a2']) await patchNode(name, { metadata: { labels: { pool: 'old' } } });
+  expect(await drain('-l', 'pool=old', '--exec=false')).toMatchObject({ code: 1 });
+  await patchNode('a2', { metadata: { labels: { pool: null } } });
+  const planned = async (...flags: string[]) => {
+    const { zones } = JSON.parse((await drain('-l', 'pool=old', '--dry-run', '-ojson', ...flags)).stdout);
+    return zones[0].nodes.map(({ name }) => name);
+  };
+  expect([await planned(), await planned('--restart')]).toEqual([['a1', 'a2'], ['a1']]);
+});
+
+test('a run that completes does not offer a rerun, which would leave its cordons in place', async () => {
+  await ns.statefulSet();
+  const { code, stdout } = await drain('-l', 'topology.kubernetes.io/zone=a');
+  expect(code).toBe(0);
+  expect(stdout).toMatch(/Not yet recovered:[^]*fits these unschedulable pods\.\n/);
+});
+
 test('closing the terminal stops the commands', async () => {
   const exec = `trap 'echo stopped >> ${scratch('ran')}; exit' TERM; echo started; sleep 600 & wait`;
   const run = startDrain(...only('a1'), '--exec', exec);
