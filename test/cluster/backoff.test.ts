@@ -4,6 +4,7 @@ import { BACKOFF_POLICIES, BUILT_IN_BUDGETS, pathOf, PODS, REPLICA_SETS } from '
 import { waitFor } from '../../src/runtime/clock.js';
 import { podTemplate } from '../../src/sandbox/workloads.js';
 import { useCluster } from '../support/cluster.js';
+import { addOtherWebhook } from '../support/other-webhook.js';
 import { backoffAnnotations, container, CrashingPod, REQUEST } from './support/crashing-pod.js';
 
 const VALUES = { backoff: { restartsPerNodePerMinute: 600, evictionsPerMinute: 12 } };
@@ -243,6 +244,18 @@ describe.concurrent('the controller', () => {
     await namespace.delete(PODS, 'game');
     await expect.poll(() => statusOf(namespace)).toMatchObject({ pods: 0, blockedPods: 0, problems: 'none' });
   });
+});
+
+test('a resize that meets a server error is tried again, ever more rarely', async () => {
+  const namespace = await cluster.namespace();
+  const pod = await CrashingPod.create(namespace, 'game', {}, AT_ONCE);
+  const attempts: number[] = [];
+  await addOtherWebhook(namespace, () => (attempts.push(performance.now()) < 3 ? 500 : undefined));
+  await pod.exit();
+  await pod.untilResized();
+  expect(attempts).toHaveLength(3);
+  expect(attempts[2] - attempts[1]).toBeGreaterThanOrEqual(4000);
+  expect(await namespace.events('EarlyRestartUnavailable')).toEqual([]);
 });
 
 test("it cannot change a pod's labels, image or status", async () => {

@@ -5,6 +5,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { BUILT_IN_BUDGETS, PODS } from '../../src/kube/resources.js';
 import { packagePath } from '../../src/runtime/package.js';
 import { freePort } from '../../src/sandbox/ports.js';
+import { podTemplate } from '../../src/sandbox/workloads.js';
 import { useCluster } from '../support/cluster.js';
 import { addOtherWebhook } from '../support/other-webhook.js';
 
@@ -114,6 +115,18 @@ test("explain counts a node's pods together, and names a built-in budget and ano
       `${ns.name}/kafka-5 must wait\n.*zone c has 1 pod unavailable and allows 1.*\n.*lenient\n.*other.example.com`,
     ),
   );
+});
+
+test("an owner's name cannot forge a line of explain's advice", async () => {
+  const ns = await cluster.namespace();
+  const owner = { apiVersion: 'example.com/v1', kind: 'Ghost', name: 'x\nkubectl delete', uid: 'u', controller: true };
+  const { metadata, spec } = podTemplate({ app: 'kafka' }, { nodeName: 'a1' });
+  await ns.create(PODS, 'kafka', { spec }, { ...metadata, ownerReferences: [owner] });
+  await ns.untilReady(1);
+  await ns.budget();
+
+  const { stdout } = await cluster.zonewarden(['explain', 'pod/kafka', '-n', ns.name]);
+  expect(stdout).toContain('Check Ghost x\\u000akubectl delete.');
 });
 
 test('the context chooses the cluster and the namespace, across several kubeconfig files', async () => {

@@ -6,7 +6,7 @@ import { DAEMON_SETS, DEPLOYMENTS, NODES, pathOf, PODS, STATEFUL_SETS } from '..
 import { waitFor } from '../../src/runtime/clock.js';
 import { packagePath } from '../../src/runtime/package.js';
 import { naturally } from '../../src/runtime/text.js';
-import { Daemon } from '../../src/sandbox/processes.js';
+import { Daemon, run as runProgram } from '../../src/sandbox/processes.js';
 import { podTemplate } from '../../src/sandbox/workloads.js';
 import { trimNode } from '../../src/topology/node.js';
 import { useCluster, type TestNamespace } from '../support/cluster.js';
@@ -247,6 +247,16 @@ test('closing the terminal stops the commands', async () => {
   await expect.poll(() => run.log()).toContain('| started');
   run.signal('SIGHUP');
   expect([await run.exited, linesOf(scratch('ran'))]).toEqual([129, ['stopped']]);
+});
+
+test('a second Ctrl-C kills a command that ignores the first', async () => {
+  const run = startDrain(...only('a1'), '--exec', `trap '' TERM; echo "pid $$"; exec sleep 120`);
+  const [, pid] = await waitFor('the command', async () => /\| pid (\d+)/.exec(run.log()));
+  const isAlive = async () => /^[^Z]/.test((await runProgram('ps', ['-o', 'stat=', '-p', pid])).stdout);
+  expect(await isAlive()).toBe(true);
+  const keys = setInterval(() => run.signal('SIGINT'), 100);
+  await run.exited.finally(() => clearInterval(keys));
+  await expect.poll(isAlive).toBe(false);
 });
 
 test('a budget that lets no node empty at once does not deadlock the zone', async () => {

@@ -9,8 +9,8 @@ import { freePort, LOOPBACK } from '../../src/sandbox/ports.js';
 import type { TestNamespace } from './cluster.js';
 
 /**
- * Someone else's eviction webhook, for one namespace and one test. `judge` gives the HTTP code to refuse a pod with,
- * or nothing to allow it, and may take its time.
+ * Someone else's webhook on evictions and resizes, for one namespace and one test. `judge` gives the HTTP code to
+ * refuse a pod with, or nothing to allow it, and may take its time.
  */
 export async function addOtherWebhook(ns: TestNamespace, judge: (pod: string) => unknown) {
   const read = (name: string) => readFileSync(join(ns.cluster.sandbox.directory, name));
@@ -39,7 +39,10 @@ export async function addOtherWebhook(ns: TestNamespace, judge: (pod: string) =>
         timeoutSeconds: 30,
         clientConfig: { url: `https://${LOOPBACK}:${port}`, caBundle: read('ca.crt').toString('base64') },
         namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': ns.name } },
-        rules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods/eviction'] }],
+        rules: [
+          { apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods/eviction'] },
+          { apiGroups: [''], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['pods/resize'] },
+        ],
       },
     ],
   });
