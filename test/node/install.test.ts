@@ -1,7 +1,9 @@
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { ApiError } from '../../src/kube/client.js';
 import { pathOf, PODS, SECRETS, VALIDATING_WEBHOOKS, ZONE_BUDGETS } from '../../src/kube/resources.js';
+import { Daemon } from '../../src/sandbox/processes.js';
 import { certificatesIn } from '../../src/tls/inspect.js';
 import { BUSYBOX, CHART, IMAGE, useRig } from './support/rig.js';
 
@@ -137,13 +139,17 @@ test('deleting the leader drops no request, and it hands the Lease over', async 
   const holder = () => rig.kubectl(['get', 'lease', 'zonewarden', '-n', OURS, '-o=jsonpath={.spec.holderIdentity}']);
   await expect.poll(holder).toMatch(/_/);
   const [leader] = (await holder()).split('_');
-  const log = rig.kubectl(['logs', '-n', OURS, '--follow', '--tail=0', leader]);
+  // The log goes with the pod, so follow it before the deletion.
+  const follow = ['logs', '-n', OURS, '--follow', leader];
+  const follower = new Daemon(rig.programs.kubectl, follow, rig.environment, join(rig.directory, 'leader.log'));
+  onTestFinished(() => follower.kill());
+  await follower.until("the leader's log", async () => follower.log().includes('became the leader'));
   const answers = await answersDuring(async () => {
     await rig.kubectl(['delete', 'pod', '-n', OURS, leader]);
     await untilReplaced([leader]);
   });
   expect(answers).toEqual(['429']);
-  expect(await log).toContain('handed over the lease');
+  await expect.poll(() => follower.log()).toContain('handed over the lease');
   await expect.poll(holder).toMatch(new RegExp(`^(?!${leader}).+_`));
 });
 
