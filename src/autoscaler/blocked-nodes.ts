@@ -1,9 +1,8 @@
-import { isOpen } from '../budget/rule.js';
-import type { Survey } from '../budget/survey.js';
+import { isOpen, type Snapshot } from '../budget/index.js';
 import { isLeaving, staysWithNode } from '../topology/pod.js';
 
 /** The nodes with a pod that we would refuse because of another zone, or because its budget is 0. */
-export function blockedNodes({ censuses }: Survey): Set<string> {
+export function blockedNodes({ censuses }: Snapshot): Set<string> {
   const nodes = new Set<string>();
   for (const census of censuses) {
     const { enforcement, autoscalerHints = true } = census.budget.spec;

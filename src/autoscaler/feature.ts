@@ -1,24 +1,24 @@
 import { Counter } from 'prom-client';
-import type { BudgetState } from '../budget/state.js';
-import type { Survey } from '../budget/survey.js';
+import type { BudgetState, Snapshot } from '../budget/index.js';
+import type { Feature, FeatureContext } from '../feature/feature.js';
 import { evictionWebhooks } from '../kube/webhook-configuration.js';
 import { systemClock } from '../runtime/clock.js';
 import { forEachSettled } from '../runtime/concurrency.js';
-import type { Feature, FeatureContext } from '../runtime/feature.js';
 import { sampledGauge } from '../runtime/gauges.js';
 import { repeat } from '../runtime/repeat.js';
 import { hasHints, patchNode } from './annotations.js';
 import { blockedNodes } from './blocked-nodes.js';
 import { Hinter } from './hinter.js';
+import type { HintSettings } from './settings.js';
 
 const INTERVAL_MS = 250;
 const PATCHES_AT_ONCE = 4;
 
 /** Keeps autoscalers off the nodes that we would not let them drain. */
-export function hintsFeature(context: FeatureContext, budgets: BudgetState | undefined): Feature {
+export function hintsFeature(context: FeatureContext<HintSettings>, budgets: BudgetState | undefined): Feature {
   const { connection, topology, settings, metrics } = context;
   const hinter = new Hinter(systemClock);
-  const bySurvey = new WeakMap<Survey, Set<string>>();
+  const bySnapshot = new WeakMap<Snapshot, Set<string>>();
   const patches = new Counter({
     name: 'zonewarden_hint_patches_total',
     help: 'Node patches that set or lifted autoscaler hints.',
@@ -31,13 +31,13 @@ export function hintsFeature(context: FeatureContext, budgets: BudgetState | und
 
   const blocked = async (): Promise<Set<string>> => {
     const nodes = new Set<string>();
-    if (!budgets || !settings().autoscalerHints.enabled) return nodes;
-    for await (const survey of budgets.everySurvey()) {
+    if (!budgets || !settings().enabled) return nodes;
+    for await (const snapshot of budgets.everySnapshot()) {
       // Where our webhook is not called, as after the emergency switch, nothing is refused.
-      const labels = topology.namespaces.named(survey.ledger.namespace)?.labels ?? {};
+      const labels = topology.namespaces.named(snapshot.ledger.namespace)?.labels ?? {};
       if (evictionWebhooks(context.validatingWebhooks(), labels).length === 0) continue;
-      if (!bySurvey.has(survey)) bySurvey.set(survey, blockedNodes(survey));
-      for (const node of bySurvey.get(survey) ?? []) nodes.add(node);
+      if (!bySnapshot.has(snapshot)) bySnapshot.set(snapshot, blockedNodes(snapshot));
+      for (const node of bySnapshot.get(snapshot) ?? []) nodes.add(node);
     }
     return nodes;
   };
@@ -46,7 +46,7 @@ export function hintsFeature(context: FeatureContext, budgets: BudgetState | und
   const reconcile = async (): Promise<void> => {
     const isActing = context.isLeader() && !context.watches.isStale();
     const due = isActing ? hinter.due(topology.nodes.all(), await blocked()) : hinter.due([], new Set());
-    allowance = (allowance % 1) + (settings().autoscalerHints.patchesPerSecond * INTERVAL_MS) / 1000;
+    allowance = (allowance % 1) + (settings().patchesPerSecond * INTERVAL_MS) / 1000;
     await forEachSettled(due.slice(0, Math.floor(allowance)), PATCHES_AT_ONCE, async ({ node, changes, action }) => {
       if (!(await patchNode(connection.client, node, changes))) return;
       patches.inc({ action });

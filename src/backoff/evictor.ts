@@ -3,8 +3,8 @@ import { ApiError, hasCode } from '../kube/client.js';
 import { pathOf, PODS } from '../kube/resources.js';
 import { messageOf } from '../runtime/errors.js';
 import type { Pod } from '../topology/pod.js';
-import { Allowance } from './allowance.js';
-import type { Surroundings } from './surroundings.js';
+import type { BackoffContext } from './context.js';
+import { RateLimiter } from './rate-limiter.js';
 import type { TrackedPod } from './tracker.js';
 
 const RETRY_MS = 10_000;
@@ -13,18 +13,18 @@ const KUBELET_DELAY = "Until then the kubelet's own delay applies";
 
 /** Evicts the pods that cannot be restarted in place and ask for it, through the eviction API and so the budgets. */
 export class Evictor {
-  private readonly allowance = new Allowance();
+  private readonly limiter = new RateLimiter();
   /** Each with the version of the pod that was found blocked. */
   private readonly candidates = new Map<TrackedPod, Pod>();
   private readonly refusedAt = new WeakMap<TrackedPod, number>();
   /** When each owner last had a turn. A replacement is a new pod, so turns go by owner. */
   private readonly turns = new NodeCache({ stdTTL: OWNER_MEMORY_SECONDS, useClones: false });
 
-  constructor(private readonly surroundings: Surroundings) {}
+  constructor(private readonly context: BackoffContext) {}
 
   /** Takes a pod whose restart is due and blocked. Gives a sentence on what becomes of it. */
   consider(tracked: TrackedPod): string {
-    const { tracker, settings } = this.surroundings;
+    const { tracker, settings } = this.context;
     if (tracker.curveOf(tracked).fallback !== 'Evict') return KUBELET_DELAY;
     if (!tracked.pod.owner) return `${KUBELET_DELAY}: the pod has no controller to replace it, so it is not evicted`;
     if (settings().evictionsPerMinute === 0) return `${KUBELET_DELAY}: the chart's backoff.evictionsPerMinute is 0`;
@@ -33,7 +33,7 @@ export class Evictor {
   }
 
   async run(): Promise<void> {
-    const { clock, topology, settings, mayAct } = this.surroundings;
+    const { clock, topology, settings, mayAct } = this.context;
     if (!mayAct()) return this.candidates.clear();
     const now = clock.now();
     let first: { tracked: TrackedPod; turnAt: number } | undefined;
@@ -45,7 +45,7 @@ export class Evictor {
         if (!first || turnAt < first.turnAt) first = { tracked, turnAt };
       }
     }
-    if (first && now >= this.allowance.nextAt(settings().evictionsPerMinute)) await this.evict(first.tracked);
+    if (first && now >= this.limiter.nextAt(settings().evictionsPerMinute)) await this.evict(first.tracked);
   }
 
   close(): void {
@@ -53,7 +53,7 @@ export class Evictor {
   }
 
   private async evict(tracked: TrackedPod): Promise<void> {
-    const { client, clock, reporter } = this.surroundings;
+    const { client, clock, reporter } = this.context;
     const { pod } = tracked;
     const { namespace, name, uid, resourceVersion } = pod;
     this.candidates.delete(tracked);
@@ -65,14 +65,14 @@ export class Evictor {
         metadata: { namespace, name },
         deleteOptions: { preconditions: { uid, resourceVersion } },
       });
-      this.allowance.spend(clock.now());
+      this.limiter.spend(clock.now());
       reporter.evicted(pod);
     } catch (error) {
       if (hasCode(error, 404, 409)) return;
       this.refusedAt.set(tracked, clock.now());
       if (error instanceof ApiError) return reporter.evictionRefused(pod, messageOf(error));
       // An eviction with no answer may have been made.
-      this.allowance.spend(clock.now());
+      this.limiter.spend(clock.now());
       throw error;
     }
   }

@@ -3,7 +3,7 @@ import type { V1Container, V1ContainerStateTerminated, V1ContainerStatus, V1Pod 
 import type { Wire } from '../kube/identity.js';
 import { hasBackoffAnnotation, isLeftAlone, POLICY_ANNOTATION, validValues } from './annotations.js';
 import type { Curve } from './curve.js';
-import { noteOf, type Note } from './note.js';
+import { resizeRecordOf, type ResizeRecord } from './resize-record.js';
 
 /** The end of one run. Times are on the node's clock, in whole seconds. */
 export interface Exit {
@@ -27,7 +27,7 @@ export interface ExitedContainer {
   memory: { request: string | undefined; limit: string | undefined };
   /** Its resizePolicy makes the kubelet kill it, should a resize find it running. */
   restartsOnResize: boolean;
-  note: Note | undefined;
+  record: ResizeRecord | undefined;
 }
 
 export interface PodExits {
@@ -107,7 +107,7 @@ function exitedContainer(
     isSurelyBackingOff,
     memory: { request: spec.resources?.requests?.memory, limit: spec.resources?.limits?.memory },
     restartsOnResize: resizePolicy?.restartPolicy === 'RestartContainer',
-    note: noteOf(pod.metadata?.managedFields ?? [], name),
+    record: resizeRecordOf(pod.metadata?.managedFields ?? [], name),
   };
 }
 

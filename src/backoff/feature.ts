@@ -1,16 +1,17 @@
+import type { Feature, FeatureContext } from '../feature/feature.js';
 import { Collection } from '../kube/collection.js';
 import { BACKOFF_POLICIES } from '../kube/resources.js';
 import { systemClock } from '../runtime/clock.js';
-import type { Feature, FeatureContext } from '../runtime/feature.js';
 import { repeat } from '../runtime/repeat.js';
 import { Wakeup } from '../runtime/wakeup.js';
+import type { BackoffContext } from './context.js';
 import { Evictor } from './evictor.js';
 import { backoffMetrics } from './metrics.js';
 import { Reporter } from './reporter.js';
 import { Restarter } from './restarter.js';
 import { trimPolicy, type Policy } from './schema.js';
+import type { BackoffSettings } from './settings.js';
 import { writeStatuses } from './status.js';
-import type { Surroundings } from './surroundings.js';
 import { Tracker } from './tracker.js';
 import { backoffWebhook } from './webhook.js';
 
@@ -19,7 +20,7 @@ const EVICTION_INTERVAL_MS = 500;
 const STATUS_INTERVAL_MS = 1000;
 
 /** Wires up crash-loop back-off: the policies' watch, the pod webhook and the controller. */
-export function backoffFeature(context: FeatureContext): Feature {
+export function backoffFeature(context: FeatureContext<BackoffSettings>): Feature {
   const { connection, topology, watches, isLeader } = context;
   const { client, log } = connection;
   const policies = new Collection<Policy>();
@@ -35,17 +36,17 @@ export function backoffFeature(context: FeatureContext): Feature {
     onWaiting: () => wakeup.ring(),
     onEarlyRestart: (pod, savedMs) => reporter.restartedEarly(pod, savedMs),
   });
-  const surroundings: Surroundings = {
+  const backoff: BackoffContext = {
     client,
     clock: systemClock,
     topology,
     tracker,
     reporter,
-    settings: () => context.settings().backoff,
+    settings: context.settings,
     mayAct: () => isLeader() && !connection.signal.aborted && !watches.isStale(),
   };
-  const evictor = new Evictor(surroundings);
-  const restarter = new Restarter(surroundings, evictor);
+  const evictor = new Evictor(backoff);
+  const restarter = new Restarter(backoff, evictor);
   connection.signal.addEventListener('abort', () => evictor.close());
 
   return {
@@ -56,7 +57,7 @@ export function backoffFeature(context: FeatureContext): Feature {
       );
       void repeat({ ...connection, task: 'back-off evictions', intervalMs: EVICTION_INTERVAL_MS }, () => evictor.run());
       void repeat({ ...connection, task: 'back-off status', intervalMs: STATUS_INTERVAL_MS }, async () => {
-        if (surroundings.mayAct()) await writeStatuses(client, policies.all(), tracker);
+        if (backoff.mayAct()) await writeStatuses(client, policies.all(), tracker);
       });
     },
   };

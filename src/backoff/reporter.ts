@@ -2,9 +2,9 @@ import type { Logger } from 'pino';
 import type { EventRecorder, Notice } from '../kube/events.js';
 import { PODS } from '../kube/resources.js';
 import type { Pod } from '../topology/pod.js';
+import type { CrashLoop } from './decide.js';
 import type { BackoffMetrics } from './metrics.js';
 import { describeObstacle, type Obstacle } from './obstacle.js';
-import type { Loop } from './step.js';
 import type { TrackedPod } from './tracker.js';
 
 function about({ namespace, name, uid }: Pod): Notice['about'] {
@@ -13,7 +13,7 @@ function about({ namespace, name, uid }: Pod): Notice['about'] {
 
 /** Tells users what the controller did and could not do: Events, metrics and the log. */
 export class Reporter {
-  private readonly limited = new WeakSet<Loop>();
+  private readonly limited = new WeakSet<CrashLoop>();
 
   constructor(
     private readonly events: EventRecorder,
@@ -28,7 +28,7 @@ export class Reporter {
   }
 
   /** Counts once for each exit. */
-  heldBack({ namespace }: Pod, loop: Loop): void {
+  heldBack({ namespace }: Pod, loop: CrashLoop): void {
     if (this.limited.has(loop)) return;
     this.limited.add(loop);
     this.metrics.limited.inc({ namespace });

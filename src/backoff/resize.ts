@@ -2,9 +2,9 @@ import type { KubeClient } from '../kube/client.js';
 import type { Identity } from '../kube/identity.js';
 import { pathOf, PODS } from '../kube/resources.js';
 import type { ExitedContainer } from './exits.js';
-import { managerName } from './note.js';
+import type { History } from './history.js';
 import { bytesOf } from './quantity.js';
-import type { Tally } from './tally.js';
+import { managerName } from './resize-record.js';
 
 export interface MemoryChange {
   requests: { memory: string };
@@ -29,9 +29,9 @@ export async function resize(
   { namespace, name, uid, resourceVersion }: Identity,
   container: ExitedContainer,
   resources: MemoryChange,
-  tally: Tally,
+  history: History,
 ): Promise<void> {
-  const query = new URLSearchParams({ fieldManager: managerName(container.name, tally) }).toString();
+  const query = new URLSearchParams({ fieldManager: managerName(container.name, history) }).toString();
   const list = container.kind === 'regular' ? 'containers' : 'initContainers';
   await client.strategicPatch(`${pathOf(PODS, namespace, name, 'resize')}?${query}`, {
     metadata: { uid, resourceVersion },

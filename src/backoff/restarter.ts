@@ -1,16 +1,16 @@
 import { ApiError, hasCode } from '../kube/client.js';
 import { forEachSettled } from '../runtime/concurrency.js';
+import type { BackoffContext } from './context.js';
+import { nextStep, type CrashLoop } from './decide.js';
 import type { Evictor } from './evictor.js';
+import { kubeletWaitMs } from './history.js';
 import { obstacleFrom, type Obstacle } from './obstacle.js';
 import { resize, type MemoryChange } from './resize.js';
-import { nextStep, type Loop } from './step.js';
-import type { Surroundings } from './surroundings.js';
-import { kubeletWaitMs } from './tally.js';
 import type { NodeQueue, TrackedPod } from './tracker.js';
 
 interface Due {
   tracked: TrackedPod;
-  loop: Loop;
+  loop: CrashLoop;
   change: MemoryChange;
 }
 
@@ -32,12 +32,12 @@ function goesBefore(one: Due, other: Due): boolean {
 /** Resizes the containers that are due, within each node's limit. */
 export class Restarter {
   constructor(
-    private readonly surroundings: Surroundings,
+    private readonly context: BackoffContext,
     private readonly evictor: Evictor,
   ) {}
 
   async run(): Promise<void> {
-    const { tracker, clock, mayAct } = this.surroundings;
+    const { tracker, clock, mayAct } = this.context;
     if (!mayAct()) return;
     const now = clock.now();
     const queues = [...tracker.queues.values()].filter(({ waiting, visitAt }) => waiting.size > 0 && visitAt <= now);
@@ -45,14 +45,14 @@ export class Restarter {
   }
 
   private async visit(queue: NodeQueue): Promise<void> {
-    const { clock, topology, settings, reporter, mayAct } = this.surroundings;
+    const { clock, topology, settings, reporter, mayAct } = this.context;
     const now = clock.now();
     queue.visitAt = now + REVISIT_MS;
     if (!mayAct() || topology.nodes.named(queue.name)?.isDown) return;
-    const due = this.survey(queue, now);
+    const due = this.dueIn(queue, now);
     if (due.length === 0) return;
 
-    const allowedAt = queue.allowance.nextAt(settings().restartsPerNodePerMinute);
+    const allowedAt = queue.limiter.nextAt(settings().restartsPerNodePerMinute);
     queue.visitAt = Math.min(queue.visitAt, allowedAt);
     if (allowedAt > now) for (const { tracked, loop } of due) reporter.heldBack(tracked.pod, loop);
     else
@@ -63,8 +63,8 @@ export class Restarter {
   }
 
   /** Gives the containers to resize, deals with the blocked ones, and brings the next visit forward for the rest. */
-  private survey(queue: NodeQueue, now: number): Due[] {
-    const { tracker, settings } = this.surroundings;
+  private dueIn(queue: NodeQueue, now: number): Due[] {
+    const { tracker, settings } = this.context;
     const due: Due[] = [];
     for (const tracked of queue.waiting) {
       if (tracked.heldUntil > now) continue;
@@ -79,8 +79,8 @@ export class Restarter {
     return due;
   }
 
-  private block(tracked: TrackedPod, loop: Loop, obstacle: Obstacle, now: number): void {
-    const { tracker, reporter } = this.surroundings;
+  private block(tracked: TrackedPod, loop: CrashLoop, obstacle: Obstacle, now: number): void {
+    const { tracker, reporter } = this.context;
     if (loop.blocked?.obstacle.reason !== obstacle.reason || loop.blocked.until <= now) {
       // The pod itself shows when a pending resize is over.
       loop.blocked = { obstacle, until: obstacle.reason === 'ResizePending' ? now : now + GIVE_UP_MS };
@@ -90,27 +90,27 @@ export class Restarter {
   }
 
   private async restart(queue: NodeQueue, { tracked, loop, change }: Due): Promise<void> {
-    const { client, clock } = this.surroundings;
+    const { client, clock } = this.context;
     const sentAt = clock.now();
     const charge = (): void => {
       tracked.servedAt = clock.now();
-      queue.allowance.spend(tracked.servedAt);
+      queue.limiter.spend(tracked.servedAt);
     };
     // Set beforehand, since the watch may bring the result before the answer does.
     tracked.heldUntil = sentAt + RETRY_MS;
-    loop.resized = { at: sentAt, savedMs: Math.max(0, loop.exitedAt + kubeletWaitMs(loop.tally) - sentAt) };
+    loop.resized = { at: sentAt, savedMs: Math.max(0, loop.exitedAt + kubeletWaitMs(loop.history) - sentAt) };
     try {
-      await resize(client, tracked.pod, loop.container, change, loop.tally);
+      await resize(client, tracked.pod, loop.container, change, loop.history);
       charge();
       tracked.failedResizes = 0;
     } catch (error) {
-      if (loop.container.note?.run !== loop.tally.run) loop.resized = undefined;
+      if (loop.container.record?.run !== loop.history.run) loop.resized = undefined;
       const obstacle = obstacleFrom(error, tracked.exits.hasPodLevelResources);
       if (obstacle) return this.block(tracked, tracked.loops.get(loop.container.name) ?? loop, obstacle, clock.now());
       if (hasCode(error, 404, 409)) return;
       // A resize with no clear answer may have been made.
       if (!(error instanceof ApiError) || error.code >= 500) charge();
-      // Ever more rarely, so that another webhook's outage does not use up the node's allowance.
+      // Ever more rarely, so that another webhook's outage does not use up the node's limiter.
       const failures = (tracked.failedResizes = (tracked.failedResizes ?? 0) + 1);
       tracked.heldUntil = clock.now() + Math.min(RETRY_MS * 2 ** (failures - 1), LONGEST_RETRY_MS);
       throw error;

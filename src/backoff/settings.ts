@@ -1,5 +1,5 @@
 import { Type, type Static } from 'typebox';
-import { section } from '../settings/section.js';
+import { section } from '../runtime/settings-section.js';
 
 export const BackoffSettingsSchema = section({
   enabled: Type.Boolean({ default: true }),

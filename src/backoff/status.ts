@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeClient } from '../kube/client.js';
-import { toConditions, type Finding } from '../kube/conditions.js';
+import { toConditions, type ConditionInput } from '../kube/conditions.js';
 import { BACKOFF_POLICIES } from '../kube/resources.js';
 import { writeStatus } from '../kube/status.js';
 import { forEachSettled } from '../runtime/concurrency.js';
@@ -29,7 +29,7 @@ function problemsOf(members: Members | undefined): { obstacle: Obstacle; pods: s
 function statusOf({ generation, status }: Policy, members: Members | undefined, now: Date): PolicyStatus {
   const problems = problemsOf(members);
   const sentences = problems.map(({ obstacle, pods }) => `${listSome(pods)}: ${describeObstacle(obstacle)}.`);
-  const finding: Finding = {
+  const finding: ConditionInput = {
     type: 'Effective',
     holds: problems.length === 0,
     reason: problems[0]?.obstacle.reason ?? 'NoObstacle',

@@ -4,19 +4,19 @@ import { entryOf } from '../runtime/maps.js';
 import { PodDetail } from '../topology/pod-detail.js';
 import { isLeaving, type Pod } from '../topology/pod.js';
 import type { Topology } from '../topology/topology.js';
-import { Allowance } from './allowance.js';
 import { DEFAULT_CURVE, type Curve } from './curve.js';
+import { EFFECT_WITHIN_MS, type CrashLoop } from './decide.js';
 import { annotatedPod, type AnnotatedPod, type ExitedContainer, type PodExits } from './exits.js';
+import { historyOf } from './history.js';
+import { RateLimiter } from './rate-limiter.js';
 import type { Policy } from './schema.js';
-import { EFFECT_WITHIN_MS, type Loop } from './step.js';
-import { tallyOf } from './tally.js';
 
 /** An annotated pod in which a container has exited. Times are on our monotonic clock. */
 export interface TrackedPod {
   pod: Pod;
   policy: string | undefined;
   exits: PodExits;
-  loops: Map<string, Loop>;
+  loops: Map<string, CrashLoop>;
   /** Its last early restart, which decides its place in the node's queue. */
   servedAt: number;
   /** Set by a write, since our copy of the pod is then out of date. News of the pod lifts it. */
@@ -29,7 +29,7 @@ export interface TrackedPod {
 
 export interface NodeQueue {
   name: string;
-  allowance: Allowance;
+  limiter: RateLimiter;
   /** The pods with a waiting container. */
   waiting: Set<TrackedPod>;
   /** Nothing can be due before this. */
@@ -131,47 +131,52 @@ export class Tracker {
   }
 
   private queueOf(name: string): NodeQueue {
-    return entryOf(this.queues, name, () => ({ name, allowance: new Allowance(), waiting: new Set(), visitAt: 0 }));
+    return entryOf(this.queues, name, () => ({ name, limiter: new RateLimiter(), waiting: new Set(), visitAt: 0 }));
   }
 
-  /** A node's allowance outlives its pods, and goes with the node. */
+  /** A node's limiter outlives its pods, and goes with the node. */
   private dropQueueIfGone(name: string): void {
     if (!this.options.topology.nodes.named(name) && this.queues.get(name)?.waiting.size === 0) this.queues.delete(name);
   }
 
   /** Counts another process's restart against the node's limit, in case we take over. */
-  private adoptRestart(tracked: TrackedPod, { name, note }: ExitedContainer, queue: NodeQueue, isNew: boolean): void {
-    const isKnown = note?.run === tracked.loops.get(name)?.container.note?.run;
-    if (!note || isKnown || (!isNew && this.options.isLeader())) return;
-    const at = this.options.clock.now() - (isNew ? ageOf(note.writtenAt) : 0);
-    queue.allowance.spend(at);
+  private adoptRestart(tracked: TrackedPod, { name, record }: ExitedContainer, queue: NodeQueue, isNew: boolean): void {
+    const isKnown = record?.run === tracked.loops.get(name)?.container.record?.run;
+    if (!record || isKnown || (!isNew && this.options.isLeader())) return;
+    const at = this.options.clock.now() - (isNew ? ageOf(record.writtenAt) : 0);
+    queue.limiter.spend(at);
     tracked.servedAt = Math.max(tracked.servedAt, at);
   }
 
-  private confirmRestart(pod: Pod, loop: Loop, { restartCount, note }: ExitedContainer): void {
-    if (!loop.resized || restartCount <= loop.tally.run) return;
+  private confirmRestart(pod: Pod, loop: CrashLoop, { restartCount, record }: ExitedContainer): void {
+    if (!loop.resized || restartCount <= loop.history.run) return;
     const { at, savedMs } = loop.resized;
     loop.resized = undefined;
-    // Without its note, the resize lost a race with the kubelet's own restart.
-    if (note?.run !== loop.tally.run || this.options.clock.now() - at >= EFFECT_WITHIN_MS) return;
+    // Without its record, the resize lost a race with the kubelet's own restart.
+    if (record?.run !== loop.history.run || this.options.clock.now() - at >= EFFECT_WITHIN_MS) return;
     loop.blocked = undefined;
     if (savedMs !== undefined) this.options.onEarlyRestart(pod, savedMs);
   }
 
-  private follow(tracked: TrackedPod, container: ExitedContainer, wasWatched: boolean): Loop {
+  private follow(tracked: TrackedPod, container: ExitedContainer, wasWatched: boolean): CrashLoop {
     const now = this.options.clock.now();
     const known = tracked.loops.get(container.name);
     if (known) this.confirmRestart(tracked.pod, known, container);
 
-    const tally = tallyOf(known?.tally, container, tracked.exits.startedAt, this.curveOf(tracked).resetSeconds * 1000);
+    const history = historyOf(
+      known?.history,
+      container,
+      tracked.exits.startedAt,
+      this.curveOf(tracked).resetSeconds * 1000,
+    );
     // The node's clock may differ from ours, so it is trusted only for an exit that we did not see happen.
     const { finishedAt } = container.lastExit;
     const exitedAt = wasWatched || !finishedAt ? now : now - ageOf(finishedAt);
-    const loop: Loop =
-      known?.tally.run === tally.run
-        ? Object.assign(known, { container, tally })
-        : { container, tally, seenAt: now, exitedAt, blocked: known?.blocked };
-    if (container.note?.run === container.restartCount && container.isWaiting) loop.resized ??= { at: now };
+    const loop: CrashLoop =
+      known?.history.run === history.run
+        ? Object.assign(known, { container, history })
+        : { container, history, seenAt: now, exitedAt, blocked: known?.blocked };
+    if (container.record?.run === container.restartCount && container.isWaiting) loop.resized ??= { at: now };
     return loop;
   }
 }

@@ -1,6 +1,6 @@
 import { Type } from 'typebox';
-import type { Outcome, Webhook } from '../kube/admission.js';
-import { annotationPatch } from '../kube/annotation-patch.js';
+import type { Outcome, Webhook } from '../feature/admission.js';
+import { annotationPatch } from '../feature/annotation-patch.js';
 import type { Collection } from '../kube/collection.js';
 import { matches, type Labels } from '../kube/selector.js';
 import { truncate } from '../runtime/text.js';

@@ -2,8 +2,7 @@ import { Type, type Static } from 'typebox';
 import { conditionList, countOrPercent, labelKey, labelSelector, type Definition } from '../kube/definition.js';
 import { identityOf, type Identity, type KubeObject } from '../kube/identity.js';
 import { ZONE_BUDGETS } from '../kube/resources.js';
-
-export const ZONE_LABEL = 'topology.kubernetes.io/zone';
+import { ZONE_LABEL } from '../topology/zone.js';
 
 const MOST_INT32 = 2_147_483_647;
 

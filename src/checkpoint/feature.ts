@@ -1,11 +1,12 @@
-import type { Feature, FeatureContext } from '../runtime/feature.js';
+import type { Feature, FeatureContext } from '../feature/feature.js';
+import type { CheckpointSettings } from './settings.js';
 import { markPod } from './webhook.js';
 
-export function checkpointFeature({ settings }: FeatureContext): Feature {
+export function checkpointFeature({ settings }: FeatureContext<CheckpointSettings>): Feature {
   return {
     webhooks: {
       checkpoint: {
-        review: (request) => markPod(request, settings().checkpoint),
+        review: (request) => markPod(request, settings()),
         fallback: (_request, reason, cause) => ({
           verdict: 'warned',
           reason,

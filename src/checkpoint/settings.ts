@@ -1,6 +1,6 @@
 import { Type, type Static } from 'typebox';
 import { labelSelector } from '../kube/definition.js';
-import { section } from '../settings/section.js';
+import { section } from '../runtime/settings-section.js';
 import { DEFAULT_KEYS, DEFAULT_NAMESPACES } from './marks.js';
 
 const COMPONENTS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];

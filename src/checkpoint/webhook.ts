@@ -1,6 +1,6 @@
 import { Type } from 'typebox';
-import type { AdmissionRequest, Outcome } from '../kube/admission.js';
-import { annotationPatch } from '../kube/annotation-patch.js';
+import type { AdmissionRequest, Outcome } from '../feature/admission.js';
+import { annotationPatch } from '../feature/annotation-patch.js';
 import { matches } from '../kube/selector.js';
 import { validator } from '../runtime/validation.js';
 import { isMirror, optsOut } from './marks.js';

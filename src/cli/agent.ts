@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { KubeConfig } from '@kubernetes/client-node';
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import type { RawPod } from '../checkpoint/agent/pod.js';
+import type { RawPod } from '../agent/pod.js';
 import { DEFAULT_KEYS, DEFAULT_NAMESPACES } from '../checkpoint/marks.js';
 import { messageOf } from '../runtime/errors.js';
 import { httpsHost, namespaceName, wholeNumber } from './flags.js';
@@ -59,10 +59,7 @@ function standbyPod(file: string): RawPod {
 
 async function run(flags: Flags, command: Command): Promise<void> {
   const termination = interruption();
-  const [{ pino }, { runLiveAgent, runStandby }] = await Promise.all([
-    import('pino'),
-    import('../checkpoint/agent/agent.js'),
-  ]);
+  const [{ pino }, { runLiveAgent, runStandby }] = await Promise.all([import('pino'), import('../agent/agent.js')]);
   const formatters = { level: (level: string) => ({ level }) };
   const options = {
     namespaces: flags.namespaces,

@@ -1,7 +1,7 @@
 import { InvalidArgumentError, type Command } from 'commander';
 import { isIP } from 'node:net';
+import { DEFAULT_NAMESPACE, serviceHost } from '../kube/names.js';
 import { printable } from '../runtime/text.js';
-import { DEFAULT_NAMESPACE, serviceHost } from '../settings/names.js';
 import { namespaceName, wholeNumber } from './flags.js';
 
 interface Flags {

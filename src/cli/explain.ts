@@ -7,7 +7,7 @@ async function run(words: string[], flags: ClusterFlags & { output: string }, co
   if (!name) command.error('error: name a pod or a node, as pod/NAME or node/NAME');
   const [{ userClient }, { drawExplanation, explainTarget }] = await Promise.all([
     import('./cluster.js'),
-    import('../inspect/explain-target.js'),
+    import('../inspect/explain.js'),
   ]);
   const { client, namespace } = userClient(flags);
   const explanation = await explainTarget(

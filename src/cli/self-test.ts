@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { DEFAULT_NAMESPACE } from '../settings/names.js';
+import { DEFAULT_NAMESPACE } from '../kube/names.js';
 import { namespaceName, withClusterFlags, type ClusterFlags } from './flags.js';
 
 async function run(flags: ClusterFlags): Promise<void> {

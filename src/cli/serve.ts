@@ -1,7 +1,7 @@
 import { isIP } from 'node:net';
 import { setFlagsFromString } from 'node:v8';
 import { InvalidArgumentError, type Command } from 'commander';
-import { DEFAULT_NAMESPACE, serviceHost } from '../settings/names.js';
+import { DEFAULT_NAMESPACE, serviceHost } from '../kube/names.js';
 import { httpsHost, namespaceName, wholeNumber } from './flags.js';
 import { interruption } from './signals.js';
 

@@ -13,9 +13,9 @@ interface Flags extends ClusterFlags {
 const REDRAW_MS = 200;
 
 async function run(name: string | undefined, flags: Flags): Promise<void> {
-  const [{ userClient }, { Observation }, { drawBudgets, reportBudgets }] = await Promise.all([
+  const [{ userClient }, { Observation, reportBudgets }, { drawBudgets }] = await Promise.all([
     import('./cluster.js'),
-    import('../inspect/observation.js'),
+    import('../budget/index.js'),
     import('../inspect/status.js'),
   ]);
   const screen = standardScreen();

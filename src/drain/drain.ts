@@ -1,15 +1,14 @@
-import { describeRefusal } from '../budget/messages.js';
-import { isOpen, refuseReady } from '../budget/rule.js';
-import { zoneOf } from '../budget/zone.js';
+import { describeRefusal, isOpen, refuseReady } from '../budget/index.js';
 import type { KubeClient } from '../kube/client.js';
 import { forEachSettled } from '../runtime/concurrency.js';
 import { listSome } from '../runtime/text.js';
 import type { Node } from '../topology/node.js';
-import { NodeApi } from './node-api.js';
+import { zoneOf } from '../topology/zone.js';
+import { NodeClient } from './node-client.js';
 import { budgetsOver, groupsOf, objectorsOn, unfinishedNodes, type Group } from './plan.js';
 import { describeObjectors } from './pods.js';
 import { progressOf, remainingFor } from './progress.js';
-import { PATIENCE_MS, Recovery } from './recovery.js';
+import { AwaitedWorkloads, PATIENCE_MS } from './recovery.js';
 import type { Reporter, Wait } from './report.js';
 import type { DrainView } from './view.js';
 import { SCHEDULER_LAG_MS, WRITES_AT_ONCE, ZoneDrain, type Run } from './zone-drain.js';
@@ -107,8 +106,8 @@ export async function drain(
   const startedAt = performance.now();
   const { selector, restart } = view.options;
   const inherited = restart ? [] : view.nodes().flatMap((node) => progressOf(node)?.awaited ?? []);
-  const nodeApi = new NodeApi(client, selector, signal);
-  const run: Run = { client, view, nodeApi, recovery: new Recovery(view, inherited), reporter, signal };
+  const nodeClient = new NodeClient(client, selector, signal);
+  const run: Run = { client, view, nodeClient, recovery: new AwaitedWorkloads(view, inherited), reporter, signal };
   const left = new Set(unfinishedNodes(view).map(({ uid }) => uid));
   const nodes = left.size;
   view.follow();
@@ -123,6 +122,6 @@ export async function drain(
     for (const { uid } of group.nodes) left.delete(uid);
   }
   const waits = await lastWaits(run);
-  await forEachSettled(view.nodes(), WRITES_AT_ONCE, (node) => nodeApi.forget(node));
+  await forEachSettled(view.nodes(), WRITES_AT_ONCE, (node) => nodeClient.forget(node));
   reporter.tell({ event: 'done', nodes, zones, seconds: Math.round(performance.now() - startedAt) / 1000, waits });
 }

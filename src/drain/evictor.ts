@@ -1,12 +1,10 @@
-import { blockingBuiltInBudgets } from '../budget/built-in.js';
-import type { Census } from '../budget/census.js';
-import { refuseReady } from '../budget/rule.js';
-import type { Zone } from '../budget/zone.js';
+import { blockingBuiltInBudgets, refuseReady, type Census } from '../budget/index.js';
 import type { KubeClient } from '../kube/client.js';
 import { pathOf, PODS } from '../kube/resources.js';
 import { messageOf } from '../runtime/errors.js';
 import { entryOf } from '../runtime/maps.js';
 import type { Pod } from '../topology/pod.js';
+import type { Zone } from '../topology/zone.js';
 import { classifyEviction } from './errors.js';
 import { nameOf } from './pods.js';
 import type { Reporter, Wait } from './report.js';

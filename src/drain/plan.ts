@@ -1,11 +1,10 @@
 // Which zone goes next, and what would happen in each.
-import type { Census } from '../budget/census.js';
-import { isOpen } from '../budget/rule.js';
-import { UNLABELLED, zoneOf, type Zone } from '../budget/zone.js';
+import { isOpen, type Census } from '../budget/index.js';
 import { groupBy } from '../runtime/maps.js';
 import { naturally } from '../runtime/text.js';
 import type { Node } from '../topology/node.js';
 import { isFinished } from '../topology/pod.js';
+import { UNLABELLED, zoneOf, type Zone } from '../topology/zone.js';
 import { nameOf, type Objector } from './pods.js';
 import { hasOthersCordon, isMidDrain, progressOf, remainingFor } from './progress.js';
 import type { DrainView } from './view.js';

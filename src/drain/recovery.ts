@@ -31,7 +31,7 @@ export function neededOf({ ready, unready }: Awaited, fleet: Fleet, isPatient: b
   return isPatient || isUndecided || fleet.pods.some(isStarting) ? before : 0;
 }
 
-export class Recovery {
+export class AwaitedWorkloads {
   private readonly awaited = new Map<string, Awaited>();
 
   constructor(

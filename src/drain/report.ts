@@ -1,8 +1,8 @@
 // What a drain tells its user, as text or as one JSON object a line.
-import type { Zone } from '../budget/zone.js';
 import { groupBy } from '../runtime/maps.js';
 import type { Screen } from '../runtime/screen.js';
 import { duration, listSome, plural, printable, truncate } from '../runtime/text.js';
+import type { Zone } from '../topology/zone.js';
 import type { DrainOptions } from './options.js';
 import type { Plan, Priority } from './plan.js';
 

@@ -1,7 +1,4 @@
-import type { Census } from '../budget/census.js';
-import { ZONE_LABEL } from '../budget/schema.js';
-import type { BudgetState } from '../budget/state.js';
-import { Observation } from '../inspect/observation.js';
+import { Observation, type BudgetState, type Census } from '../budget/index.js';
 import { hasCode, type KubeClient } from '../kube/client.js';
 import { identityOf, type Identity, type KubeObject } from '../kube/identity.js';
 import { DAEMON_SETS, NODES, pathOf } from '../kube/resources.js';
@@ -14,6 +11,7 @@ import type { Node } from '../topology/node.js';
 import { PodDetail } from '../topology/pod-detail.js';
 import type { Pod } from '../topology/pod.js';
 import type { Topology } from '../topology/topology.js';
+import { ZONE_LABEL } from '../topology/zone.js';
 import type { DrainOptions } from './options.js';
 import { detailOf, nameOf, treatmentOf, type Detail, type Objector, type Treatment } from './pods.js';
 import { progressOf } from './progress.js';
@@ -131,7 +129,7 @@ export class DrainView {
   /** The census of each budget that selects the pod. */
   censusesOf(pod: Pod): Census[] {
     if (this.state.budgets.in(pod.namespace).size === 0) return [];
-    const { censuses } = this.state.survey(pod.namespace);
+    const { censuses } = this.state.snapshot(pod.namespace);
     return censuses.filter((census) => census.selects(pod)).map((census) => census.partOf(pod));
   }
 

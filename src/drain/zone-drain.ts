@@ -6,13 +6,13 @@ import { messageOf } from '../runtime/errors.js';
 import { listSome } from '../runtime/text.js';
 import type { Node } from '../topology/node.js';
 import { isTerminating, type Pod } from '../topology/pod.js';
-import { runCommand } from './command.js';
 import { Evictor } from './evictor.js';
-import type { NodeApi } from './node-api.js';
+import { runCommand } from './exec.js';
+import type { NodeClient } from './node-client.js';
 import type { Group } from './plan.js';
 import { describeObjectors, nameOf } from './pods.js';
 import { hasOthersCordon, progressOf, remainingFor, type Awaited } from './progress.js';
-import type { Recovery } from './recovery.js';
+import type { AwaitedWorkloads } from './recovery.js';
 import type { Reporter, Wait } from './report.js';
 import type { DrainView } from './view.js';
 
@@ -25,8 +25,8 @@ const GIVE_UP_AFTER_FAILURE_MS = 15_000;
 export interface Run {
   client: KubeClient;
   view: DrainView;
-  nodeApi: NodeApi;
-  recovery: Recovery;
+  nodeClient: NodeClient;
+  recovery: AwaitedWorkloads;
   reporter: Reporter;
   signal: AbortSignal;
 }
@@ -52,7 +52,7 @@ export class ZoneDrain {
   private readonly tasks = new Set<Promise<void>>();
   private readonly expected = new Set<string>();
   private commands = 0;
-  private standing = '';
+  private fingerprint = '';
   private changedAt = 0;
   private finishedAtLastLoan = 0;
 
@@ -102,8 +102,8 @@ export class ZoneDrain {
     this.expectLosses(evicting);
     this.evictor.want(pods.filter((pod) => !isTerminating(pod)));
 
-    const standing = [...this.jobs.map(({ stage }) => stage), pods.length].join();
-    if (standing !== this.standing) [this.standing, this.changedAt] = [standing, performance.now()];
+    const fingerprint = [...this.jobs.map(({ stage }) => stage), pods.length].join();
+    if (fingerprint !== this.fingerprint) [this.fingerprint, this.changedAt] = [fingerprint, performance.now()];
     const stalledMs = this.tasks.size > 0 ? 0 : performance.now() - this.changedAt;
     // With --uncordon, replacements usually wait for their own nodes, which is no news.
     const mayReturn =
@@ -129,10 +129,10 @@ export class ZoneDrain {
   }
 
   private async cordon(job: Job): Promise<Stage> {
-    const { nodeApi, reporter, signal } = this.run;
+    const { nodeClient, reporter, signal } = this.run;
     signal.throwIfAborted();
-    job.node = (await nodeApi.cordon(job.node, job.awaited)) ?? job.node;
-    const residents = await nodeApi.podsOn(job.node);
+    job.node = (await nodeClient.cordon(job.node, job.awaited)) ?? job.node;
+    const residents = await nodeClient.podsOn(job.node);
     job.residents = new Set(residents.map(({ uid }) => uid));
     job.podsVersion = newest(residents.map(({ resourceVersion }) => resourceVersion));
     reporter.tell({ event: 'cordoned', node: job.node.name });
@@ -160,7 +160,7 @@ export class ZoneDrain {
   }
 
   private async service(job: Job): Promise<Stage> {
-    const { view, nodeApi, reporter, signal } = this.run;
+    const { view, nodeClient, reporter, signal } = this.run;
     const { exec: command, environment, uncordon = false } = view.options;
     const node = job.node.name;
     if (command !== undefined) {
@@ -169,7 +169,7 @@ export class ZoneDrain {
       await runCommand({ command, node, environment, signal, onLine }).finally(() => this.commands--);
       reporter.tell({ event: 'executed', node });
     }
-    const written = await nodeApi.markFinished(view.current(job.node) ?? job.node, command, uncordon);
+    const written = await nodeClient.markFinished(view.current(job.node) ?? job.node, command, uncordon);
     job.node = written ?? job.node;
     if (!uncordon) return 'done';
     if (!written || written.isCordoned) return 'returning';
@@ -178,7 +178,7 @@ export class ZoneDrain {
   }
 
   private checkReady(job: Job): void {
-    const { view, nodeApi, reporter } = this.run;
+    const { view, nodeClient, reporter } = this.run;
     const node = view.current(job.node);
     if (!node) return this.end(job, 'deleted');
     // An older version may not show that the command took the node down.
@@ -186,7 +186,7 @@ export class ZoneDrain {
     if (hasOthersCordon(node)) return this.end(job, 'leftCordoned');
     if (node.isDown) return;
     this.begin(job, async () => {
-      await nodeApi.uncordon(node);
+      await nodeClient.uncordon(node);
       reporter.tell({ event: 'uncordoned', node: node.name });
       return 'done';
     });
@@ -197,7 +197,7 @@ export class ZoneDrain {
    * wait for ever. So the fullest node is opened again until another has finished. Gives whether it opened one.
    */
   private manageLoans(isStuck: boolean): boolean {
-    const { view, nodeApi, reporter } = this.run;
+    const { view, nodeClient, reporter } = this.run;
     const evicting = this.at('evicting');
     const finished = this.at('done', 'failed').length;
     if (finished > this.finishedAtLastLoan) for (const job of this.at('lent')) this.begin(job, () => this.cordon(job));
@@ -208,7 +208,7 @@ export class ZoneDrain {
     if (!job) return false;
     this.finishedAtLastLoan = finished;
     this.begin(job, async () => {
-      await nodeApi.uncordon(job.node);
+      await nodeClient.uncordon(job.node);
       reporter.tell({ event: 'lent', node: job.node.name });
       return 'lent';
     });

@@ -1,19 +1,14 @@
+import type { Gatekeepers } from '../budget/index.js';
 import { ignoring, type KubeClient } from '../kube/client.js';
 import type { KubeObject } from '../kube/identity.js';
+import { DEFAULT_NAMESPACE, OBJECT_NAME } from '../kube/names.js';
 import { CONFIG_MAPS, MUTATING_WEBHOOKS, NAMESPACES, pathOf, VALIDATING_WEBHOOKS } from '../kube/resources.js';
 import {
   evictionWebhooks,
   trimWebhookConfiguration,
   type WebhookConfiguration,
 } from '../kube/webhook-configuration.js';
-import { DEFAULT_NAMESPACE, OBJECT_NAME } from '../settings/names.js';
 import { parseSettings, SETTINGS_KEY } from '../settings/settings.js';
-
-export interface Gatekeepers {
-  /** Whether the API server asks Zonewarden about evictions in the namespace. */
-  isEnforced: boolean;
-  otherWebhooks: string[];
-}
 
 async function readConfigurations(client: KubeClient): Promise<WebhookConfiguration[] | undefined> {
   const lists = [VALIDATING_WEBHOOKS, MUTATING_WEBHOOKS].map((resource) => client.list<KubeObject>(pathOf(resource)));

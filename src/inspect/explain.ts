@@ -1,124 +1,76 @@
-import { blockingBuiltInBudgets, builtInBudgetsOf } from '../budget/built-in.js';
-import type { Reservation } from '../budget/ledger.js';
-import { describeRefusal } from '../budget/messages.js';
-import { overrideOf, unreadableOverrides } from '../budget/override.js';
-import { Round } from '../budget/round.js';
-import type { BudgetState } from '../budget/state.js';
-import { takeSurvey } from '../budget/survey.js';
-import { pass, type Refusal, type Verdict } from '../budget/verdict.js';
-import { listSome, printable } from '../runtime/text.js';
-import { ALLOW_EVICTION_UNTIL, isLeaving, type Pod } from '../topology/pod.js';
-import type { Gatekeepers } from './admission-setup.js';
+import { explainPods, Observation, type PodExplanation } from '../budget/index.js';
+import type { KubeClient } from '../kube/client.js';
+import { groupBy } from '../runtime/maps.js';
+import type { Screen } from '../runtime/screen.js';
+import { naturally, plural, printable } from '../runtime/text.js';
+import { staysWithNode, type Pod } from '../topology/pod.js';
+import type { Topology } from '../topology/topology.js';
+import { AdmissionSetup } from './admission-setup.js';
 
-export interface Obstacle {
-  reason: Refusal['reason'];
-  /** Absent where only a built-in budget is in the way. */
-  budget?: string;
-  zone?: string;
-  waitingFor: string[];
-  message: string;
-  advice: string;
-}
+export type Target = { kind: 'pod'; namespace: string; name: string } | { kind: 'node'; name: string };
 
-export interface PodExplanation {
-  namespace: string;
-  name: string;
-  node: string | undefined;
+export type Explanation = Target & {
+  /** For a node: whether every pod that a drain takes could go now, together. */
   evictable: boolean;
-  /** The ZoneDisruptionBudgets that select it. */
-  budgets: string[];
-  builtInBudgets: string[];
-  otherWebhooks: string[];
-  obstacles: Obstacle[];
+  pods: PodExplanation[];
   notes: string[];
+};
+
+function podsOf(topology: Topology, target: Target): Pod[] {
+  if (target.kind === 'pod') {
+    const pod = topology.pods.get(target.namespace, target.name);
+    if (!pod) throw new Error(`there is no pod ${target.name} in namespace ${target.namespace}`);
+    return [pod];
+  }
+  if (!topology.nodes.named(target.name)) throw new Error(`there is no node ${target.name}`);
+  const pods = [...topology.pods.all()].filter((pod) => pod.node === target.name && !staysWithNode(pod));
+  return pods.sort((left, right) => naturally(left.namespace, right.namespace) || naturally(left.name, right.name));
 }
 
-function awaitedBy(refusal: Refusal): string[] {
-  if (refusal.reason === 'ZoneLimitReached') return refusal.waitingFor.map(({ pod }) => pod);
-  return refusal.reason === 'OtherZoneDisrupted'
-    ? refusal.disrupted.flatMap(({ waitingFor }) => waitingFor.map(({ pod }) => pod))
-    : [];
-}
-
-function builtInAdvice(names: readonly string[]): string {
-  if (names.length > 1) return 'Narrow or delete all but one of those PodDisruptionBudgets.';
-  return `Wait until PodDisruptionBudget ${listSome(names)} has room, or relax it.`;
-}
-
-function adviceOn(refusal: Refusal, pod: Pod, now: number): string {
-  if (refusal.reason === 'BuiltInBudget') return builtInAdvice(refusal.names);
-  if (refusal.reason === 'OwnerUnknown')
-    return printable(`Check ${refusal.fleet.owner.kind} ${refusal.fleet.owner.name}.`);
-  if (refusal.reason === 'ZoneLimitReached' && refusal.limit === 0)
-    return `Raise maxUnavailable in budget ${refusal.budget.name}.`;
-  const awaited = awaitedBy(refusal);
-  const until = new Date(now + 15 * 60_000).toISOString().replace(/:\d\d\.\d+Z$/, ':00Z');
-  const wait =
-    awaited.length > 0 ? `Wait for ${listSome(awaited, 3)} to be Ready or replaced.` : 'Wait: this passes by itself.';
-  return `${wait} To move this pod regardless:\nkubectl annotate -n ${pod.namespace} pod ${pod.name} --overwrite ${ALLOW_EVICTION_UNTIL}=${until}`;
-}
-
-function notesOn(verdict: Verdict, now: number): string[] {
-  if (!verdict.allowed) return [];
-  if (verdict.override) return [`It passes regardless of its budgets, by ${verdict.override.cause}.`];
-  return verdict.warnings.map(
-    (warning) => `With enforcement: Enforce it would be refused by ${describeRefusal(warning, now)}`,
-  );
-}
-
-/** Judges pods of one namespace with the server's own functions, as if they were evicted together, in this order. */
-export function explainPods(
-  state: BudgetState,
-  namespace: string,
-  pods: readonly Pod[],
-  gatekeepers: Gatekeepers,
-  now: number,
-): PodExplanation[] {
-  const survey = takeSurvey(state, state.ledgers.of(namespace));
-  const round = new Round(state, survey, [], () => state.newId());
-  const ahead: Pick<Reservation, 'name' | 'labels'>[] = [];
-
-  return pods.map((pod) => {
-    const { name, node } = pod;
-    const budgets = survey.censuses.filter((census) => census.selects(pod)).map(({ budget }) => budget.name);
-    const candidate = {
-      eviction: { namespace, name, isDryRun: false },
-      pod,
-      serverTime: now,
-      override: overrideOf(state, pod, now),
-    };
-    const verdict = isLeaving(pod) || !gatekeepers.isEnforced ? pass('NotEnforced') : round.decide(candidate);
-    const obstacles = (verdict.allowed ? [] : verdict.refusals).map((refusal): Obstacle => ({
-      reason: refusal.reason,
-      budget: refusal.budget.name,
-      zone: refusal.zone,
-      waitingFor: awaitedBy(refusal),
-      message: describeRefusal(refusal, now),
-      advice: adviceOn(refusal, pod, now),
-    }));
-    const blocking = isLeaving(pod) ? [] : blockingBuiltInBudgets(state.topology, pod, ahead);
-    if (blocking.length > 0 && !obstacles.some(({ reason }) => reason === 'BuiltInBudget')) {
-      const message = `PodDisruptionBudget ${listSome(blocking)} allows no eviction of this pod now`;
-      obstacles.push({ reason: 'BuiltInBudget', waitingFor: [], message, advice: builtInAdvice(blocking) });
+export async function explainTarget(client: KubeClient, target: Target): Promise<Explanation> {
+  const setup = await AdmissionSetup.read(client);
+  const namespace = target.kind === 'pod' ? target.namespace : undefined;
+  const observation = await Observation.take(client, { namespace, passTaints: setup.passTaints });
+  try {
+    const pods: PodExplanation[] = [];
+    for (const [name, group] of groupBy(podsOf(observation.topology, target), (pod) => pod.namespace)) {
+      pods.push(...explainPods(observation.state, name, group, await setup.gatekeepersOf(name), Date.now()));
     }
-    if (obstacles.length === 0) ahead.push(pod);
+    return { ...target, evictable: pods.every(({ evictable }) => evictable), pods, notes: setup.notes };
+  } finally {
+    observation.stop();
+  }
+}
 
-    const notes = [...notesOn(verdict, now), ...unreadableOverrides(state, pod)];
-    if (isLeaving(pod)) notes.push('It is already terminating or finished.');
-    if (!gatekeepers.isEnforced && budgets.length > 0)
-      notes.push('Its budgets are not enforced: evictions in this namespace are not sent to Zonewarden.');
-    const builtInBudgets = builtInBudgetsOf(state.topology, pod).map((budget) => budget.name);
-    const { otherWebhooks } = gatekeepers;
-    return {
-      namespace,
-      name,
-      node,
-      evictable: obstacles.length === 0,
-      budgets,
-      builtInBudgets,
-      otherWebhooks,
-      obstacles,
-      notes,
-    };
-  });
+function details(pod: PodExplanation): string[] {
+  const named = (label: string, names: readonly string[]): string[] =>
+    names.length > 0 ? [`${label}: ${names.join(', ')}`] : [];
+  const advice = [...new Set(pod.obstacles.map((obstacle) => obstacle.advice))];
+  return [
+    ...pod.obstacles.map(({ message }) => message),
+    ...(pod.evictable ? named('Within budget', pod.budgets) : []),
+    ...named('Also subject to PodDisruptionBudget', pod.builtInBudgets),
+    ...named('Also asked, and free to refuse, is the webhook', pod.otherWebhooks),
+    ...pod.notes,
+    ...advice.flatMap((text) => text.replace('\n', '\n  ').split('\n')),
+  ].map(printable);
+}
+
+export function drawExplanation({ kind, name, evictable, pods, notes }: Explanation, screen: Screen): string[] {
+  const paint = (isGood: boolean, text: string): string => screen.paint(isGood ? 'green' : 'red', text);
+  const answer = paint(evictable, `${evictable ? 'can' : 'cannot'} be ${kind === 'pod' ? 'evicted' : 'drained'} now`);
+  const lines = [`${kind}/${name} ${answer}.`];
+  const quiet = pods.filter((pod) => details(pod).length === 0);
+  for (const pod of pods) {
+    if (kind === 'pod') lines.push(...details(pod).map((line) => `  ${line}`));
+    else if (!quiet.includes(pod)) {
+      lines.push(`  ${pod.namespace}/${pod.name} ${paint(pod.evictable, pod.evictable ? 'can go' : 'must wait')}`);
+      lines.push(...details(pod).map((line) => `    ${line}`));
+    }
+  }
+  if (quiet.length > 0)
+    lines.push(
+      `  No budget selects ${kind === 'pod' ? 'it' : `${quiet.length} of its ${plural(pods.length, 'pod')}`}.`,
+    );
+  return [...lines, ...notes.map((note) => `  ${note}`)];
 }

@@ -1,65 +1,10 @@
-import type { Census, LossCause } from '../budget/census.js';
-import type { Turn } from '../budget/ledger.js';
-import { describeLoss } from '../budget/messages.js';
-import { allowedIn, refuseReady } from '../budget/rule.js';
-import type { BudgetState } from '../budget/state.js';
-import type { Refusal } from '../budget/verdict.js';
-import { isUnknown, type Zone } from '../budget/zone.js';
+import { describeLoss, type BudgetReport, type Refusal, type ZoneReport } from '../budget/index.js';
 import type { Screen } from '../runtime/screen.js';
-import { listSome, naturally, plural, printable } from '../runtime/text.js';
-
-export interface ZoneReport {
-  name: string;
-  expected: number;
-  healthy: number;
-  /** How many Ready pods may go now. */
-  allowed: number;
-  /** Why none may, if so. */
-  blockedBy?: Refusal['reason'];
-  unavailable: { pod: string; cause: LossCause; since?: string }[];
-}
-
-export interface BudgetReport {
-  namespace: string;
-  name: string;
-  spec: Census['budget']['spec'];
-  zones: ZoneReport[];
-  problems: string[];
-}
+import { listSome, plural, printable } from '../runtime/text.js';
+import { isUnknown } from '../topology/zone.js';
 
 const MOST_MARKS = 30;
 const MOST_UNKNOWN_ZONES = 5;
-
-function reportZone(census: Census, zone: Zone, turns: readonly Turn[]): ZoneReport {
-  const allowed = allowedIn(census, zone, turns);
-  const part = allowed > 0 ? undefined : census.parts().find((candidate) => candidate.healthyIn(zone) > 0);
-  const losses = [...census.lossesIn(zone).values()].sort((left, right) => naturally(left.pod, right.pod));
-  return {
-    name: zone,
-    expected: census.expectedIn(zone),
-    healthy: census.healthyIn(zone),
-    allowed,
-    blockedBy: part && refuseReady(part, zone, '', turns)?.reason,
-    unavailable: losses.map(({ pod, cause, since }) => ({
-      pod,
-      cause,
-      since: since ? new Date(since).toISOString() : undefined,
-    })),
-  };
-}
-
-export function reportBudgets(state: BudgetState): BudgetReport[] {
-  return [...state.budgets.namespaces()].sort(naturally).flatMap((namespace) => {
-    const { censuses, ledger } = state.survey(namespace);
-    return censuses.map((census) => {
-      const { name, spec, status } = census.budget;
-      const failing = status?.conditions?.filter((condition) => condition.status === 'False');
-      const problems = failing?.map(({ message }) => message) ?? ['It has no status yet. Is Zonewarden running?'];
-      const zones = census.zones().map((zone) => reportZone(census, zone, ledger.spec.turns));
-      return { namespace, name, spec, zones, problems };
-    });
-  });
-}
 
 const WAITS: Partial<Record<Refusal['reason'], string>> = {
   OtherZoneDisrupted: 'waits for another zone',

@@ -11,7 +11,7 @@ export const ConditionSchema = Type.Object({
 
 export type Condition = Static<typeof ConditionSchema>;
 
-export interface Finding {
+export interface ConditionInput {
   type: string;
   holds: boolean;
   reason: string;
@@ -20,12 +20,12 @@ export interface Finding {
 
 /** Keeps the transition time of each condition whose status is unchanged, so that an idle object is never rewritten. */
 export function toConditions(
-  findings: readonly Finding[],
+  conditions: readonly ConditionInput[],
   previous: readonly Condition[] | undefined,
   observedGeneration: number,
   now: Date,
 ): Condition[] {
-  return findings.map(({ type, holds, reason, message }) => {
+  return conditions.map(({ type, holds, reason, message }) => {
     const status = holds ? 'True' : 'False';
     const same = previous?.find((condition) => condition.type === type && condition.status === status);
     const lastTransitionTime = same?.lastTransitionTime ?? now.toISOString().replace(/\.\d+Z$/, 'Z');

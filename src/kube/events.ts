@@ -3,7 +3,7 @@ import NodeCache from 'node-cache';
 import { messageOf } from '../runtime/errors.js';
 import { truncate } from '../runtime/text.js';
 import { ignoring } from './client.js';
-import type { Connection } from './list-watch.js';
+import type { Connection } from './informer.js';
 import { EVENTS, pathOf } from './resources.js';
 
 export interface Notice {

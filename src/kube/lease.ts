@@ -4,7 +4,7 @@ import type { V1Lease } from '@kubernetes/client-node';
 import { repeat } from '../runtime/repeat.js';
 import { ignoring } from './client.js';
 import type { Wire } from './identity.js';
-import type { Connection } from './list-watch.js';
+import type { Connection } from './informer.js';
 import { LEASES, pathOf } from './resources.js';
 
 type Lease = Wire<V1Lease>;

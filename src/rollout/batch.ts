@@ -1,10 +1,10 @@
 // Which pods go together, and how far a batch has come.
-import { UNLABELLED, type Zone } from '../budget/zone.js';
 import { resolveShare } from '../kube/int-or-percent.js';
 import { naturally } from '../runtime/text.js';
 import { ordinalOf } from '../topology/workload.js';
-import { isBroken, isOutdated, isPlaceOf, type Member, type Scene } from './scene.js';
+import { UNLABELLED, type Zone } from '../topology/zone.js';
 import type { Batch, RolloutSpec } from './schema.js';
+import { isBroken, isOutdated, isPlaceOf, type Member, type RolloutSnapshot } from './snapshot.js';
 
 // A batch is recorded in the status, which must stay small.
 export const MOST_PER_BATCH = 1000;
@@ -18,15 +18,15 @@ export function zonesOf(members: readonly Member[]): Zone[] {
   return [...new Set(members.map(({ zone }) => zone))].sort((left, right) => (isAfter(left, right) ? 1 : -1));
 }
 
-export function largestBatch({ maxUnavailable }: RolloutSpec, { members }: Scene, zone: Zone): number {
+export function largestBatch({ maxUnavailable }: RolloutSpec, { members }: RolloutSnapshot, zone: Zone): number {
   const size = [...members.values()].filter((member) => member.zone === zone).length;
   return Math.min(MOST_PER_BATCH, resolveShare(maxUnavailable, size, 'up'));
 }
 
-export function rampedBatch(spec: RolloutSpec, scene: Scene, zone: Zone, step: number): number {
+export function rampedBatch(spec: RolloutSpec, snapshot: RolloutSnapshot, zone: Zone, step: number): number {
   // These may be in any zones. With a mistyped topologyKey, they are all the pods there are.
   if (zone === UNLABELLED) return 1;
-  const largest = largestBatch(spec, scene, zone);
+  const largest = largestBatch(spec, snapshot, zone);
   return spec.growthFactor === 0 ? largest : Math.min(largest, Math.floor(spec.growthFactor ** step));
 }
 
@@ -39,7 +39,7 @@ export function batchOf(candidates: readonly Member[], zone: Zone, size: number,
   return { zone, isRepair: chosen.every(isBroken), startedAt: new Date(now).toISOString(), pods };
 }
 
-export interface Standing {
+export interface BatchProgress {
   /** Still there, and to be evicted. */
   due: Member[];
   /** Still there, but no longer to be evicted in this batch. */
@@ -48,24 +48,24 @@ export interface Standing {
   awaited: string[];
 }
 
-export function standingOf(batch: Batch, scene: Scene, now: number): Standing {
-  const standing: Standing = { due: [], spared: [], awaited: [] };
+export function progressOf(batch: Batch, snapshot: RolloutSnapshot, now: number): BatchProgress {
+  const progress: BatchProgress = { due: [], spared: [], awaited: [] };
   for (const { name, uid } of batch.pods) {
-    const member = scene.members.get(name);
+    const member = snapshot.members.get(name);
     if (!member) {
-      if (scene.sets.some((set) => isPlaceOf(set, name))) standing.awaited.push(name);
+      if (snapshot.sets.some((set) => isPlaceOf(set, name))) progress.awaited.push(name);
     } else if (member.uid === uid && !member.isLeaving) {
       const isDue = batch.isRepair ? isBroken(member) : isOutdated(member) && member.zone === batch.zone;
-      (isDue ? standing.due : standing.spared).push(member);
+      (isDue ? progress.due : progress.spared).push(member);
     } else if (!isBroken(member) && (member.isLeaving || !member.ready || member.availableAt > now)) {
-      standing.awaited.push(name);
+      progress.awaited.push(name);
     }
   }
-  return standing;
+  return progress;
 }
 
 /** Under OrderedReady, a missing pod is not created while one with a lower ordinal is unready. */
-export function holdsBack(broken: Member, awaited: readonly string[], { members }: Scene): boolean {
+export function holdsBack(broken: Member, awaited: readonly string[], { members }: RolloutSnapshot): boolean {
   const { set, name } = broken;
   const isHeld = (other: string): boolean =>
     !members.has(other) && isPlaceOf(set, other) && ordinalOf(other) > ordinalOf(name);

@@ -1,8 +1,8 @@
-import type { Connection } from '../kube/list-watch.js';
+import type { Connection } from '../kube/informer.js';
 import { pause } from '../runtime/clock.js';
 import { repeat } from '../runtime/repeat.js';
 import { Wakeup } from '../runtime/wakeup.js';
-import { Driver, type Tools } from './driver.js';
+import { Reconciler, type Tools } from './reconciler.js';
 import type { Rollout } from './schema.js';
 
 // For what no watch announces: timers, and a change of leader.
@@ -35,7 +35,7 @@ export class Controller {
   private launch({ namespace, name, uid }: Rollout): void {
     if (this.connection.signal.aborted) return;
     const { state, isLeader } = this.tools;
-    const driver = new Driver(this.tools);
+    const reconciler = new Reconciler(this.tools);
     const stopper = new AbortController();
     const { signal } = stopper;
     const wakeup = new Wakeup();
@@ -54,9 +54,9 @@ export class Controller {
     const task = `rollout ${namespace}/${name}`;
     void repeat({ task, intervalMs: TICK_MS, wakeup, signal, log: this.connection.log }, async () => {
       const rollout = state.rollouts.get(namespace, name);
-      if (rollout?.uid !== uid || !(hasNews || (driver.isPending && isLeader()))) return;
+      if (rollout?.uid !== uid || !(hasNews || (reconciler.isPending && isLeader()))) return;
       hasNews = false;
-      await driver.step(rollout).finally(() => pause(REST_MS, signal));
+      await reconciler.step(rollout).finally(() => pause(REST_MS, signal));
     });
   }
 }

@@ -1,7 +1,7 @@
-import type { BudgetState } from '../budget/state.js';
+import type { BudgetState } from '../budget/index.js';
+import type { Feature, FeatureContext } from '../feature/feature.js';
 import { STATEFUL_SETS, ZONE_ROLLOUTS } from '../kube/resources.js';
-import type { Feature, FeatureContext } from '../runtime/feature.js';
-import { RolloutApi } from './api.js';
+import { RolloutClient } from './client.js';
 import { Controller } from './controller.js';
 import { registerRolloutMetrics } from './metrics.js';
 import { trimRollout } from './schema.js';
@@ -13,7 +13,7 @@ import { TemplateChangeWebhook } from './webhook.js';
 export function rolloutFeature(context: FeatureContext, budgetState: BudgetState | undefined): Feature {
   const { connection, topology, watches, events, isLeader } = context;
   const state = new RolloutState(topology, budgetState);
-  const api = new RolloutApi(connection.client);
+  const api = new RolloutClient(connection.client);
   watches.add({ resource: ZONE_ROLLOUTS, into: state.rollouts, trim: trimRollout });
   watches.add({ resource: STATEFUL_SETS, into: state.statefulSets, trim: trimStatefulSet });
 

@@ -1,16 +1,16 @@
 // The wording of a rollout's conditions. None changes with time alone, so a waiting rollout is never rewritten.
-import { describeLoss } from '../budget/messages.js';
-import { UNLABELLED } from '../budget/zone.js';
+import { describeLoss } from '../budget/index.js';
 import { describeSelector } from '../kube/selector.js';
 import { groupBy } from '../runtime/maps.js';
 import { listSome, naturally, plural } from '../runtime/text.js';
+import { UNLABELLED } from '../topology/zone.js';
 import type { Activity } from './plan.js';
-import { expectedPods, type Scene } from './scene.js';
 import type { Batch, RolloutSpec } from './schema.js';
+import { expectedPods, type RolloutSnapshot } from './snapshot.js';
 
 const MOST_PODS_NAMED = 10;
 
-export interface Refusal {
+export interface RefusedEviction {
   pod: string;
   message: string;
 }
@@ -19,7 +19,7 @@ function names(pods: readonly string[]): string {
   return listSome(pods.toSorted(naturally), MOST_PODS_NAMED);
 }
 
-function describeLosses({ losses }: Scene): string {
+function describeLosses({ losses }: RolloutSnapshot): string {
   const sorted = losses.toSorted((left, right) => naturally(left.zone, right.zone) || naturally(left.pod, right.pod));
   const zones = [...groupBy(sorted, ({ zone }) => zone)].map(([zone, inZone]) => {
     const pods = inZone.map(({ pod, cause }) => describeLoss({ pod, cause }, 0));
@@ -34,24 +34,24 @@ export function describeBatch({ zone, isRepair, pods }: Batch, { topologyKey }: 
   return `replacing ${what} ${place}: ${names(pods.map(({ name }) => name))}`;
 }
 
-export function describeRefusal({ pod, message }: Refusal, { isRepair }: Batch): string {
+export function describeRefusal({ pod, message }: RefusedEviction, { isRepair }: Batch): string {
   const remedy = '. If a budget holds back this unready pod, set its unhealthyPodEvictionPolicy to AlwaysAllow';
   const timeless = message.replace(/ for \d+[smhd]\b/g, '').replace(/\.$/, '');
   return `the eviction of ${pod} was refused and is being retried: ${timeless}${isRepair ? remedy : ''}`;
 }
 
-export function describeObjections({ objections }: Scene): string {
+export function describeObjections({ objections }: RolloutSnapshot): string {
   return listSome(objections.map(({ message }) => message));
 }
 
-export function describeActivity(activity: Activity, spec: RolloutSpec, scene: Scene): string {
+export function describeActivity(activity: Activity, spec: RolloutSpec, snapshot: RolloutSnapshot): string {
   switch (activity.reason) {
     case 'NoStatefulSets':
       return `no StatefulSet has the labels ${describeSelector(spec.selector)}: the selector reads a StatefulSet's own labels, not its pods'`;
     case 'LeftAlone':
-      return describeObjections(scene);
+      return describeObjections(snapshot);
     case 'Complete':
-      return `${plural(expectedPods(scene), 'pod')} at revision ${names(scene.sets.map(({ revision }) => revision))}`;
+      return `${plural(expectedPods(snapshot), 'pod')} at revision ${names(snapshot.sets.map(({ revision }) => revision))}`;
     case 'Paused':
       return 'no pod is evicted until spec.paused is false';
     case 'TemplateChanging':
@@ -61,7 +61,7 @@ export function describeActivity(activity: Activity, spec: RolloutSpec, scene: S
     case 'Evicting':
       return describeBatch(activity.batch, spec);
     case 'WaitingForPods':
-      return `waiting for ${describeLosses(scene)}`;
+      return `waiting for ${describeLosses(snapshot)}`;
     case 'WaitingForMinReady':
       return `waiting for ${names(activity.pods)} to stay Ready for minReadySeconds`;
     case 'ScalingDown':
@@ -71,8 +71,12 @@ export function describeActivity(activity: Activity, spec: RolloutSpec, scene: S
   }
 }
 
-export function describeStall(cause: string, { progressDeadlineSeconds }: RolloutSpec, scene: Scene): string {
-  const suspects = [...scene.members.values()].filter(({ isUpdated, ready }) => isUpdated && !ready);
+export function describeStall(
+  cause: string,
+  { progressDeadlineSeconds }: RolloutSpec,
+  snapshot: RolloutSnapshot,
+): string {
+  const suspects = [...snapshot.members.values()].filter(({ isUpdated, ready }) => isUpdated && !ready);
   const advice = '. If the new revision is at fault, fix the template or roll it back: broken pods are replaced first';
   return `no progress for ${progressDeadlineSeconds}s: ${cause}${suspects.length > 0 ? advice : ''}`;
 }

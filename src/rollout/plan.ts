@@ -1,10 +1,19 @@
 // A rollout's next step, from its stored status and what it sees. It evicts only what the stored status names, so
 // whoever wins the write of a batch decides for every replica.
 import { isDeepStrictEqual } from 'node:util';
-import type { Zone } from '../budget/zone.js';
-import { batchOf, holdsBack, isAfter, largestBatch, rampedBatch, standingOf, zonesOf, type Standing } from './batch.js';
-import { expectedPods, isBroken, isOutdated, type Member, type Scene } from './scene.js';
+import type { Zone } from '../topology/zone.js';
+import {
+  batchOf,
+  holdsBack,
+  isAfter,
+  largestBatch,
+  progressOf,
+  rampedBatch,
+  zonesOf,
+  type BatchProgress,
+} from './batch.js';
 import { isComplete, isStalled, type Batch, type Rollout, type RolloutStatus, type Target } from './schema.js';
+import { expectedPods, isBroken, isOutdated, type Member, type RolloutSnapshot } from './snapshot.js';
 
 // Broken pods may need each other to turn Ready, as a quorum does, so one repair waits only this long for another.
 export const REPAIR_PATIENCE_MS = 15_000;
@@ -39,7 +48,7 @@ export interface Plan {
   spared: Member[];
 }
 
-export function targetsOf({ sets }: Scene): Target[] {
+export function targetsOf({ sets }: RolloutSnapshot): Target[] {
   return sets.map(({ name, uid, generation, revision }) => ({ name, uid, generation, revision }));
 }
 
@@ -52,53 +61,53 @@ class Planner {
 
   constructor(
     private readonly rollout: Rollout,
-    private readonly scene: Scene,
+    private readonly snapshot: RolloutSnapshot,
     private readonly now: number,
   ) {
     const { revisedAt, rampStep, batch, lastBatch, calledOff, announced = [] } = rollout.status;
     const isAwaited = ({ name, generation, at }: (typeof announced)[number]): boolean =>
-      this.isWithin(at, ANNOUNCED_MS) && scene.sets.some((set) => set.name === name && set.generation < generation);
+      this.isWithin(at, ANNOUNCED_MS) && snapshot.sets.some((set) => set.name === name && set.generation < generation);
     this.memory = { revisedAt, rampStep, batch, lastBatch };
     if (calledOff && this.isWithin(calledOff.at, CALLED_OFF_MS)) this.memory.calledOff = calledOff;
     if (announced.some(isAwaited)) this.memory.announced = announced.filter(isAwaited);
-    this.outdated = [...scene.members.values()].filter(isOutdated);
+    this.outdated = [...snapshot.members.values()].filter(isOutdated);
   }
 
   decide(): Activity {
-    const { memory, scene, outdated } = this;
+    const { memory, snapshot, outdated } = this;
     this.followRevisions();
-    const standing = this.followBatch();
+    const progress = this.followBatch();
     const wait = this.awaitedPods();
     if (!wait && !memory.batch && memory.lastBatch && !memory.lastBatch.recoveredAt) {
       memory.lastBatch = { ...memory.lastBatch, recoveredAt: this.timestamp() };
     }
 
-    if (scene.sets.length === 0) return { reason: scene.objections.length > 0 ? 'LeftAlone' : 'NoStatefulSets' };
-    const unobserved = scene.sets.filter((set) => !set.isObserved).map(({ name }) => name);
+    if (snapshot.sets.length === 0) return { reason: snapshot.objections.length > 0 ? 'LeftAlone' : 'NoStatefulSets' };
+    const unobserved = snapshot.sets.filter((set) => !set.isObserved).map(({ name }) => name);
     if (unobserved.length > 0) return { reason: 'AwaitingController', sets: unobserved };
     if (memory.announced) return { reason: 'TemplateChanging' };
     if (outdated.length === 0 && !memory.batch) return this.conclude(wait);
     if (this.rollout.spec.paused) return { reason: 'Paused' };
 
-    const repair = this.startRepair(standing);
+    const repair = this.startRepair(progress);
     if (repair) return repair;
-    if (memory.batch && standing) return this.continueBatch(memory.batch, standing) ?? wait ?? WAITING;
+    if (memory.batch && progress) return this.continueBatch(memory.batch, progress) ?? wait ?? WAITING;
     return wait ?? this.startBatch();
   }
 
   private followRevisions(): void {
     const known = new Map(this.rollout.status.statefulSets?.map(({ uid, revision }) => [uid, revision]));
-    if (this.scene.sets.every(({ uid, revision }) => known.get(uid) === revision)) return;
+    if (this.snapshot.sets.every(({ uid, revision }) => known.get(uid) === revision)) return;
     this.endBatch();
     Object.assign(this.memory, { revisedAt: this.timestamp(), rampStep: 0 });
     this.hasAdvanced = true;
   }
 
-  private followBatch(): Standing | undefined {
+  private followBatch(): BatchProgress | undefined {
     const { batch } = this.memory;
     if (!batch) return undefined;
-    const standing = standingOf(batch, this.scene, this.now);
-    if (standing.due.length > 0 || standing.awaited.length > 0) return standing;
+    const progress = progressOf(batch, this.snapshot, this.now);
+    if (progress.due.length > 0 || progress.awaited.length > 0) return progress;
     this.endBatch();
     this.hasAdvanced = true;
     return undefined;
@@ -107,7 +116,7 @@ class Planner {
   private endBatch(): void {
     const { batch } = this.memory;
     if (!batch) return;
-    const { due, spared } = standingOf(batch, this.scene, this.now);
+    const { due, spared } = progressOf(batch, this.snapshot, this.now);
     const left = [...due, ...spared];
     this.spared.push(...left);
     // A former leader may yet evict them. That cannot hurt in a repair, which names the unready pod's version.
@@ -117,46 +126,46 @@ class Planner {
   }
 
   private awaitedPods(): Activity | undefined {
-    const { losses, members } = this.scene;
-    if (losses.length > 0 || members.size < expectedPods(this.scene)) return WAITING;
+    const { losses, members } = this.snapshot;
+    if (losses.length > 0 || members.size < expectedPods(this.snapshot)) return WAITING;
     const pods = [...members.values()].filter(({ availableAt }) => availableAt > this.now).map(({ name }) => name);
     return pods.length > 0 ? { reason: 'WaitingForMinReady', pods } : undefined;
   }
 
   private conclude(wait: Activity | undefined): Activity {
     const { status } = this.rollout;
-    const { objections, surplus } = this.scene;
+    const { objections, surplus } = this.snapshot;
     if (objections.length > 0) return { reason: 'LeftAlone' };
     // A later drain or crash does not undo a rollout.
-    if (isComplete(status) && isDeepStrictEqual(status.statefulSets, targetsOf(this.scene))) return COMPLETE;
+    if (isComplete(status) && isDeepStrictEqual(status.statefulSets, targetsOf(this.snapshot))) return COMPLETE;
     return wait ?? (surplus.length > 0 ? { reason: 'ScalingDown', pods: surplus } : COMPLETE);
   }
 
   /** Replacing a pod that is out of service disrupts nothing, so it waits for no other zone. */
-  private startRepair(standing: Standing | undefined): Activity | undefined {
+  private startRepair(progress: BatchProgress | undefined): Activity | undefined {
     const { batch } = this.memory;
-    const due = new Set(batch?.isRepair ? standing?.due : []);
+    const due = new Set(batch?.isRepair ? progress?.due : []);
     let broken = this.beyondRecovery().filter((member) => !due.has(member));
-    if (batch && standing) {
+    if (batch && progress) {
       // While Ready pods are being replaced, others may be unready only because they miss them.
       const mustWait = batch.isRepair
         ? this.isWithin(batch.startedAt, REPAIR_PATIENCE_MS)
-        : standing.awaited.length > 0;
-      if (mustWait) broken = broken.filter((member) => holdsBack(member, standing.awaited, this.scene));
+        : progress.awaited.length > 0;
+      if (mustWait) broken = broken.filter((member) => holdsBack(member, progress.awaited, this.snapshot));
     }
     const zones = zonesOf(broken);
     // A repair that keeps being refused must not keep the later zones from theirs.
     const zone = (batch && due.size > 0 && zones.find((later) => isAfter(later, batch.zone))) || zones[0];
     if (zone === undefined) return undefined;
     this.endBatch();
-    this.memory.batch = batchOf(broken, zone, largestBatch(this.rollout.spec, this.scene, zone), this.now);
+    this.memory.batch = batchOf(broken, zone, largestBatch(this.rollout.spec, this.snapshot, zone), this.now);
     return { reason: 'Evicting', batch: this.memory.batch };
   }
 
   /** The broken pods that this revision found, and those that have stayed unready since the updated pods came back. */
   private beyondRecovery(): Member[] {
     const revisedAt = Date.parse(this.memory.revisedAt ?? '');
-    const returned = [...this.scene.members.values()].filter(({ isUpdated, ready }) => isUpdated && ready);
+    const returned = [...this.snapshot.members.values()].filter(({ isUpdated, ready }) => isUpdated && ready);
     const lastReturn = returned.reduce((last, { readyChangedAt }) => Math.max(last, readyChangedAt), 0);
     const hasHadTime = ({ readyChangedAt }: Member): boolean =>
       readyChangedAt <= revisedAt || this.now >= Math.max(readyChangedAt, lastReturn) + RECOVERY_MS;
@@ -164,11 +173,11 @@ class Planner {
     return this.outdated.filter((member) => isBroken(member) && !member.isOnLostNode && hasHadTime(member));
   }
 
-  private continueBatch(batch: Batch, { due, awaited }: Standing): Activity | undefined {
+  private continueBatch(batch: Batch, { due, awaited }: BatchProgress): Activity | undefined {
     if (due.length === 0) return undefined;
     if (!batch.isRepair) {
       const own = new Set(batch.pods.map(({ name }) => name));
-      if (this.scene.losses.some(({ pod, zone }) => zone !== batch.zone || !own.has(pod))) return undefined;
+      if (this.snapshot.losses.some(({ pod, zone }) => zone !== batch.zone || !own.has(pod))) return undefined;
       if (awaited.length > 0 && isStalled(this.rollout.status)) return undefined;
     }
     this.evict = due;
@@ -176,11 +185,13 @@ class Planner {
   }
 
   private startBatch(): Activity {
-    const { memory, scene, outdated } = this;
+    const { memory, snapshot, outdated } = this;
     const { spec } = this.rollout;
     const { rampStep = 0, lastBatch, calledOff, revisedAt } = memory;
     const [zone = ''] = zonesOf(outdated);
-    const isPartOfAChange = scene.sets.some((set) => set.wanted > 0 && !outdated.some((member) => member.set === set));
+    const isPartOfAChange = snapshot.sets.some(
+      (set) => set.wanted > 0 && !outdated.some((member) => member.set === set),
+    );
     if (rampStep === 0 && isPartOfAChange && this.isWithin(revisedAt, GATHER_MS)) return { reason: 'TemplateChanging' };
     if (lastBatch && lastBatch.zone !== zone && this.isWithin(lastBatch.recoveredAt, spec.settleSeconds * 1000)) {
       const until = Date.parse(lastBatch.recoveredAt ?? '') + spec.settleSeconds * 1000;
@@ -189,7 +200,7 @@ class Planner {
     if (calledOff && calledOff.zone !== zone) {
       return { reason: 'Settling', after: calledOff.zone, until: Date.parse(calledOff.at) + CALLED_OFF_MS };
     }
-    memory.batch = batchOf(outdated, zone, rampedBatch(spec, scene, zone, rampStep), this.now);
+    memory.batch = batchOf(outdated, zone, rampedBatch(spec, snapshot, zone, rampStep), this.now);
     memory.rampStep = rampStep + 1;
     this.hasAdvanced = true;
     return { reason: 'Evicting', batch: memory.batch };
@@ -208,8 +219,8 @@ const WAITING: Activity = { reason: 'WaitingForPods' };
 const COMPLETE: Activity = { reason: 'Complete' };
 
 /** `now` is on the wall clock, because the times in the status must outlive this process. */
-export function planOf(rollout: Rollout, scene: Scene, now: number): Plan {
-  const planner = new Planner(rollout, scene, now);
+export function planOf(rollout: Rollout, snapshot: RolloutSnapshot, now: number): Plan {
+  const planner = new Planner(rollout, snapshot, now);
   const activity = planner.decide();
   const { memory, hasAdvanced, evict, spared } = planner;
   if (activity.reason === 'Complete') memory.rampStep = 0;

@@ -1,8 +1,8 @@
 import { Type, type Static } from 'typebox';
-import { ZONE_LABEL } from '../budget/schema.js';
 import { conditionList, countOrPercent, labelKey, labelSelector, type Definition } from '../kube/definition.js';
 import { identityOf, type Identity, type KubeObject } from '../kube/identity.js';
 import { ZONE_ROLLOUTS } from '../kube/resources.js';
+import { ZONE_LABEL } from '../topology/zone.js';
 
 const MOST_INT32 = 2_147_483_647;
 

@@ -1,11 +1,8 @@
-import { emptyLedger } from '../budget/ledger.js';
-import type { Budget } from '../budget/schema.js';
-import type { BudgetState } from '../budget/state.js';
-import type { View } from '../budget/survey.js';
+import { emptyLedger, type Budget, type BudgetState, type View } from '../budget/index.js';
 import { Collection } from '../kube/collection.js';
 import type { Topology } from '../topology/topology.js';
-import { sceneOf, type Scene } from './scene.js';
 import type { Rollout } from './schema.js';
+import { snapshotOf, type RolloutSnapshot } from './snapshot.js';
 import { selectedBy, type StatefulSet } from './stateful-set.js';
 
 /** What one replica knows about rollouts. */
@@ -40,7 +37,7 @@ export class RolloutState {
   }
 
   /** Gives `undefined` while the two watches of StatefulSets disagree, since pods are counted from the other one. */
-  sceneOf(rollout: Rollout): Scene | undefined {
+  snapshotOf(rollout: Rollout): RolloutSnapshot | undefined {
     const { namespace } = rollout;
     const selected = this.selectedBy(rollout);
     const isShared = ({ name, uid, generation }: StatefulSet): boolean => {
@@ -50,6 +47,6 @@ export class RolloutState {
     if (!selected.every(isShared)) return undefined;
     const ledger = this.budgetState?.ledgers.of(namespace) ?? emptyLedger(namespace);
     const neighbours = [...this.rollouts.in(namespace).values()];
-    return sceneOf(rollout, { view: this.view, ledger, selected, neighbours });
+    return snapshotOf(rollout, { view: this.view, ledger, selected, neighbours });
   }
 }

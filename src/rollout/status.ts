@@ -1,11 +1,17 @@
 import { isDeepStrictEqual } from 'node:util';
-import { toConditions, type Finding } from '../kube/conditions.js';
+import { toConditions, type ConditionInput } from '../kube/conditions.js';
 import { plural } from '../runtime/text.js';
 import { zonesOf } from './batch.js';
-import { describeActivity, describeObjections, describeRefusal, describeStall, type Refusal } from './messages.js';
+import {
+  describeActivity,
+  describeObjections,
+  describeRefusal,
+  describeStall,
+  type RefusedEviction,
+} from './messages.js';
 import { targetsOf, type Activity, type Plan } from './plan.js';
-import { expectedPods, isOutdated, updatedPods, type Scene } from './scene.js';
 import { DEADLINE_EXCEEDED, isStalled, type Rollout, type RolloutStatus } from './schema.js';
+import { expectedPods, isOutdated, updatedPods, type RolloutSnapshot } from './snapshot.js';
 
 /** `isTimed` says whether the progress deadline runs. */
 const ACTIVITIES: Record<Activity['reason'], { phase: string; isTimed: boolean }> = {
@@ -24,66 +30,66 @@ const ACTIVITIES: Record<Activity['reason'], { phase: string; isTimed: boolean }
 
 function deadlineOf(
   { spec, status }: Rollout,
-  scene: Scene,
+  snapshot: RolloutSnapshot,
   { activity, hasAdvanced }: Plan,
   now: number,
 ): Pick<RolloutStatus, 'lastProgress'> & { isLate: boolean } {
   const { lastProgress } = status;
   if (!ACTIVITIES[activity.reason].isTimed) return { isLate: false };
-  if (hasAdvanced || !lastProgress || updatedPods(scene) > lastProgress.updatedPods) {
-    return { lastProgress: { at: new Date(now).toISOString(), updatedPods: updatedPods(scene) }, isLate: false };
+  if (hasAdvanced || !lastProgress || updatedPods(snapshot) > lastProgress.updatedPods) {
+    return { lastProgress: { at: new Date(now).toISOString(), updatedPods: updatedPods(snapshot) }, isLate: false };
   }
   // minReadySeconds may be longer than the deadline. Still, a pod that is only ever Ready briefly ends no stall.
   if (activity.reason === 'WaitingForMinReady') return { lastProgress, isLate: isStalled(status) };
   return { lastProgress, isLate: now - Date.parse(lastProgress.at) >= spec.progressDeadlineSeconds * 1000 };
 }
 
-function acceptanceOf(scene: Scene, { spec }: Rollout): Omit<Finding, 'type'> {
-  const [objection] = scene.objections;
-  if (objection) return { holds: false, reason: objection.reason, message: describeObjections(scene) };
-  if (scene.sets.length > 0) {
-    return { holds: true, reason: 'Accepted', message: `rolls ${plural(scene.sets.length, 'StatefulSet')}` };
+function acceptanceOf(snapshot: RolloutSnapshot, { spec }: Rollout): Omit<ConditionInput, 'type'> {
+  const [objection] = snapshot.objections;
+  if (objection) return { holds: false, reason: objection.reason, message: describeObjections(snapshot) };
+  if (snapshot.sets.length > 0) {
+    return { holds: true, reason: 'Accepted', message: `rolls ${plural(snapshot.sets.length, 'StatefulSet')}` };
   }
   const reason = 'NoStatefulSets';
-  return { holds: false, reason, message: describeActivity({ reason }, spec, scene) };
+  return { holds: false, reason, message: describeActivity({ reason }, spec, snapshot) };
 }
 
 export function statusOf(
   rollout: Rollout,
-  scene: Scene,
+  snapshot: RolloutSnapshot,
   plan: Plan,
-  refusal: Refusal | undefined,
+  refusal: RefusedEviction | undefined,
   now: number,
 ): RolloutStatus {
   const { spec, status: previous, generation } = rollout;
   const { activity, memory } = plan;
-  const { lastProgress, isLate } = deadlineOf(rollout, scene, plan, now);
+  const { lastProgress, isLate } = deadlineOf(rollout, snapshot, plan, now);
   let { phase } = ACTIVITIES[activity.reason];
-  let why = { reason: activity.reason as string, message: describeActivity(activity, spec, scene) };
+  let why = { reason: activity.reason as string, message: describeActivity(activity, spec, snapshot) };
   if (activity.reason === 'Evicting' && refusal && plan.evict.some(({ name }) => name === refusal.pod)) {
     why = { reason: 'EvictionRefused', message: describeRefusal(refusal, activity.batch) };
   }
   if (isLate) {
     phase = 'Stalled';
-    why = { reason: DEADLINE_EXCEEDED, message: describeStall(why.message, spec, scene) };
+    why = { reason: DEADLINE_EXCEEDED, message: describeStall(why.message, spec, snapshot) };
   }
-  const findings = [
+  const conditions = [
     { type: 'Complete', holds: phase === 'Complete', ...why },
     { type: 'Progressing', holds: !['Blocked', 'Paused', 'Stalled'].includes(phase), ...why },
-    { type: 'Accepted', ...acceptanceOf(scene, rollout) },
+    { type: 'Accepted', ...acceptanceOf(snapshot, rollout) },
   ];
   const status: RolloutStatus = {
     observedGeneration: generation,
     phase,
-    zone: memory.batch?.zone ?? zonesOf([...scene.members.values()].filter(isOutdated))[0],
-    progress: `${updatedPods(scene)}/${expectedPods(scene)}`,
-    expectedPods: expectedPods(scene),
-    updatedPods: updatedPods(scene),
-    statefulSets: targetsOf(scene),
+    zone: memory.batch?.zone ?? zonesOf([...snapshot.members.values()].filter(isOutdated))[0],
+    progress: `${updatedPods(snapshot)}/${expectedPods(snapshot)}`,
+    expectedPods: expectedPods(snapshot),
+    updatedPods: updatedPods(snapshot),
+    statefulSets: targetsOf(snapshot),
     ...memory,
     lastProgress,
-    podsVersion: scene.podsVersion,
-    conditions: toConditions(findings, previous.conditions, generation, new Date(now)),
+    podsVersion: snapshot.podsVersion,
+    conditions: toConditions(conditions, previous.conditions, generation, new Date(now)),
   };
   // As the API server will store it, so that the two can be compared.
   return JSON.parse(JSON.stringify(status)) as RolloutStatus;
@@ -92,12 +98,12 @@ export function statusOf(
 /** The status with Complete withdrawn. Any replica may write this, since it steers nothing. */
 export function reopened({ status, generation }: Rollout, now: number): RolloutStatus {
   const why = { reason: 'TemplateChanging', message: 'a StatefulSet is being changed' };
-  const findings = [
+  const withdrawn = [
     { type: 'Complete', holds: false, ...why },
     { type: 'Progressing', holds: true, ...why },
   ];
   const others = status.conditions?.filter(({ type }) => type === 'Accepted') ?? [];
-  const conditions = [...toConditions(findings, status.conditions, generation, new Date(now)), ...others];
+  const conditions = [...toConditions(withdrawn, status.conditions, generation, new Date(now)), ...others];
   return { ...status, phase: 'Rolling', conditions };
 }
 

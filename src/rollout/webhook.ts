@@ -1,9 +1,9 @@
 // A template change leaves the ZoneRollout's own generation as it is, so `kubectl wait` would take the previous
 // rollout's Complete for the new one's. Admission is the one moment at which that can be withdrawn before the change
 // returns to its author. The change itself is always allowed.
-import type { AdmissionRequest, Outcome, Webhook } from '../kube/admission.js';
+import type { AdmissionRequest, Outcome, Webhook } from '../feature/admission.js';
 import { matches } from '../kube/selector.js';
-import type { RolloutApi } from './api.js';
+import type { RolloutClient } from './client.js';
 import { isComplete, type Rollout, type RolloutStatus } from './schema.js';
 import type { RolloutState } from './state.js';
 import { trimStatefulSet, type RawStatefulSet, type StatefulSet } from './stateful-set.js';
@@ -18,7 +18,7 @@ function announcing(rollout: Rollout, { name, generation }: StatefulSet, now: nu
 export class TemplateChangeWebhook implements Webhook {
   constructor(
     private readonly state: RolloutState,
-    private readonly api: RolloutApi,
+    private readonly api: RolloutClient,
   ) {}
 
   async review(request: AdmissionRequest, deadline: number): Promise<Outcome> {

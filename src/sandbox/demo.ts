@@ -1,9 +1,9 @@
-import { ZONE_LABEL } from '../budget/schema.js';
 import { pathOf, STATEFUL_SETS, ZONE_BUDGETS } from '../kube/resources.js';
 import { waitFor } from '../runtime/clock.js';
 import type { Screen } from '../runtime/screen.js';
-import { Installation } from './installation.js';
+import { ZONE_LABEL } from '../topology/zone.js';
 import { showSurgeRefusal } from './demo-surge.js';
+import { Installation } from './installation.js';
 import type { Sandbox } from './sandbox.js';
 import { Witness } from './witness.js';
 import { addZonalStatefulSet } from './workloads.js';

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
+import { DEFAULT_NAMESPACE, OBJECT_NAME } from '../kube/names.js';
 import { pathOf, SERVICE_ACCOUNTS } from '../kube/resources.js';
 import { packagePath } from '../runtime/package.js';
-import { DEFAULT_NAMESPACE, OBJECT_NAME } from '../settings/names.js';
 import { Balancer } from './balancer.js';
 import { freePort, LOOPBACK } from './ports.js';
 import { Daemon } from './processes.js';

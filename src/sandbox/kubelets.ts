@@ -2,7 +2,7 @@ import type { V1Pod } from '@kubernetes/client-node';
 import { hasCode } from '../kube/client.js';
 import { Collection } from '../kube/collection.js';
 import type { Wire } from '../kube/identity.js';
-import { ListWatch, type Connection } from '../kube/list-watch.js';
+import { Informer, type Connection } from '../kube/informer.js';
 import { pathOf, PODS } from '../kube/resources.js';
 import { pause } from '../runtime/clock.js';
 import { isTerminating, trimPod, type Pod } from '../topology/pod.js';
@@ -33,7 +33,7 @@ export class Kubelets {
       images: raw.spec?.containers.map(({ image }) => image ?? '') ?? [],
     });
     const signal = AbortSignal.any([connection.signal, this.stopper.signal]);
-    new ListWatch({ ...connection, signal }, { resource: PODS, into: this.pods, trim }).start();
+    new Informer({ ...connection, signal }, { resource: PODS, into: this.pods, trim }).start();
   }
 
   /** Stops tending pods. `setReady` still works. */

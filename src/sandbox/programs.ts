@@ -1,10 +1,8 @@
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { findCondaManager, installFromConda } from './conda.js';
-import { downloadRelease, type Mirrors } from './releases.js';
+import { downloadRelease, type Mirrors, type PackageName } from './releases.js';
 import { findOnPath } from './search-path.js';
-
-export type PackageName = 'kubernetes-server' | 'kubernetes-client' | 'etcd' | 'kubernetes-helm';
 
 const PACKAGES = {
   etcd: ['etcd'],

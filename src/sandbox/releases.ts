@@ -4,7 +4,8 @@ import { basename, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { messageOf } from '../runtime/errors.js';
 import { runOrThrow } from './processes.js';
-import type { PackageName } from './programs.js';
+
+export type PackageName = 'kubernetes-server' | 'kubernetes-client' | 'etcd' | 'kubernetes-helm';
 
 export interface Mirrors {
   kubernetes: string;

@@ -1,9 +1,9 @@
 // Sample workloads for the demo, the tests and the benchmarks.
-import { ZONE_LABEL } from '../budget/schema.js';
 import type { KubeObject } from '../kube/identity.js';
 import { CLAIMS, pathOf, STATEFUL_SETS, VOLUMES } from '../kube/resources.js';
 import type { Labels } from '../kube/selector.js';
 import { forEachSettled } from '../runtime/concurrency.js';
+import { ZONE_LABEL } from '../topology/zone.js';
 import type { Sandbox } from './sandbox.js';
 
 export function podTemplate(labels: Labels, spec: object = {}): { metadata: { labels: Labels }; spec: object } {

@@ -1,9 +1,9 @@
 import express, { type ErrorRequestHandler, type Express } from 'express';
 import type { Logger } from 'pino';
-import { AdmissionReviewSchema, type AdmissionRequest, type Outcome, type Webhook } from '../kube/admission.js';
+import { AdmissionReviewSchema, type AdmissionRequest, type Outcome, type Webhook } from '../feature/admission.js';
+import { ROUTES, type WebhookName } from '../feature/feature.js';
 import { within } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
-import { ROUTES, type WebhookName } from '../runtime/feature.js';
 import { printable, truncate } from '../runtime/text.js';
 import { InvalidInputError, validator } from '../runtime/validation.js';
 import type { AdmissionMetrics } from './metrics.js';

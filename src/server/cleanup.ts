@@ -1,11 +1,11 @@
 import { liftAllHints } from '../autoscaler/lift-all.js';
 import { ignoring, type KubeClient } from '../kube/client.js';
 import type { KubeObject } from '../kube/identity.js';
+import { OBJECT_NAME } from '../kube/names.js';
 import { JOBS, pathOf, VALIDATING_WEBHOOKS, ZONE_LEDGERS } from '../kube/resources.js';
 import { describeSelector, type LabelSelector } from '../kube/selector.js';
 import type { Screen } from '../runtime/screen.js';
 import { plural } from '../runtime/text.js';
-import { OBJECT_NAME } from '../settings/names.js';
 import { DEFINITIONS } from './definitions.js';
 
 async function listDependants(client: KubeClient, screen: Screen): Promise<void> {

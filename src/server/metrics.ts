@@ -1,5 +1,5 @@
 import { Counter, Histogram, type Registry } from 'prom-client';
-import type { Outcome } from '../kube/admission.js';
+import type { Outcome } from '../feature/admission.js';
 
 export class AdmissionMetrics {
   private readonly decisions: Counter;

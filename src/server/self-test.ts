@@ -1,4 +1,4 @@
-import type { Outcome } from '../kube/admission.js';
+import type { Outcome } from '../feature/admission.js';
 import { ApiError, type KubeClient } from '../kube/client.js';
 import { pathOf } from '../kube/resources.js';
 import { waitFor } from '../runtime/clock.js';

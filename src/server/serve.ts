@@ -5,16 +5,16 @@ import { collectDefaultMetrics, Registry } from 'prom-client';
 import type { KubeClient } from '../kube/client.js';
 import { EventRecorder } from '../kube/events.js';
 import { LeaderElection } from '../kube/lease.js';
+import { OBJECT_NAME } from '../kube/names.js';
 import { VALIDATING_WEBHOOKS } from '../kube/resources.js';
 import { sampledGauge } from '../runtime/gauges.js';
 import { VERSION } from '../runtime/package.js';
-import { OBJECT_NAME } from '../settings/names.js';
 import { SettingsSource } from '../settings/settings-source.js';
-import { CertificateKeeper } from '../tls/keeper.js';
+import { CertificateController } from '../tls/controller.js';
 import { admissionApp } from './admission-app.js';
-import { Engines } from './engines.js';
 import { healthApp } from './health-app.js';
 import { listen, WebhookListener } from './listener.js';
+import { ManagerSwitch } from './manager-switch.js';
 import { AdmissionMetrics } from './metrics.js';
 
 export interface ServeOptions {
@@ -30,7 +30,11 @@ export interface ServeOptions {
   termination: AbortSignal;
 }
 
-function registerProcessMetrics(registry: Registry, election: LeaderElection, keeper: CertificateKeeper): void {
+function registerProcessMetrics(
+  registry: Registry,
+  election: LeaderElection,
+  certificates: CertificateController,
+): void {
   collectDefaultMetrics({ register: registry });
   sampledGauge(registry, { name: 'zonewarden_build_info', help: 'Always 1.', labelNames: ['version'] }, () => [
     [{ version: VERSION }, 1],
@@ -44,7 +48,7 @@ function registerProcessMetrics(registry: Registry, election: LeaderElection, ke
     labelNames: ['certificate'],
   };
   sampledGauge(registry, expiry, () =>
-    Object.entries(keeper.expiries() ?? {}).map(([certificate, time]) => [{ certificate }, time / 1000]),
+    Object.entries(certificates.expiries() ?? {}).map(([certificate, time]) => [{ certificate }, time / 1000]),
   );
 }
 
@@ -59,30 +63,32 @@ export async function serve(options: ServeOptions): Promise<void> {
 
   const registry = new Registry();
   const listener = new WebhookListener(
-    admissionApp((name) => engines.webhook(name), new AdmissionMetrics(registry), log),
+    admissionApp((name) => managers.webhook(name), new AdmissionMetrics(registry), log),
   );
-  const keeper = new CertificateKeeper(connection, {
+  const certificates = new CertificateController(connection, {
     namespace,
     host,
     settings: () => settings.current.tls,
     serve: (pair) => listener.use(pair),
   });
   const election = new LeaderElection({ ...connection, signal: termination }, namespace, OBJECT_NAME);
-  const engines: Engines = new Engines(connection, {
+  const managers: ManagerSwitch = new ManagerSwitch(connection, {
     events: new EventRecorder(connection),
     settings: () => settings.current,
     isLeader: () => election.isLeader(),
-    validatingWebhooks: () => keeper.bundles.entriesOf(VALIDATING_WEBHOOKS),
+    validatingWebhooks: () => certificates.bundles.entriesOf(VALIDATING_WEBHOOKS),
   });
   settings.onChange(() => {
     log.level = settings.current.logLevel;
-    engines.followSettings();
+    managers.followSettings();
   });
-  registerProcessMetrics(registry, election, keeper);
+  registerProcessMetrics(registry, election, certificates);
 
   const obstacles = (): string[] =>
-    termination.aborted ? ['shutting down'] : [...engines.obstacles(), ...(keeper.obstacle ? [keeper.obstacle] : [])];
-  const registries = (): Registry[] => (engines.active ? [registry, engines.active.metrics] : [registry]);
+    termination.aborted
+      ? ['shutting down']
+      : [...managers.obstacles(), ...(certificates.obstacle ? [certificates.obstacle] : [])];
+  const registries = (): Registry[] => (managers.active ? [registry, managers.active.metrics] : [registry]);
   const health = http.createServer(healthApp(obstacles, registries));
   await listen(listener.server, options.port, bindAddress, '--port');
   await listen(health, options.healthPort, bindAddress, '--health-port');

@@ -1,11 +1,11 @@
 import { ApiError } from '../kube/client.js';
 import { Collection } from '../kube/collection.js';
 import { identityOf, type Identity, type KubeObject } from '../kube/identity.js';
-import { ListWatch, type Connection } from '../kube/list-watch.js';
+import { Informer, type Connection } from '../kube/informer.js';
+import { OBJECT_NAME } from '../kube/names.js';
 import { CONFIG_MAPS, pathOf } from '../kube/resources.js';
 import { jittered, pause } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
-import { OBJECT_NAME } from './names.js';
 import { parseSettings, SETTINGS_KEY, type Settings } from './settings.js';
 
 type RawConfigMap = KubeObject & { data?: Record<string, string> };
@@ -57,7 +57,7 @@ export class SettingsSource {
       ...identityOf(raw),
       text: raw.data?.[SETTINGS_KEY],
     });
-    new ListWatch(connection, { resource: CONFIG_MAPS, namespace, name: OBJECT_NAME, into, trim }).start();
+    new Informer(connection, { resource: CONFIG_MAPS, namespace, name: OBJECT_NAME, into, trim }).start();
     return source;
   }
 

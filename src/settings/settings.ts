@@ -1,36 +1,27 @@
 import { Type, type Static } from 'typebox';
 import { parse } from 'yaml';
-import { CheckpointSettingsSchema } from '../checkpoint/settings.js';
+import { HintSettingsSchema } from '../autoscaler/settings.js';
 import { BackoffSettingsSchema } from '../backoff/settings.js';
+import { BudgetSettingsSchema } from '../budget/settings.js';
+import { CheckpointSettingsSchema } from '../checkpoint/settings.js';
+import { RolloutSettingsSchema } from '../rollout/settings.js';
 import { messageOf } from '../runtime/errors.js';
+import { section } from '../runtime/settings-section.js';
 import { InvalidInputError, validator } from '../runtime/validation.js';
 import { SurgeSettingsSchema } from '../surge/settings.js';
-import { section } from './section.js';
+import { TlsSettingsSchema } from '../tls/settings.js';
 
 export const SETTINGS_KEY = 'settings.yaml';
 
 const SettingsSchema = section({
   logLevel: Type.Enum(['debug', 'info', 'warn', 'error'], { default: 'info' }),
-  budgets: section({
-    enabled: Type.Boolean({ default: true }),
-    reservationSeconds: Type.Integer({ minimum: 1, default: 120 }),
-    turnSeconds: Type.Integer({ minimum: 1, default: 300 }),
-    passTaints: Type.Array(Type.String({ minLength: 1 }), { default: [] }),
-  }),
-  autoscalerHints: section({
-    enabled: Type.Boolean({ default: true }),
-    patchesPerSecond: Type.Integer({ minimum: 1, default: 20 }),
-  }),
+  budgets: BudgetSettingsSchema,
+  autoscalerHints: HintSettingsSchema,
   surge: SurgeSettingsSchema,
-  rollouts: section({ enabled: Type.Boolean({ default: true }) }),
+  rollouts: RolloutSettingsSchema,
   checkpoint: CheckpointSettingsSchema,
   backoff: BackoffSettingsSchema,
-  tls: section({
-    mode: Type.Enum(['selfManaged', 'certManager', 'existingSecret'], { default: 'selfManaged' }),
-    secretName: Type.String({ minLength: 1, default: 'zonewarden-tls' }),
-    caSeconds: Type.Integer({ minimum: 60, default: 10 * 365 * 86_400 }),
-    servingSeconds: Type.Integer({ minimum: 30, default: 365 * 86_400 }),
-  }),
+  tls: TlsSettingsSchema,
 });
 
 export type Settings = Static<typeof SettingsSchema>;

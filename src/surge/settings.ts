@@ -1,5 +1,5 @@
 import { Type, type Static } from 'typebox';
-import { section } from '../settings/section.js';
+import { section } from '../runtime/settings-section.js';
 import { MODES, RULE_IDS, type RuleId } from './names.js';
 
 const override = Type.Optional(Type.Enum([...MODES]));
@@ -11,4 +11,5 @@ export const SurgeSettingsSchema = section({
   autoscaling: Type.Boolean({ default: false }),
 });
 
-export type Policy = Omit<Static<typeof SurgeSettingsSchema>, 'enabled'>;
+export type SurgeSettings = Static<typeof SurgeSettingsSchema>;
+export type Policy = Omit<SurgeSettings, 'enabled'>;

@@ -1,9 +1,10 @@
 import { Counter } from 'prom-client';
-import type { AdmissionRequest, Outcome, Webhook } from '../kube/admission.js';
-import type { FeatureContext } from '../runtime/feature.js';
+import type { AdmissionRequest, Outcome, Webhook } from '../feature/admission.js';
+import type { FeatureContext } from '../feature/feature.js';
 import { InvalidInputError } from '../runtime/validation.js';
 import { describeVerdict, judge, type Case, type Verdict } from './judge.js';
 import { catchUp } from './live-reads.js';
+import type { SurgeSettings } from './settings.js';
 import { isSubjectKind, subjectOf, type RawSubject } from './subject.js';
 import type { View } from './view.js';
 
@@ -40,7 +41,7 @@ export class SurgeWebhook implements Webhook {
   private readonly findings: Counter;
 
   constructor(
-    private readonly context: FeatureContext,
+    private readonly context: FeatureContext<SurgeSettings>,
     private readonly view: View,
   ) {
     this.findings = new Counter({
@@ -63,7 +64,7 @@ export class SurgeWebhook implements Webhook {
       subject: { ...subjectOf(kind, object), namespace },
       previous: isObject(oldObject) ? { ...subjectOf(kind, oldObject), namespace } : undefined,
       view: this.view,
-      policy: this.context.settings().surge,
+      policy: this.context.settings(),
       isViewStale: this.context.watches.isStale(),
     };
     const verdicts = await this.decide(about);

@@ -1,22 +1,22 @@
 import type { X509Certificate } from 'node:crypto';
 import { ignoring } from '../kube/client.js';
 import { Collection } from '../kube/collection.js';
-import { ListWatch, type Connection } from '../kube/list-watch.js';
+import { Informer, type Connection } from '../kube/informer.js';
+import { OBJECT_NAME } from '../kube/names.js';
 import { MUTATING_WEBHOOKS, pathOf, VALIDATING_WEBHOOKS, type Resource } from '../kube/resources.js';
 import {
   trimWebhookConfiguration,
   type WebhookConfiguration,
   type WebhookEntry,
 } from '../kube/webhook-configuration.js';
-import { OBJECT_NAME } from '../settings/names.js';
-import { certificatesIn, includes } from './inspect.js';
+import { certificatesIn, includes } from './x509.js';
 
 const NO_ENTRIES: readonly WebhookEntry[] = [];
 
 interface Watched {
   resource: Resource;
   into: Collection<WebhookConfiguration>;
-  watch: Pick<ListWatch, 'confirmedAt'>;
+  watch: Pick<Informer, 'confirmedAt'>;
 }
 
 /** The `caBundle` of every entry in our webhook configurations. The chart renders none, so ours survive upgrades. */
@@ -30,7 +30,7 @@ export class Bundles {
     this.watched = [VALIDATING_WEBHOOKS, MUTATING_WEBHOOKS].map((resource) => {
       const into = new Collection<WebhookConfiguration>();
       into.onChange(onChange);
-      const watch = new ListWatch(connection, { resource, name: OBJECT_NAME, into, trim: trimWebhookConfiguration });
+      const watch = new Informer(connection, { resource, name: OBJECT_NAME, into, trim: trimWebhookConfiguration });
       return { resource, into, watch: watch.start() };
     });
   }

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { certificateOf, expiryOf } from './inspect.js';
 import { issueAuthority, issueServing, type KeyPair } from './issue.js';
+import { certificateOf, expiryOf } from './x509.js';
 
 const AUTHORITY_SECONDS = 20 * 365 * 86_400;
 

@@ -1,6 +1,6 @@
 import type { X509Certificate } from 'node:crypto';
-import { certificateOf, certificatesIn, covers, expiryOf, hostsOf, isTrustedBy } from './inspect.js';
 import { BACKDATE_MS, issueAuthority, issueServing } from './issue.js';
+import { certificateOf, certificatesIn, covers, expiryOf, hostsOf, isTrustedBy } from './x509.js';
 
 export const MATERIAL_KEYS = ['ca.crt', 'ca.key', 'tls.crt', 'tls.key'] as const;
 

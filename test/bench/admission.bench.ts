@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, expect, test } from 'vitest';
-import { ZONE_LABEL } from '../../src/budget/schema.js';
 import { BACKOFF_POLICIES, BUILT_IN_BUDGETS, DEPLOYMENTS, PODS, STATEFUL_SETS } from '../../src/kube/resources.js';
 import { podTemplate } from '../../src/sandbox/workloads.js';
+import { ZONE_LABEL } from '../../src/topology/zone.js';
 import { useCluster } from '../support/cluster.js';
 import { addIdleWebhook, burstEvicter, decisionCalls, GUARDED, IDLE, UNGUARDED, VALUES } from './support/contenders.js';
 import { compare, median, report, reportRatios, timed } from './support/figures.js';

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { ZONE_LABEL } from '../../src/budget/schema.js';
 import { BUILT_IN_BUDGETS, STATEFUL_SETS } from '../../src/kube/resources.js';
 import { podTemplate } from '../../src/sandbox/workloads.js';
+import { ZONE_LABEL } from '../../src/topology/zone.js';
 import { useCluster, ZONES } from '../support/cluster.js';
 import { GUARDED, UNGUARDED, VALUES } from './support/contenders.js';
 import { reportRatios, timed } from './support/figures.js';

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { ZONE_LABEL } from '../../src/budget/schema.js';
 import { DEPLOYMENTS, NODES, pathOf, PODS, STATEFUL_SETS, ZONE_BUDGETS } from '../../src/kube/resources.js';
 import { podTemplate } from '../../src/sandbox/workloads.js';
+import { ZONE_LABEL } from '../../src/topology/zone.js';
 import { ACCEPTED, refused } from '../support/answers.js';
 import { useCluster, ZONES } from '../support/cluster.js';
 

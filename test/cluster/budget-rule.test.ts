@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { ZONE_LABEL } from '../../src/budget/schema.js';
 import { NODES, pathOf, PODS, ZONE_BUDGETS } from '../../src/kube/resources.js';
+import { ZONE_LABEL } from '../../src/topology/zone.js';
 import { ACCEPTED, refused } from '../support/answers.js';
 import { useCluster } from '../support/cluster.js';
 

@@ -4,7 +4,7 @@ import { connect } from 'node:tls';
 import { beforeAll, expect, test } from 'vitest';
 import { pathOf, SECRETS, VALIDATING_WEBHOOKS } from '../../src/kube/resources.js';
 import { runOrThrow } from '../../src/sandbox/processes.js';
-import { certificatesIn } from '../../src/tls/inspect.js';
+import { certificatesIn } from '../../src/tls/x509.js';
 import { TestNamespace, useCluster } from '../support/cluster.js';
 import { storedCertificates } from '../support/review.js';
 

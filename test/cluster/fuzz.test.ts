@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { ROUTES } from '../../src/runtime/feature.js';
+import { ROUTES } from '../../src/feature/feature.js';
 import { podTemplate } from '../../src/sandbox/workloads.js';
 import { useCluster } from '../support/cluster.js';
 import { evictionReview, post, storedCertificates } from '../support/review.js';

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { ZONE_LABEL } from '../../src/budget/schema.js';
 import { BUILT_IN_BUDGETS, CONFIG_MAPS, pathOf, PODS, STATEFUL_SETS, ZONE_ROLLOUTS } from '../../src/kube/resources.js';
 import { addZonalVolume, podTemplate } from '../../src/sandbox/workloads.js';
+import { ZONE_LABEL } from '../../src/topology/zone.js';
 import { useCluster, ZONES } from '../support/cluster.js';
 import { breakTags, image, kafka, ON_DELETE, setImage, TestRollout } from '../support/rollout.js';
 

@@ -3,7 +3,7 @@ import { pino } from 'pino';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { Collection } from '../../src/kube/collection.js';
 import { identityOf } from '../../src/kube/identity.js';
-import { ListWatch } from '../../src/kube/list-watch.js';
+import { Informer } from '../../src/kube/informer.js';
 import { BACKOFF_POLICIES, EVENTS, pathOf, PODS } from '../../src/kube/resources.js';
 import { BUSYBOX, useRig } from './support/rig.js';
 
@@ -73,7 +73,7 @@ beforeAll(async () => {
   pods.onChange(record);
   const trim = (raw) => ({ ...raw, ...identityOf(raw), generation: raw.metadata.generation });
   const connection = { client: rig.client, log: pino({ enabled: false }), signal: stopper.signal };
-  new ListWatch(connection, { resource: PODS, into: pods, trim }).start();
+  new Informer(connection, { resource: PODS, into: pods, trim }).start();
   console.log(await rig.kubectl(['get', 'nodes', '-o=jsonpath=kubelet {..kubeletVersion}']));
 });
 afterAll(() => stopper.abort());

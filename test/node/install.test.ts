@@ -4,7 +4,7 @@ import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { ApiError } from '../../src/kube/client.js';
 import { pathOf, PODS, SECRETS, VALIDATING_WEBHOOKS, ZONE_BUDGETS } from '../../src/kube/resources.js';
 import { Daemon } from '../../src/sandbox/processes.js';
-import { certificatesIn } from '../../src/tls/inspect.js';
+import { certificatesIn } from '../../src/tls/x509.js';
 import { BUSYBOX, CHART, IMAGE, useRig } from './support/rig.js';
 
 // The tests of this file follow one installation through its life, in order.

@@ -1,6 +1,5 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect } from 'vitest';
-import { ZONE_LABEL } from '../../src/budget/schema.js';
 import { toolchainFromEnvironment } from '../../src/cli/toolchain.js';
 import { ApiError } from '../../src/kube/client.js';
 import { EVENTS, pathOf, PODS, ZONE_BUDGETS, ZONE_LEDGERS } from '../../src/kube/resources.js';
@@ -12,6 +11,7 @@ import { Sandbox } from '../../src/sandbox/sandbox.js';
 import { Witness } from '../../src/sandbox/witness.js';
 import { addZonalStatefulSet } from '../../src/sandbox/workloads.js';
 import { trimPod } from '../../src/topology/pod.js';
+import { ZONE_LABEL } from '../../src/topology/zone.js';
 
 export const ZONES = ['a', 'b', 'c'];
 const FAIL_CLOSED = { 'zonewarden.io/fail-closed': 'true' };

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ZONE_LABEL } from '../../src/budget/schema.js';
 import { NODES, pathOf } from '../../src/kube/resources.js';
 import type { Replica } from '../../src/sandbox/installation.js';
+import { ZONE_LABEL } from '../../src/topology/zone.js';
 import { ApiProxy } from './api-proxy.js';
 import type { Cluster } from './cluster.js';
 

@@ -1,10 +1,10 @@
 // Fills a real API server with more pods than could be created through it in a benchmark's time. One node and one pod
 // are created properly; their stored bytes are then copied straight into etcd, with names of the same length.
 import { randomUUID } from 'node:crypto';
-import { ZONE_LABEL } from '../../../src/budget/schema.js';
 import { NAMESPACES, NODES, pathOf, PODS, STATEFUL_SETS, ZONE_BUDGETS } from '../../../src/kube/resources.js';
 import { waitFor } from '../../../src/runtime/clock.js';
 import { forEachSettled } from '../../../src/runtime/concurrency.js';
+import { ZONE_LABEL } from '../../../src/topology/zone.js';
 import type { Cluster } from '../../support/cluster.js';
 
 export const PODS_PER_BUDGET = 3000;

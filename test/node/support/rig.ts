@@ -5,7 +5,6 @@ import { tmpdir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { pipeline } from 'node:stream';
 import { afterAll, beforeAll } from 'vitest';
-import { ZONE_LABEL } from '../../../src/budget/schema.js';
 import { toolchainFromEnvironment } from '../../../src/cli/toolchain.js';
 import { KubeClient } from '../../../src/kube/client.js';
 import { NAMESPACES, NODES, pathOf, SERVICE_ACCOUNTS } from '../../../src/kube/resources.js';
@@ -15,6 +14,7 @@ import { freePort, LOOPBACK } from '../../../src/sandbox/ports.js';
 import { run, runOrThrow } from '../../../src/sandbox/processes.js';
 import { findPrograms, installedPackage, type Programs } from '../../../src/sandbox/programs.js';
 import { reapOnExit } from '../../../src/sandbox/reaper.js';
+import { ZONE_LABEL } from '../../../src/topology/zone.js';
 import { IMAGES_FOLDER } from './build-images.js';
 
 export const NODE = 'node0';

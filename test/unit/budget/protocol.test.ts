@@ -36,7 +36,7 @@ test('no interleaving of replicas, lagging watches, conflicts and crashes breaks
     evictions += simulation.evicted.length;
     expect(await simulation.leftovers()).toEqual([]);
   });
-  // A gate that refused everything would never break the rule.
+  // An approver that refused everything would never break the rule.
   expect(evictions).toBeGreaterThan(RUNS * 5);
 });
 

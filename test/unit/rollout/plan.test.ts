@@ -1,8 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { UNLABELLED } from '../../../src/budget/zone.js';
 import { MOST_PER_BATCH } from '../../../src/rollout/batch.js';
-import { noticesOf } from '../../../src/rollout/notices.js';
+import { noticesOf } from '../../../src/rollout/events.js';
 import {
   ANNOUNCED_MS,
   CALLED_OFF_MS,
@@ -12,6 +11,7 @@ import {
   REPAIR_PATIENCE_MS,
 } from '../../../src/rollout/plan.js';
 import { changeOf, statusOf } from '../../../src/rollout/status.js';
+import { UNLABELLED } from '../../../src/topology/zone.js';
 
 /** A StatefulSet whose pod `n` lives in `zones[n]`, and a rollout that remembers nothing but its status. */
 class World {
@@ -64,7 +64,7 @@ class World {
       isLeaving: pod.hasFailed ?? false,
       availableAt: pod.readyChangedAt + pod.minReadyMs,
     }));
-    const scene = {
+    const snapshot = {
       sets: [this.set, ...this.otherSets],
       members: new Map([...members, ...this.otherSets.map(({ pod }) => pod)].map((pod) => [pod.name, pod])),
       losses: members.filter(({ ready }) => !ready).map(({ name, zone }) => ({ pod: name, zone, cause: 'NotReady' })),
@@ -73,8 +73,8 @@ class World {
       podsVersion: '1',
     };
     for (let writes = 0; writes < 3; writes++) {
-      const plan = planOf(this.rollout, scene, this.now);
-      const status = statusOf(this.rollout, scene, plan, refusal, this.now);
+      const plan = planOf(this.rollout, snapshot, this.now);
+      const status = statusOf(this.rollout, snapshot, plan, refusal, this.now);
       const stored = this.status.batch?.pods.map(({ uid }) => uid) ?? [];
       if (plan.evict.some(({ uid }) => !stored.includes(uid))) throw new Error('an eviction was not on record');
       if (changeOf(this.status, status) === 'none') return plan.evict.map(({ name }) => Number(name.slice(3)));

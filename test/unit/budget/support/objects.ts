@@ -1,4 +1,4 @@
-import { ZONE_LABEL } from '../../../../src/budget/schema.js';
+import { ZONE_LABEL } from '../../../../src/topology/zone.js';
 
 export const NAMESPACE = 'ns';
 

@@ -1,8 +1,8 @@
-// The product's gate, ledger and upkeep, with watches and calls that advance only when the simulation says so.
-import { Gate } from '../../../../src/budget/gate.js';
-import { BudgetState } from '../../../../src/budget/state.js';
-import { Turns } from '../../../../src/budget/turns.js';
-import { Upkeep } from '../../../../src/budget/upkeep.js';
+// The product's approver, ledger and ledger controller, with watches and calls that advance only when the simulation says so.
+import { Approver } from '../../../../src/budget/admission/approver.js';
+import { LedgerController } from '../../../../src/budget/controllers/ledger-controller.js';
+import { BudgetState } from '../../../../src/budget/state/state.js';
+import { Turns } from '../../../../src/budget/state/turns.js';
 import { Topology } from '../../../../src/topology/topology.js';
 import { budget, NAMESPACE, node, ownerRef, workload } from './objects.js';
 import { ZONES, type World } from './world.js';
@@ -16,9 +16,9 @@ export class Replica {
   private readonly topology = new Topology();
   private readonly cursors: { pods: number; ledgers: number };
   private readonly state: BudgetState;
-  private readonly gate: Gate;
+  private readonly approver: Approver;
   private readonly turns: Turns;
-  private readonly upkeep: Upkeep;
+  private readonly ledgerController: LedgerController;
   private isTending = false;
   private isDead = false;
 
@@ -39,15 +39,15 @@ export class Replica {
       writeLedger: (ledger) => this.call(() => world.writeLedger(ledger, sabotage !== 'write precondition')),
     };
     this.state = new BudgetState({ topology: this.topology, api, clock, viewAge: () => this.viewAge() });
-    this.gate = new Gate(this.state);
+    this.approver = new Approver(this.state);
     this.turns = new Turns(this.state, () => (sabotage === 'turns' ? Infinity : 300_000));
-    this.upkeep = new Upkeep(this.state, this.turns, () => 120_000);
+    this.ledgerController = new LedgerController(this.state, this.turns, () => 120_000);
     this.cursors = { pods: world.history.pods.length, ledgers: world.history.ledgers.length };
     this.list();
   }
 
   async review(name: string, isDryRun: boolean) {
-    const verdict = await this.gate.review({ namespace: NAMESPACE, name, isDryRun }, this.state.clock.now() + 9000);
+    const verdict = await this.approver.review({ namespace: NAMESPACE, name, isDryRun }, this.state.clock.now() + 9000);
     if (!isDryRun) this.turns.noteVerdict(verdict);
     return verdict;
   }
@@ -55,7 +55,7 @@ export class Replica {
   tend() {
     if (this.isTending) return;
     this.isTending = true;
-    void this.upkeep.run().then(() => (this.isTending = false));
+    void this.ledgerController.run().then(() => (this.isTending = false));
   }
 
   /** Delivers up to this many events of one watch. */

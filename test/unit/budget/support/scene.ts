@@ -1,7 +1,7 @@
+import { pruned, takeSnapshot } from '../../../../src/budget/count/snapshot.js';
 import { emptyLedger } from '../../../../src/budget/ledger.js';
-import { describeRefusal } from '../../../../src/budget/messages.js';
-import { Round } from '../../../../src/budget/round.js';
-import { pruned, takeSurvey } from '../../../../src/budget/survey.js';
+import { ApprovalRound } from '../../../../src/budget/policy/approval-round.js';
+import { describeRefusal } from '../../../../src/budget/policy/messages.js';
 import { Collection } from '../../../../src/kube/collection.js';
 import { Topology } from '../../../../src/topology/topology.js';
 import { budget, NAMESPACE, node, ownerRef, pod, workload } from './objects.js';
@@ -81,7 +81,7 @@ export class Scene {
 
   /** Gives the refusal, or records the approval and gives nothing. */
   approve(name: string, live = this.topology.pods.get(NAMESPACE, name)) {
-    const round = new Round(this, this.survey(), [], () => `${this.version++}`);
+    const round = new ApprovalRound(this, this.snapshot(), [], () => `${this.version++}`);
     const eviction = { namespace: NAMESPACE, name, isDryRun: false };
     const verdict = round.decide({ eviction, pod: live, serverTime: (this.now += 1000) });
     this.ledger = { ...this.ledger, spec: round.toWrite() ?? this.ledger.spec };
@@ -94,18 +94,18 @@ export class Scene {
     return this.remove(name);
   }
 
-  survey() {
-    return takeSurvey(this, this.ledger);
+  snapshot() {
+    return takeSnapshot(this, this.ledger);
   }
 
   /** How many pods each disrupted zone is charged. */
   losses() {
-    const [census] = this.survey().censuses;
+    const [census] = this.snapshot().censuses;
     return Object.fromEntries([...census.disruptedZones()].map((zone) => [zone, census.lossesIn(zone).size]));
   }
 
   unsettled() {
-    return pruned(this.survey()).reservations.map(({ name }) => name);
+    return pruned(this.snapshot()).reservations.map(({ name }) => name);
   }
 
   private put(item) {

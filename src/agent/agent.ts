@@ -1,0 +1,186 @@
+import fs from 'node:fs';
+import type { KubeConfig } from '@kubernetes/client-node';
+import type { Logger } from 'pino';
+import { pause } from '../runtime/clock.js';
+import { messageOf } from '../runtime/errors.js';
+import { repeat } from '../runtime/repeat.js';
+import { Wakeup } from '../runtime/wakeup.js';
+import { ApiServers } from './api-servers.js';
+import { CheckpointController, type Policy } from './controller.js';
+import { namesIn } from './disk.js';
+import { Lock } from './lock.js';
+import type { RawPod } from './pod.js';
+import { Reporter } from './reporter.js';
+import { Session } from './session.js';
+import { STANDBY, StaticPods } from './static-pods.js';
+import { Store } from './store.js';
+import { AgentTrail, isBeingUninstalled } from './uninstall.js';
+
+/** The DaemonSet's pod, which has credentials and does all the work while it runs. */
+export interface LiveRole {
+  config: KubeConfig;
+  node: string;
+  standby?: RawPod;
+  /** Whether to use the addresses that API servers advertise, when the configured one is silent. */
+  learnsAddresses: boolean;
+}
+
+/** The static pod, which starts and stops copies while there is no live agent. */
+export interface StandbyRole {
+  agentNamespace: string;
+  podLogsFolder: string;
+}
+
+export interface AgentOptions extends Policy {
+  stateFolder: string;
+  manifestsFolder: string;
+  log: Logger;
+  termination: AbortSignal;
+}
+
+const BUSY_MS = 1000;
+const IDLE_MS = 5000;
+const UPKEEP_MS = 300_000;
+const GIVE_WAY_MS = 5000;
+const JUST_NOW_MS = 60_000;
+
+/** What the two roles share: the node's folders, and the lock that says whose they are. */
+class Workspace {
+  readonly staticPods: StaticPods;
+  readonly apiServers: ApiServers;
+  readonly lock: Lock;
+  readonly reporter: Reporter;
+  readonly wakeup = new Wakeup();
+  private readonly store: Store;
+  private controller?: CheckpointController;
+  private wasApiUp?: boolean;
+
+  constructor(
+    private readonly options: AgentOptions,
+    config?: KubeConfig,
+  ) {
+    const { stateFolder, manifestsFolder, procFolder, log } = options;
+    for (const folder of [stateFolder, manifestsFolder, procFolder]) {
+      if (!fs.statSync(folder, { throwIfNoEntry: false })?.isDirectory()) throw new Error(`${folder} is not a folder`);
+    }
+    this.store = new Store(stateFolder);
+    this.staticPods = new StaticPods(manifestsFolder);
+    this.apiServers = new ApiServers(stateFolder, config);
+    this.lock = new Lock(stateFolder, config !== undefined);
+    this.reporter = new Reporter(log);
+  }
+
+  /** The controller, if this process may work now. It is new whenever another may have worked in between. */
+  async takeCharge(): Promise<CheckpointController | undefined> {
+    if (this.controller && this.lock.isHeld) return this.controller;
+    if (!(await this.lock.tryToTake())) return undefined;
+    this.options.log.info("in charge of this node's checkpoints");
+    try {
+      this.apiServers.load();
+    } catch (error) {
+      this.options.log.warn({ error: messageOf(error) }, 'the saved addresses of the API are damaged');
+    }
+    return (this.controller = new CheckpointController(this.store, this.staticPods, this.reporter, this.options));
+  }
+
+  async probe(): Promise<string | undefined> {
+    const server = await this.apiServers.answering();
+    if (this.wasApiUp !== !!server) this.options.log.info({ server }, `the API is ${server ? '' : 'un'}reachable`);
+    this.wasApiUp = !!server;
+    return server;
+  }
+
+  /** The step says whether all is well, in which case the next can wait. */
+  run(step: () => Promise<boolean>): Promise<void> {
+    const { termination: signal, log } = this.options;
+    return repeat({ task: 'checkpoints', intervalMs: 50, signal, log }, async () => {
+      await this.wakeup.wait((await step()) ? IDLE_MS : BUSY_MS, signal);
+    });
+  }
+
+  /** The standby goes last, so that it can finish the job if this is cut short. */
+  eraseEverything(): void {
+    this.staticPods.removeCopies();
+    this.store.removeAll();
+    this.apiServers.erase();
+    this.staticPods.remove(STANDBY);
+    this.lock.release();
+    this.options.log.info('uninstalled: removed every checkpoint and the standby');
+  }
+}
+
+export async function runLiveAgent(options: AgentOptions, role: LiveRole): Promise<void> {
+  const { log, namespaces } = options;
+  const workspace = new Workspace(options, role.config);
+  let current: { server: string; session: Session; upkeepAt: number } | undefined;
+
+  const connect = async (server: string): Promise<Session> => {
+    if (current?.server !== server) {
+      current?.session.close();
+      const scope = { node: role.node, namespaces };
+      const session = new Session(workspace.apiServers.configFor(server), scope, log, () => workspace.wakeup.ring());
+      current = { server, session, upkeepAt: 0 };
+    }
+    if (performance.now() >= current.upkeepAt) {
+      const advertised = role.learnsAddresses ? await current.session.advertisedServers().catch(() => undefined) : [];
+      current.upkeepAt = performance.now() + (advertised ? UPKEEP_MS : IDLE_MS);
+      workspace.apiServers.remember(advertised ?? []);
+    }
+    return current.session;
+  };
+
+  await workspace.run(async () => {
+    const controller = await workspace.takeCharge();
+    if (!controller) return false;
+    const server = await workspace.probe();
+    const session = server ? await connect(server) : undefined;
+    workspace.reporter.events = session?.events;
+    await controller.pass(!!server, session);
+    if (role.standby && workspace.staticPods.put(STANDBY, role.standby)) log.info('wrote the standby');
+    return !!server && !controller.hasActiveCopies;
+  });
+
+  const session = current?.session;
+  // An active copy may be the API server. The standby is slower to conclude, and surer.
+  if (session && workspace.lock.isHeld && workspace.staticPods.copies().size === 0) {
+    const isUninstalled = await isBeingUninstalled({
+      wasJustAuthorised: session.wasAuthorisedWithin(JUST_NOW_MS),
+      accessCodes: () => session.accessCodes(),
+      hasSuccessor: () => workspace.lock.wasAskedForWithin(GIVE_WAY_MS),
+    });
+    if (isUninstalled) workspace.eraseEverything();
+  }
+  workspace.lock.release();
+}
+
+export async function runStandby(options: AgentOptions, role: StandbyRole): Promise<void> {
+  const workspace = new Workspace(options);
+  const trail = new AgentTrail(role.agentNamespace);
+  let abandonedAt: number | undefined;
+
+  // They serve only to notice an uninstall, so a wrong path must not keep the copies from starting.
+  const podLogs = (): string[] => {
+    try {
+      return namesIn(role.podLogsFolder);
+    } catch (error) {
+      workspace.reporter.warn({ uid: STANDBY }, 'CheckpointFailed', `cannot list the pod logs: ${messageOf(error)}`);
+      return [];
+    }
+  };
+
+  await workspace.run(async () => {
+    const hasTrailEnded = trail.hasEnded(podLogs());
+    if (workspace.lock.wasAskedForWithin(GIVE_WAY_MS)) {
+      workspace.lock.release();
+      await pause(GIVE_WAY_MS, options.termination);
+    }
+    // Without its manifest this pod is on its way out, and must leave nothing new behind.
+    const controller = workspace.staticPods.has(STANDBY) ? await workspace.takeCharge() : undefined;
+    const isApiUp = !!controller && !!(await workspace.probe());
+    await controller?.pass(isApiUp);
+    abandonedAt = isApiUp && hasTrailEnded ? (abandonedAt ?? performance.now()) : undefined;
+    if (abandonedAt !== undefined && performance.now() - abandonedAt >= options.graceMs) workspace.eraseEverything();
+    return !controller;
+  });
+  workspace.lock.release();
+}

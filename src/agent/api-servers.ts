@@ -1,0 +1,99 @@
+import fs from 'node:fs';
+import { join } from 'node:path';
+import { KubeConfig, type Cluster, type User } from '@kubernetes/client-node';
+import { Type, type Static } from 'typebox';
+import { hasCode, KubeClient } from '../kube/client.js';
+import { entryOf } from '../runtime/maps.js';
+import { validator } from '../runtime/validation.js';
+import { ifPresent, removeFile, replaceFile } from './disk.js';
+import { FORMAT_VERSION } from './format.js';
+import { CALL_TIMEOUT_MS } from './session.js';
+
+const AddressesSchema = Type.Object({
+  version: Type.Literal(FORMAT_VERSION),
+  servers: Type.Array(Type.String({ pattern: '^https?://' })),
+  caData: Type.Optional(Type.String()),
+});
+const validate = validator(AddressesSchema, 'api.json');
+
+type Addresses = Static<typeof AddressesSchema>;
+
+const MOST_SERVERS = 6;
+
+/**
+ * The addresses of the API, kept on the disk with its CA: after a reboot there is no Service until the API is back.
+ * No credential is kept. The standby only asks whether the API answers, and a refusal is an answer.
+ */
+export class ApiServers {
+  private readonly file: string;
+  private readonly clients = new Map<string, KubeClient>();
+  private known: Addresses = { version: FORMAT_VERSION, servers: [] };
+  private last?: string;
+
+  /** The standby has no `own`. */
+  constructor(
+    stateFolder: string,
+    private readonly own?: KubeConfig,
+  ) {
+    this.file = join(stateFolder, 'api.json');
+  }
+
+  /** Throws if the file is damaged. */
+  load(): void {
+    const text = ifPresent(() => fs.readFileSync(this.file, 'utf8'));
+    if (text !== undefined) this.known = validate(JSON.parse(text));
+    this.close();
+  }
+
+  /** Writes only what is new. The addresses learnt longest ago make room. */
+  remember(advertised: readonly string[]): void {
+    const cluster = this.own?.getCurrentCluster();
+    if (!cluster) return;
+    const caData = cluster.caFile ? fs.readFileSync(cluster.caFile, 'base64') : cluster.caData;
+    const added = advertised.filter((server) => URL.canParse(server) && !this.known.servers.includes(server));
+    const servers = [...new Set([cluster.server, ...added, ...this.known.servers])].slice(0, MOST_SERVERS);
+    const next: Addresses = { version: FORMAT_VERSION, servers, caData };
+    if (JSON.stringify(next) === JSON.stringify(this.known) && fs.existsSync(this.file)) return;
+    replaceFile(this.file, JSON.stringify(next));
+    this.known = next;
+  }
+
+  /** An address at which the API is ready, the same one for as long as it lasts. */
+  async answering(): Promise<string | undefined> {
+    const { last } = this;
+    if (last && (await this.answers(last))) return last;
+    const servers = new Set([this.own?.getCurrentCluster()?.server, ...this.known.servers]);
+    const others = [...servers].filter((server) => server !== undefined).filter((server) => server !== last);
+    const tries = others.map(async (server) => ((await this.answers(server)) ? server : Promise.reject(new Error())));
+    return (this.last = await Promise.any(tries).catch(() => undefined));
+  }
+
+  configFor(server: string): KubeConfig {
+    const base = this.own?.getCurrentCluster() ?? { caData: this.known.caData, skipTLSVerify: false };
+    const cluster: Cluster = { ...base, name: 'api', server };
+    const user: User = this.own?.getCurrentUser() ?? { name: 'anonymous' };
+    const config = new KubeConfig();
+    config.loadFromClusterAndUser(cluster, user);
+    return config;
+  }
+
+  erase(): void {
+    removeFile(this.file);
+  }
+
+  close(): void {
+    for (const client of this.clients.values()) client.close();
+    this.clients.clear();
+  }
+
+  private answers(server: string): Promise<boolean> {
+    const client = entryOf(this.clients, server, () => new KubeClient(this.configFor(server)));
+    // The verbose form ends in a newline, which a stream needs.
+    return client
+      .stream('/readyz?verbose', CALL_TIMEOUT_MS, new AbortController().signal, () => undefined)
+      .then(
+        () => true,
+        (error: unknown) => hasCode(error, 401, 403, 429),
+      );
+  }
+}

@@ -1,0 +1,200 @@
+import { systemClock } from '../runtime/clock.js';
+import { messageOf } from '../runtime/errors.js';
+import { Stopwatches } from '../runtime/stopwatches.js';
+import { duration } from '../runtime/text.js';
+import { areRivals, decide, type Entry, type Limits, type Situation } from './decide.js';
+import type { Checkpoint, State } from './format.js';
+import { heirOf, isWanted, stateAfter } from './lifecycle.js';
+import { containerNames, type NodePod, type RawPod } from './pod.js';
+import { bootId, runningContainers } from './processes.js';
+import type { Reporter, Subject } from './reporter.js';
+import { Saver } from './saver.js';
+import type { Session } from './session.js';
+import type { StaticPods } from './static-pods.js';
+import type { Inventory, Store } from './store.js';
+
+export interface Policy extends Limits {
+  namespaces: readonly string[];
+  markKeys: readonly string[];
+  graceMs: number;
+  procFolder: string;
+}
+
+type PodsByNamespace = ReadonlyMap<string, NodePod[]>;
+
+const VERIFY_MS = 10_000;
+// A longer gap between passes was a stall, in which the API may have been silent.
+const LONGEST_PASS_MS = 10_000;
+
+/** Takes each checkpoint through its life: saved, activated, handed back and forgotten. */
+export class CheckpointController {
+  private readonly saver: Saver;
+  private readonly stopwatches = new Stopwatches(systemClock);
+  private inventory: Inventory = { sound: new Map(), damaged: new Map() };
+  private active = new Map<string, number>();
+  /** For how long a reachable API has not placed each pod here. */
+  private unplacedMs = new Map<string, number>();
+  private verifiedAt = -Infinity;
+  private passedAt = 0;
+
+  constructor(
+    private readonly store: Store,
+    private readonly staticPods: StaticPods,
+    private readonly reporter: Reporter,
+    private readonly policy: Policy,
+  ) {
+    this.saver = new Saver(store, reporter, policy.markKeys);
+  }
+
+  get hasActiveCopies(): boolean {
+    return this.active.size > 0;
+  }
+
+  /** Only the live agent has a session, and only while the API answers. */
+  async pass(isApiUp: boolean, session?: Session): Promise<void> {
+    if (performance.now() - this.verifiedAt > VERIFY_MS) this.verify();
+    this.active = this.staticPods.copies();
+    const pods: PodsByNamespace = session?.pods() ?? new Map();
+    const wanted = [...pods.values()].flat().filter((pod) => isWanted(pod, this.policy.markKeys));
+    if (session) await this.saver.saveAll(wanted, this.inventory, session);
+    this.eachCheckpoint((checkpoint) => this.review(checkpoint, pods.get(checkpoint.namespace)));
+    this.moveCopies(isApiUp, pods);
+    this.forget(pods, new Set(wanted.map(({ uid }) => uid)));
+    this.store.sweep(
+      this.inventory,
+      (uid) => this.active.has(uid),
+      (uid, work) => this.isolate({ uid }, work),
+    );
+  }
+
+  private verify(): void {
+    this.inventory = this.store.inventory();
+    this.verifiedAt = performance.now();
+    for (const [uid, damage] of this.inventory.damaged) {
+      this.reporter.warn({ uid }, 'CheckpointDamaged', `the checkpoint is damaged and was skipped: ${damage}`);
+    }
+  }
+
+  /** One checkpoint's trouble must not hold up the others. */
+  private isolate(subject: Subject, work: () => void): void {
+    try {
+      work();
+    } catch (error) {
+      this.reporter.warn(subject, 'CheckpointFailed', messageOf(error));
+    }
+  }
+
+  private eachCheckpoint(work: (checkpoint: Checkpoint) => void): void {
+    for (const checkpoint of this.inventory.sound.values()) this.isolate(checkpoint, () => work(checkpoint));
+  }
+
+  private entryOf(checkpoint: Checkpoint): Entry & { rivals: Entry[] } {
+    const entry = (each: Checkpoint): Entry => ({ checkpoint: each, activatedAt: this.active.get(each.uid) });
+    const rivals = [...this.inventory.sound.values()].filter((other) => areRivals(checkpoint, other));
+    return { ...entry(checkpoint), rivals: rivals.map(entry) };
+  }
+
+  private review(checkpoint: Checkpoint, pods: NodePod[] | undefined): void {
+    if (!this.policy.namespaces.includes(checkpoint.namespace)) this.update(checkpoint, { standing: 'retired' });
+    else if (pods) {
+      this.update(checkpoint, stateAfter(this.entryOf(checkpoint), pods, { ...this.policy, now: Date.now() }));
+    }
+  }
+
+  private update(checkpoint: Checkpoint, change: Partial<State>): void {
+    const state = { ...checkpoint.state, ...change };
+    if (JSON.stringify(state) === JSON.stringify(checkpoint.state)) return;
+    // Memory goes first: on a full disk, a retired checkpoint must still not start.
+    this.inventory.sound.set(checkpoint.uid, { ...checkpoint, state });
+    this.store.commit({ ...checkpoint, state });
+  }
+
+  private moveCopies(isApiUp: boolean, pods: PodsByNamespace): void {
+    const apiUpMs = isApiUp ? this.stopwatches.read('api') : undefined;
+    if (this.inventory.sound.size > 0 && (!isApiUp || this.hasActiveCopies)) {
+      const uids = [...this.inventory.sound.keys(), ...[...pods.values()].flat().map(({ uid }) => uid)];
+      const running = runningContainers(this.policy.procFolder, new Set(uids));
+      const runs = (uid: string, pod: RawPod): boolean => containerNames(pod).every((n) => running.get(uid)?.has(n));
+      const boot = bootId(this.policy.procFolder);
+      this.eachCheckpoint((checkpoint) => {
+        const { uid, manifest, state } = checkpoint;
+        const entry = this.entryOf(checkpoint);
+        const heir = heirOf(checkpoint, pods.get(checkpoint.namespace) ?? []);
+        const successors = state.standing === 'placed' ? [] : entry.rivals.map((rival) => rival.checkpoint);
+        const isRunning =
+          runs(uid, manifest) ||
+          (!!heir && runs(heir.uid, heir.raw)) ||
+          successors.some((each) => runs(each.uid, each.manifest));
+        const runningMs = isRunning ? this.stopwatches.read(`running/${uid}`) : undefined;
+        const strandedMs = isRunning || isApiUp ? undefined : this.stopwatches.read(`stranded/${uid}`);
+        this.take({ ...entry, now: Date.now(), boot, heir: heir?.raw, apiUpMs, runningMs, strandedMs });
+      });
+    }
+    this.stopwatches.dropUnread();
+  }
+
+  private take(situation: Situation): void {
+    const { checkpoint, now, boot } = situation;
+    const step = decide(situation, this.policy);
+    if (step === 'activate') this.activate(situation);
+    if (step === 'handBack') {
+      this.reporter.tell(checkpoint, 'CheckpointHandedBack', 'stopped the static copy that stood in for this pod');
+      this.deactivate(checkpoint.uid);
+      this.update(checkpoint, { boot, handedBackAt: now });
+    }
+    if (step === 'expire') this.deactivate(checkpoint.uid);
+    if (step === 'expire' || step === 'refuseAsTooOld') {
+      const message = `the checkpoint may not start: it is older than ${duration(this.policy.maxAgeMs)}`;
+      this.reporter.warn(checkpoint, 'CheckpointTooOld', message);
+    }
+  }
+
+  private activate({ checkpoint, boot, now }: Situation): void {
+    const { uid, state } = checkpoint;
+    // Throws if it was damaged since it was last verified.
+    if (!this.store.read(uid)) return;
+    this.staticPods.put(uid, checkpoint.manifest);
+    this.active.set(uid, now);
+    this.reporter.tell(checkpoint, 'CheckpointActivated', 'started a static copy: the pod and the API are both down');
+    const hasFailed = state.handedBackAt !== undefined && state.boot === boot;
+    const failedHandBacks = state.failedHandBacks + (hasFailed ? 1 : 0);
+    this.update(checkpoint, { boot, handedBackAt: undefined, failedHandBacks });
+  }
+
+  private deactivate(uid: string): void {
+    this.staticPods.remove(uid);
+    this.active.delete(uid);
+  }
+
+  /** The grace period runs only while the API says that the pod is not wanted here. Silence stops the clock. */
+  private forget(pods: PodsByNamespace, wanted: ReadonlySet<string>): void {
+    const { sound, damaged } = this.inventory;
+    const { namespaces, graceMs } = this.policy;
+    const elapsedMs = Math.min(performance.now() - this.passedAt, LONGEST_PASS_MS);
+    this.passedAt = performance.now();
+    const earlier = this.unplacedMs;
+    this.unplacedMs = new Map();
+    for (const uid of new Set([...sound.keys(), ...damaged.keys(), ...this.active.keys()])) {
+      if (wanted.has(uid)) continue;
+      const namespace = sound.get(uid)?.namespace ?? '';
+      // Of a damaged checkpoint we know only the UID, so every namespace must have answered.
+      const isKnown = namespaces.includes(namespace) ? pods.has(namespace) : namespaces.every((each) => pods.has(each));
+      const before = earlier.get(uid);
+      if (!isKnown) {
+        if (before !== undefined) this.unplacedMs.set(uid, before);
+        continue;
+      }
+      const unplacedMs = before === undefined ? 0 : before + elapsedMs;
+      this.unplacedMs.set(uid, unplacedMs);
+      if (unplacedMs >= graceMs) this.isolate({ uid }, () => this.remove(uid));
+    }
+  }
+
+  private remove(uid: string): void {
+    this.deactivate(uid);
+    this.store.remove(uid);
+    this.reporter.tell({ uid }, 'CheckpointForgotten', 'removed the checkpoint: its pod is not wanted on this node');
+    this.inventory.sound.delete(uid);
+    this.inventory.damaged.delete(uid);
+  }
+}

@@ -1,0 +1,45 @@
+import { isMarked } from '../checkpoint/marks.js';
+import { isWithin, type Entry } from './decide.js';
+import type { Checkpoint, State } from './format.js';
+import { isLive, isReady, lineageOf, type NodePod } from './pod.js';
+
+// A copy that is shutting down can still answer the original's probes.
+const HANDOVER_MS = 20_000;
+const LONGEST_CONFIRMATION_GAP_MS = 3_600_000;
+
+export function isWanted({ raw }: NodePod, markKeys: readonly string[]): boolean {
+  return isLive(raw) && isMarked(raw.metadata?.annotations ?? {}, markKeys);
+}
+
+/** The pod that should run in the copy's place: the original, or else its replacement, marked or not. */
+export function heirOf({ uid, lineage }: Checkpoint, pods: readonly NodePod[]): NodePod | undefined {
+  const live = pods.filter(({ raw }) => isLive(raw));
+  return live.find((pod) => pod.uid === uid) ?? live.find(({ raw }) => lineage && lineageOf(raw) === lineage);
+}
+
+/** A checkpoint's state, in the light of the pods that a reachable API places on the node. */
+export function stateAfter(
+  entry: Entry & { rivals: Entry[] },
+  pods: readonly NodePod[],
+  { now, markKeys, maxAgeMs }: { now: number; markKeys: readonly string[]; maxAgeMs: number },
+): State {
+  const { checkpoint } = entry;
+  const { state } = checkpoint;
+  const heir = heirOf(checkpoint, pods);
+  const isContested = [entry, ...entry.rivals].some(
+    (each) => each.activatedAt !== undefined || isWithin(HANDOVER_MS, each.checkpoint.state.handedBackAt, now),
+  );
+  const isProven = !!heir && isReady(heir.raw) && !isContested;
+
+  if (heir?.uid !== checkpoint.uid) {
+    // A rollout of the only API server deletes its pod first, and only the copy can bring the replacement about.
+    const isAwaited = checkpoint.lineage && state.wasReady && state.standing !== 'retired' && !isProven;
+    return { ...state, standing: isAwaited ? 'departed' : 'retired' };
+  }
+  if (!isWanted(heir, markKeys)) return { ...state, standing: 'retired' };
+
+  const gapMs = Math.min(maxAgeMs / 10, LONGEST_CONFIRMATION_GAP_MS);
+  const confirmedAt = maxAgeMs > 0 && !isWithin(gapMs, state.confirmedAt, now) ? now : state.confirmedAt;
+  const placed: State = { ...state, standing: 'placed', confirmedAt };
+  return isProven ? { ...placed, wasReady: true, handedBackAt: undefined, failedHandBacks: 0 } : placed;
+}

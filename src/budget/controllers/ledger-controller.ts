@@ -1,0 +1,130 @@
+import { isDeepStrictEqual } from 'node:util';
+import { isAtLeast, newest } from '../../kube/identity.js';
+import { forEachSettled } from '../../runtime/concurrency.js';
+import { entryOf } from '../../runtime/maps.js';
+import { Stopwatches } from '../../runtime/stopwatches.js';
+import { FORGET_DEPARTURE_MS } from '../../topology/departures.js';
+import type { OwnerReading } from '../../topology/owner-reader.js';
+import { isLeaving } from '../../topology/pod.js';
+import type { Entry } from '../count/count.js';
+import { dueRecoveries } from '../count/settling.js';
+import { pruned, type Snapshot } from '../count/snapshot.js';
+import type { Recovery, Reservation } from '../ledger.js';
+import type { BudgetState } from '../state/state.js';
+import type { Turns } from '../state/turns.js';
+
+// Settled reservations count for nothing, so they can wait for an approval's write to take them out.
+const PRUNE_AFTER_MS = 1000;
+const NAMESPACES_AT_ONCE = 4;
+
+/** Takes out of the ledger what no longer belongs there. Every replica does this, so none of it needs the Lease. */
+export class LedgerController {
+  private readonly stopwatches: Stopwatches;
+  private readonly startedAt = Date.now();
+
+  constructor(
+    private readonly state: BudgetState,
+    private readonly turns: Turns,
+    private readonly reservationMs: () => number,
+  ) {
+    this.stopwatches = new Stopwatches(state.clock);
+  }
+
+  /** One pass over every namespace with something outstanding. One that fails does not hold up the others. */
+  async run(): Promise<void> {
+    const { ledgers, topology } = this.state;
+    if (this.state.isStale()) return;
+    const settling = [...this.state.budgets.all()].filter(({ spec }) => spec.settleSeconds);
+    const namespaces = new Set([
+      ...ledgers.inUse(),
+      ...topology.departures.namespaces(),
+      ...this.turns.namespaces(),
+      ...settling.map(({ namespace }) => namespace),
+    ]);
+    try {
+      await forEachSettled(namespaces, NAMESPACES_AT_ONCE, (namespace) => this.tend(namespace));
+    } finally {
+      this.stopwatches.dropUnread();
+    }
+  }
+
+  private async tend(namespace: string): Promise<void> {
+    const snapshot = this.state.snapshot(namespace);
+    const { ledger } = snapshot;
+    this.forgetDepartures(snapshot);
+    const turns = this.turns.due(snapshot);
+    const recoveries = dueRecoveries(
+      snapshot,
+      (recovery) => this.timeSince(namespace, recovery),
+      () => this.state.newId(),
+    );
+    const hasSettled = snapshot.entries.some(({ phase, vacancy }) => phase === 'settled' && vacancy.reservation);
+    const isPruneDue =
+      hasSettled && this.stopwatches.read(`prune:${namespace}:${ledger.resourceVersion}`) >= PRUNE_AFTER_MS;
+
+    // These reads follow the version of the ledger that the write is against, so a refresh in between wins.
+    const released = new Set<Reservation>();
+    const owners = new Map<string, Promise<OwnerReading>>();
+    await Promise.all(
+      snapshot.entries.map(async (entry) => {
+        const { reservation } = entry.vacancy;
+        if (reservation && (await this.isVoid(namespace, entry, reservation, owners))) released.add(reservation);
+      }),
+    );
+    const isUnchanged = isDeepStrictEqual([turns, recoveries], [ledger.spec.turns, ledger.spec.recoveries]);
+    if (released.size === 0 && !isPruneDue && isUnchanged) return;
+    await this.state.ledgers.write(ledger, { ...pruned(snapshot, released), turns, recoveries });
+  }
+
+  /** On our own clock, since others' may be wrong. Only the time before this process began is taken on trust. */
+  private timeSince(namespace: string, { id, recoveredAt = '' }: Recovery): number {
+    const beforeStart = Math.max(0, this.startedAt - Date.parse(recoveredAt)) || 0;
+    return beforeStart + this.state.ledgers.ageOf(namespace, `recovery:${id}`);
+  }
+
+  private async isVoid(
+    namespace: string,
+    { phase, fleet }: Entry,
+    { approval, name, uid, podVersion, budgetVersion }: Reservation,
+    owners: Map<string, Promise<OwnerReading>>,
+  ): Promise<boolean> {
+    const { api, ledgers } = this.state;
+    const age = ledgers.ageOf(namespace, `approval:${approval}`);
+    switch (phase) {
+      case 'inFlight':
+      case 'unseen': {
+        if (age < this.reservationMs()) return false;
+        // Versions newer than the ledger that holds them come from another cluster, as in a restored backup.
+        const isForeign = !isAtLeast(ledgers.of(namespace).resourceVersion, newest([podVersion, budgetVersion]));
+        if (phase === 'unseen' && isForeign) return true;
+        // The eviction never happened: another webhook refused it, or its caller went away.
+        const pod = (await api.readPod(namespace, name))?.pod;
+        return pod?.uid === uid && !isLeaving(pod);
+      }
+      case 'doubtful':
+        return this.stopwatches.read(`doubtful:${approval}`) >= this.reservationMs();
+      case 'unconfirmed': {
+        const { owner } = fleet;
+        if (!owner) return false;
+        const live = await entryOf(owners, owner.uid, () => api.readOwner(namespace, owner));
+        if (typeof live !== 'object') return live === 'gone';
+        return 'wanted' in fleet && live.wanted === fleet.wanted && live.generation === fleet.generation;
+      }
+      case 'open':
+      case 'settled':
+        return false;
+    }
+  }
+
+  private forgetDepartures({ ledger: { namespace }, entries, unselected }: Snapshot): void {
+    const { topology } = this.state;
+    const isOld = (uid: string): boolean => this.stopwatches.read(`departure:${uid}`) >= FORGET_DEPARTURE_MS;
+    const spent = [
+      ...entries
+        .filter(({ phase, vacancy }) => phase === 'settled' || (phase === 'doubtful' && isOld(vacancy.uid)))
+        .map(({ vacancy }) => vacancy),
+      ...unselected.filter(({ uid }) => isOld(uid)),
+    ];
+    for (const { uid } of spent) if (topology.departures.forget(namespace, uid)) topology.touch(namespace);
+  }
+}

@@ -1,0 +1,52 @@
+// `settleSeconds`: the ledger holds a zone from its disruption until some time after its recovery.
+import { isUnknown, type Zone } from '../../topology/zone.js';
+import type { Ledger, Recovery } from '../ledger.js';
+import type { Census } from './census.js';
+
+// Keeps the ledger small when thousands of partitions fail together. Approvals always record theirs.
+const MOST_RECOVERIES = 2000;
+
+function partFor(census: Census | undefined, recovery: Recovery): Census | undefined {
+  if (census?.budget.name !== recovery.budget || !census.budget.spec.settleSeconds) return undefined;
+  const part = census.partNamed(recovery.partition);
+  return part.isSubjectOf(recovery) ? part : undefined;
+}
+
+export function noteSettling(census: Census, { spec }: Ledger): void {
+  for (const recovery of spec.recoveries ?? []) {
+    const { zone, recoveredAt } = recovery;
+    partFor(census, recovery)?.settling.set(zone, recoveredAt ? Date.parse(recoveredAt) : undefined);
+  }
+}
+
+/** The recoveries with this zone marked as disrupted, so that its wait starts again. */
+export function withDisruption(recoveries: Recovery[] | undefined, part: Census, zone: Zone, id: string): Recovery[] {
+  const others = (recoveries ?? []).filter((recovery) => !part.isSubjectOf(recovery) || recovery.zone !== zone);
+  return isUnknown(zone) ? others : [...others, { id, ...part.key(), zone }];
+}
+
+/** The recoveries that the ledger should hold now. `undefined` if none. */
+export function dueRecoveries(
+  { ledger, censuses }: { ledger: Ledger; censuses: readonly Census[] },
+  timeSince: (recovery: Recovery) => number,
+  newId: () => string,
+): Recovery[] | undefined {
+  const kept = (ledger.spec.recoveries ?? []).flatMap((recovery): Recovery | [] => {
+    const { zone, recoveredAt } = recovery;
+    const part = partFor(
+      censuses.find(({ budget }) => budget.name === recovery.budget),
+      recovery,
+    );
+    if (!part) return [];
+    if (part.disruptedZones().has(zone)) return recoveredAt ? { id: newId(), ...part.key(), zone } : recovery;
+    if (!recoveredAt) return { ...recovery, id: newId(), recoveredAt: new Date().toISOString() };
+    return timeSince(recovery) < (part.budget.spec.settleSeconds ?? 0) * 1000 ? recovery : [];
+  });
+  for (const part of censuses.filter(({ budget }) => budget.spec.settleSeconds).flatMap((census) => census.parts())) {
+    for (const zone of part.disruptedZones()) {
+      if (part.settling.has(zone) || isUnknown(zone) || kept.length >= MOST_RECOVERIES) continue;
+      kept.push({ id: newId(), ...part.key(), zone });
+    }
+  }
+  return kept.length > 0 ? kept : undefined;
+}

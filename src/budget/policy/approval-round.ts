@@ -1,0 +1,115 @@
+import { newest } from '../../kube/identity.js';
+import type { OwnerSize } from '../../topology/owner-reader.js';
+import { isLeaving, type Pod } from '../../topology/pod.js';
+import { isUnknown } from '../../topology/zone.js';
+import { withDisruption } from '../count/settling.js';
+import { pruned, type Snapshot, type View } from '../count/snapshot.js';
+import { MOST_LEDGER_BYTES, supersedes, type LedgerSpec, type Reservation } from '../ledger.js';
+import { decide, failSafe, isSurplus, type Case, type Eviction } from './decide.js';
+import { isApproval, type Verdict } from './verdict.js';
+
+export interface LivePod {
+  pod: Pod;
+  serverTime: number;
+}
+
+export type LiveOwner = OwnerSize & { uid: string };
+
+/** An eviction whose pod was read live after the ledger was. */
+export interface Candidate extends LivePod {
+  eviction: Eviction;
+  liveOwner?: LiveOwner;
+  override?: string;
+}
+
+/** Decides a group of evictions in order, each counting for the next, and builds the one write that records them. */
+export class ApprovalRound {
+  private spec: LedgerSpec;
+  private bytes: number;
+  private hasApprovals = false;
+
+  /** The snapshot must be this round's own, since approvals are charged to it. */
+  constructor(
+    private readonly view: View,
+    private readonly snapshot: Snapshot,
+    private readonly justApproved: Reservation[],
+    private readonly newId: () => string,
+  ) {
+    this.spec = pruned(snapshot);
+    this.bytes = Buffer.byteLength(JSON.stringify(this.spec));
+  }
+
+  /** What must be written before any of the verdicts holds, if anything. */
+  toWrite(): LedgerSpec | undefined {
+    return this.hasApprovals ? this.spec : undefined;
+  }
+
+  decide(candidate: Candidate): Verdict {
+    const { pod, eviction, liveOwner, override } = candidate;
+    const { snapshot, justApproved } = this;
+    const evidence: Case = { topology: this.view.topology, snapshot, pod, liveOwner, justApproved, override };
+    const verdict = decide(evidence);
+    if (!isApproval(verdict)) return verdict;
+
+    const reservation = this.reservationFor(candidate);
+    const kept = this.spec.reservations.filter((old) => !supersedes(reservation, old));
+    const isRetry = kept.length < this.spec.reservations.length;
+    const bytes = this.bytes + (isRetry ? 0 : Buffer.byteLength(JSON.stringify(reservation)) + 1);
+    if (!isRetry && bytes > MOST_LEDGER_BYTES) {
+      return failSafe(this.view, eviction, pod, 'LedgerFull', `${kept.length} earlier evictions are not made good yet`);
+    }
+    if (eviction.isDryRun) return verdict;
+
+    this.bytes = bytes;
+    this.hasApprovals = true;
+    this.spec = { ...this.spec, reservations: [...kept, reservation] };
+    if (!isRetry) justApproved.push(reservation);
+    if (pod.node !== undefined && !isSurplus(evidence)) this.charge(candidate);
+    return verdict;
+  }
+
+  private charge({ pod, serverTime }: Candidate): void {
+    for (const census of this.snapshot.censuses.filter((candidate) => candidate.selects(pod))) {
+      const zone = census.zoneOf(pod);
+      const part = census.partOf(pod);
+      census.charge(zone, { pod: pod.name, cause: 'Approved', since: serverTime }, pod.labels);
+      // The zone has had its chance.
+      this.spec.turns = this.spec.turns.filter((turn) => !part.isSubjectOf(turn) || turn.zone !== zone);
+      if (part.budget.spec.settleSeconds)
+        this.spec.recoveries = withDisruption(this.spec.recoveries, part, zone, this.newId());
+    }
+  }
+
+  private reservationFor(candidate: Candidate): Reservation {
+    const { pod, serverTime } = candidate;
+    const censuses = this.snapshot.censuses.filter((census) => census.selects(pod));
+    const zones = censuses.map((census) => [census.budget.spec.topologyKey, census.zoneOf(pod)] as const);
+    const owner = this.ownerRecord(candidate);
+    return {
+      approval: this.newId(),
+      approvedAt: new Date(serverTime).toISOString(),
+      name: pod.name,
+      uid: pod.uid,
+      podVersion: pod.resourceVersion,
+      budgetVersion: newest(censuses.map(({ budget }) => budget.resourceVersion)),
+      labels: pod.labels,
+      hadBeenReady: pod.hasBeenReady,
+      node: pod.node,
+      zones: Object.fromEntries(zones.filter(([, zone]) => !isUnknown(zone))),
+      owner,
+      controllerUid: pod.owner?.uid === owner?.uid ? undefined : pod.owner?.uid,
+    };
+  }
+
+  private ownerRecord({ pod, liveOwner }: Candidate): Reservation['owner'] {
+    const fleet = this.snapshot.fleets.of(pod.owner);
+    if (!fleet.owner || fleet.kind === 'unknown') return fleet.owner;
+    if (fleet.kind !== 'uncounted') {
+      const { generation, wanted, firstOrdinal } = liveOwner?.uid === fleet.owner.uid ? liveOwner : fleet;
+      return { ...fleet.owner, generation, wanted, ...(firstOrdinal > 0 && { firstOrdinal }) };
+    }
+    // Such an owner is taken to want as many pods as it had before the evictions began.
+    const earlier = this.spec.reservations.map(({ owner }) => (owner?.uid === pod.owner?.uid && owner?.wanted) || 0);
+    return { ...fleet.owner, wanted: Math.max(1, fleet.pods.filter((peer) => !isLeaving(peer)).length, ...earlier) };
+  }
+}

@@ -1,0 +1,38 @@
+import { matches } from '../../kube/selector.js';
+import type { BuiltInBudget } from '../../topology/built-in-budget.js';
+import type { Pod } from '../../topology/pod.js';
+import type { Topology } from '../../topology/topology.js';
+import type { Reservation } from '../ledger.js';
+
+export function builtInBudgetsOf(topology: Topology, pod: Pod): BuiltInBudget[] {
+  const all = [...topology.builtInBudgets.in(pod.namespace).values()];
+  return all.filter(({ selector }) => matches(selector, pod.labels));
+}
+
+/**
+ * The PodDisruptionBudgets for which the API server would refuse this eviction after we had approved it.
+ * `justApproved` are evictions on their way to that same check, which will use up its room first.
+ */
+export function blockingBuiltInBudgets(
+  topology: Topology,
+  pod: Pod,
+  justApproved: readonly Pick<Reservation, 'name' | 'labels'>[],
+): string[] {
+  if (pod.phase === 'Pending') return [];
+  const budgets = builtInBudgetsOf(topology, pod);
+  const [budget] = budgets;
+  // The API server evicts no pod that has two.
+  if (!budget || budgets.length > 1) return budgets.map(({ name }) => name);
+
+  const isMet = budget.currentHealthy >= budget.desiredHealthy && budget.desiredHealthy > 0;
+  if (!pod.ready && (budget.alwaysAllowsUnhealthy || isMet)) return [];
+  const counted = new Set(budget.disruptedPods);
+  const ahead = justApproved.filter(
+    ({ name, labels }) =>
+      name !== pod.name &&
+      !counted.has(name) &&
+      topology.pods.get(pod.namespace, name)?.ready &&
+      matches(budget.selector, labels),
+  );
+  return budget.isObserved && budget.disruptionsAllowed > ahead.length ? [] : [budget.name];
+}

@@ -1,0 +1,101 @@
+import { isAtLeast } from '../../kube/identity.js';
+import { matches } from '../../kube/selector.js';
+import type { OwnerSize } from '../../topology/owner-reader.js';
+import { isLeaving, type Pod } from '../../topology/pod.js';
+import type { Topology } from '../../topology/topology.js';
+import { wantsPod } from '../../topology/workload.js';
+import { unknownZone, zoneOf, type Zone } from '../../topology/zone.js';
+import type { Census } from '../count/census.js';
+import { budgetsIn, type Snapshot, type View } from '../count/snapshot.js';
+import type { Reservation } from '../ledger.js';
+import { blockingBuiltInBudgets } from './built-in-budget.js';
+import { refuseReady, refuseUnready } from './rule.js';
+import { conclude, pass, type Failure, type Refusal, type Verdict } from './verdict.js';
+
+export interface Eviction {
+  namespace: string;
+  name: string;
+  isDryRun: boolean;
+  preconditions?: { uid?: string; resourceVersion?: string };
+}
+
+/** Whether the eviction takes nothing that is in service: the pod is on its way out, or the API server will refuse. */
+export function isHarmless(pod: Pod, { preconditions: { uid, resourceVersion } = {} }: Eviction): boolean {
+  if (isLeaving(pod) || (uid !== undefined && uid !== pod.uid)) return true;
+  return (
+    resourceVersion !== undefined &&
+    /^[1-9]\d*$/.test(resourceVersion) &&
+    !isAtLeast(resourceVersion, pod.resourceVersion)
+  );
+}
+
+export interface Case {
+  topology: Topology;
+  snapshot: Snapshot;
+  pod: Pod;
+  /** The owner's size as just read, where there was a read. */
+  liveOwner?: OwnerSize;
+  justApproved: readonly Reservation[];
+  /** Why no budget may hold this pod back, if so. */
+  override?: string;
+}
+
+/** A StatefulSet's pod that a scale-down is about to take anyway. */
+export function isSurplus({ snapshot, pod, liveOwner }: Case): boolean {
+  const fleet = snapshot.fleets.of(pod.owner);
+  return fleet.kind === 'named' && !wantsPod(fleet, pod.name) && !wantsPod(liveOwner ?? fleet, pod.name);
+}
+
+function objectionOf(census: Census, zone: Zone, evidence: Case): Refusal | undefined {
+  const { snapshot, pod } = evidence;
+  if (!pod.ready) return refuseUnready(census, zone, pod);
+  if (isSurplus(evidence)) return undefined;
+  // The census knows nothing of the owner of a pod that the view has not seen yet.
+  const fleet = snapshot.fleets.of(pod.owner);
+  return (
+    refuseReady(census, zone, pod.name, snapshot.ledger.spec.turns) ??
+    (fleet.kind === 'unknown' ? { reason: 'OwnerUnknown', budget: census.budget, zone, fleet } : undefined)
+  );
+}
+
+/** The verdict on evicting a pod that is in service. */
+export function decide(evidence: Case): Verdict {
+  const { topology, snapshot, pod, justApproved, override } = evidence;
+  const censuses = snapshot.censuses.filter((census) => census.selects(pod)).map((census) => census.partOf(pod));
+  if (censuses.length === 0) return pass('NotSelected');
+
+  const names = blockingBuiltInBudgets(topology, pod, justApproved);
+  const refusals = censuses.flatMap((census): Refusal | [] => {
+    const { budget, partition } = census;
+    const zone = census.zoneOf(pod);
+    const objection = override ? undefined : objectionOf(census, zone, evidence);
+    if (objection) return { ...objection, partition };
+    return names.length > 0 ? { reason: 'BuiltInBudget', budget, zone, names } : [];
+  });
+  // An eviction that is bound to fail holds no zone, even under a budget that only warns.
+  if (names.length > 0) return conclude('NotEnforced', refusals);
+  if (!override) return conclude(pod.ready ? 'WithinBudget' : 'PodUnhealthy', refusals);
+  const budgets = censuses.map(({ budget }) => budget);
+  return { allowed: true, reason: 'Overridden', warnings: [], override: { cause: override, budgets } };
+}
+
+/**
+ * The verdict when we cannot judge: every budget that selects the pod refuses. Without the pod, any budget of the
+ * namespace might.
+ */
+export function failSafe(
+  view: View,
+  eviction: Eviction,
+  known: Pod | undefined,
+  reason: Failure,
+  cause: string,
+): Verdict {
+  const pod = known ?? view.topology.pods.get(eviction.namespace, eviction.name);
+  const refusals = budgetsIn(view, eviction.namespace)
+    .filter(({ spec }) => !pod || matches(spec.selector, pod.labels))
+    .map((budget) => {
+      const zone = zoneOf(view.topology, budget.spec.topologyKey, pod ?? {}) ?? unknownZone(eviction.name);
+      return { reason, budget, zone, cause };
+    });
+  return refusals.length > 0 ? conclude('NotEnforced', refusals) : pass('NotSelected');
+}

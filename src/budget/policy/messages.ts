@@ -1,0 +1,75 @@
+// The wording of refusals: what happened, and what comes next.
+import { duration, listSome, naturally, plural } from '../../runtime/text.js';
+import type { UnknownFleet } from '../../topology/fleet.js';
+import type { Loss, LossCause } from '../count/census.js';
+import type { Refusal } from './verdict.js';
+
+const CAUSES: Record<LossCause, string> = {
+  NotReady: 'not ready',
+  Unscheduled: 'unscheduled',
+  Terminating: 'terminating',
+  NodeLost: 'on a lost node',
+  Approved: 'being evicted',
+  Missing: 'missing',
+  Replacing: 'awaiting a Ready replacement',
+};
+
+export function describeLoss({ pod, cause, since }: Loss, now: number): string {
+  return `${pod} ${CAUSES[cause]}${since ? ` for ${duration(now - since)}` : ''}`;
+}
+
+function describeLosses(losses: readonly Loss[], now: number): string {
+  const sorted = losses.toSorted((left, right) => naturally(left.pod, right.pod));
+  return listSome(sorted.map((loss) => describeLoss(loss, now)));
+}
+
+export function describeUnknown({ owner, cause }: UnknownFleet): string {
+  const why = { absent: 'it was not found', pending: 'it is being looked up' };
+  const because = typeof cause === 'string' ? why[cause] : cause.failure;
+  return `cannot tell how many pods ${owner.kind} ${owner.name} wants (${because})`;
+}
+
+function explain(refusal: Refusal, now: number): string {
+  const { zone } = refusal;
+  switch (refusal.reason) {
+    case 'OtherZoneDisrupted': {
+      const zones = refusal.disrupted.map(
+        (other) => `zone ${other.zone} is disrupted (${describeLosses(other.waitingFor, now)})`,
+      );
+      return `${listSome(zones, 3)}, so ${zone} must wait`;
+    }
+    case 'ZoneLimitReached': {
+      const { fullZone, limit, waitingFor } = refusal;
+      const awaited = waitingFor.length > 0 ? ` (${describeLosses(waitingFor, now)})` : '';
+      if (limit === 0) return `maxUnavailable is 0, so no pod may leave zone ${zone}${awaited} until it is raised`;
+      const count = `${plural(waitingFor.length, 'pod')} unavailable and allows ${limit}`;
+      return `zone ${fullZone} has ${count}${awaited}, so this pod must wait`;
+    }
+    case 'ZoneSettling': {
+      const left = (refusal.recoveredAt ?? now) + (refusal.budget.spec.settleSeconds ?? 0) * 1000 - now;
+      return `zone ${refusal.settling} has recovered and is settling for ${duration(left)} more, so ${zone} must wait`;
+    }
+    case 'OtherZonesTurn':
+      return `zone ${refusal.turnOf} has waited long and goes next, so ${zone} must wait`;
+    case 'OwnerUnknown':
+      return `${describeUnknown(refusal.fleet)}, so zone ${zone} must wait`;
+    case 'BuiltInBudget':
+      return refusal.names.length > 1
+        ? `PodDisruptionBudgets ${listSome(refusal.names)} all select this pod in zone ${zone}, and Kubernetes evicts no pod that has more than one`
+        : `PodDisruptionBudget ${listSome(refusal.names)} allows no more disruptions, so this pod in zone ${zone} must wait`;
+    case 'StaleView':
+      return `Zonewarden's view of the cluster is stale (${refusal.cause}), so zone ${zone} must wait`;
+    case 'LedgerFull':
+      return `the namespace's ledger is at its limit of 1 MiB (${refusal.cause}), so zone ${zone} must wait`;
+    case 'Timeout':
+      return `Zonewarden could not decide in time (${refusal.cause}), so zone ${zone} must wait`;
+    case 'InternalError':
+      return `Zonewarden could not decide (${refusal.cause}), so zone ${zone} must wait`;
+  }
+}
+
+export function describeRefusal(refusal: Refusal, now: number): string {
+  const { budget, partition } = refusal;
+  const within = partition === undefined ? '' : ` (${budget.spec.partitionKey}=${partition})`;
+  return `budget ${budget.name}${within}: ${explain(refusal, now)}`;
+}

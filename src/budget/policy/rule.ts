@@ -1,0 +1,74 @@
+// The rule: never approve a Ready pod's eviction when that would leave more than `maxDisruptedZones` zones disrupted,
+// or more than `maxUnavailable` pods unavailable in its zone.
+import { naturally } from '../../runtime/text.js';
+import type { Pod } from '../../topology/pod.js';
+import type { Zone } from '../../topology/zone.js';
+import type { Census } from '../count/census.js';
+import type { Turn } from '../ledger.js';
+import type { Refusal } from './verdict.js';
+
+function otherZoneDisrupted(census: Census, zone: Zone): Refusal {
+  const others = [...census.disruptedZones()].filter((other) => other !== zone).sort(naturally);
+  const disrupted = others.map((other) => ({ zone: other, waitingFor: [...census.lossesIn(other).values()] }));
+  return { reason: 'OtherZoneDisrupted', budget: census.budget, zone, disrupted };
+}
+
+function limitReached(census: Census, zone: Zone, fullZone: Zone): Refusal {
+  const waitingFor = [...census.lossesIn(fullZone).values()];
+  const limit = census.limitOf(fullZone);
+  return { reason: 'ZoneLimitReached', budget: census.budget, zone, fullZone, limit, waitingFor };
+}
+
+function ownerUnknown({ budget, unknownFleets: [fleet] }: Census, zone: Zone): Refusal | undefined {
+  return fleet && { reason: 'OwnerUnknown', budget, zone, fleet };
+}
+
+function hasRoomAmong(held: ReadonlySet<Zone>, { budget }: Census, zone: Zone): boolean {
+  return held.size + (held.has(zone) ? 0 : 1) <= budget.spec.maxDisruptedZones;
+}
+
+/** Whether the zone may be disrupted, given the others. */
+export function isOpen(census: Census, zone: Zone): boolean {
+  const disrupted = census.disruptedZones();
+  const held = census.settling.size > 0 ? new Set([...disrupted, ...census.settling.keys()]) : disrupted;
+  return hasRoomAmong(held, census, zone);
+}
+
+function zoneClosed(census: Census, zone: Zone): Refusal {
+  const disrupted = census.disruptedZones();
+  const [settling, recoveredAt] = [...census.settling].find(([other]) => other !== zone && !disrupted.has(other)) ?? [];
+  if (settling === undefined || !hasRoomAmong(disrupted, census, zone)) return otherZoneDisrupted(census, zone);
+  return { reason: 'ZoneSettling', budget: census.budget, zone, settling, recoveredAt };
+}
+
+/** Why one more Ready pod may not leave the zone. A pod that is already charged there is not charged again. */
+export function refuseReady(census: Census, zone: Zone, podName: string, turns: readonly Turn[]): Refusal | undefined {
+  const { budget } = census;
+  const limit = census.limitOf(zone);
+  if (limit === 0) return limitReached(census, zone, zone);
+  if (!isOpen(census, zone)) return zoneClosed(census, zone);
+  const losses = census.lossesIn(zone);
+  if (losses.size + (losses.has(podName) ? 0 : 1) > limit) return limitReached(census, zone, zone);
+  const turn = turns.find((candidate) => census.isSubjectOf(candidate) && candidate.zone !== zone);
+  return turn ? { reason: 'OtherZonesTurn', budget, zone, turnOf: turn.zone } : ownerUnknown(census, zone);
+}
+
+/** As with a PodDisruptionBudget, only a running pod can be held back, and only while the budget is not met. */
+export function refuseUnready(census: Census, zone: Zone, pod: Pod): Refusal | undefined {
+  const { unhealthyPodEvictionPolicy, maxDisruptedZones } = census.budget.spec;
+  if (unhealthyPodEvictionPolicy === 'AlwaysAllow' || pod.phase === 'Pending') return undefined;
+  const disrupted = [...census.disruptedZones()];
+  if (disrupted.length > maxDisruptedZones) return otherZoneDisrupted(census, zone);
+  const fullZone = disrupted.find((candidate) => census.lossesIn(candidate).size > census.limitOf(candidate));
+  return fullZone === undefined ? ownerUnknown(census, zone) : limitReached(census, zone, fullZone);
+}
+
+/** How many more Ready pods may leave the zone now. */
+export function allowedIn(census: Census, zone: Zone, turns: readonly Turn[]): number {
+  const roomIn = (part: Census): number => {
+    const healthy = part.healthyIn(zone);
+    if (healthy === 0 || refuseReady(part, zone, '', turns)) return 0;
+    return Math.min(part.limitOf(zone) - part.lossesIn(zone).size, healthy);
+  };
+  return census.parts().reduce((total, part) => total + roomIn(part), 0);
+}

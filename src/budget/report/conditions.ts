@@ -1,0 +1,95 @@
+// The conditions of a budget. Each is False where the budget is not doing its job.
+import type { ConditionInput } from '../../kube/conditions.js';
+import { evictionWebhooks, type WebhookEntry } from '../../kube/webhook-configuration.js';
+import { entryOf } from '../../runtime/maps.js';
+import { listSome, naturally, plural } from '../../runtime/text.js';
+import type { BuiltInBudget } from '../../topology/built-in-budget.js';
+import type { Topology } from '../../topology/topology.js';
+import { UNLABELLED } from '../../topology/zone.js';
+import type { Census } from '../count/census.js';
+import { builtInBudgetsOf } from '../policy/built-in-budget.js';
+import { describeUnknown } from '../policy/messages.js';
+
+type Problem = [reason: string, message: string] | undefined;
+
+function distinct(names: readonly string[]): string {
+  return listSome([...new Set(names)].sort(naturally));
+}
+
+function selectsNothing(census: Census): Problem {
+  if (census.zones().some((zone) => census.podsIn(zone).length > 0)) return undefined;
+  return ['NoPods', 'The selector selects no pods in this namespace.'];
+}
+
+function lacksLabels(census: Census): Problem {
+  const nodes = census.podsIn(UNLABELLED).flatMap(({ node }) => node ?? []);
+  if (nodes.length === 0) return undefined;
+  const { topologyKey } = census.budget.spec;
+  return ['NodesLackLabel', `These nodes lack the label ${topologyKey} and count as one zone: ${distinct(nodes)}.`];
+}
+
+function lacksCounts({ unknownFleets, uncountedFleets }: Census): Problem {
+  if (unknownFleets.length > 0) {
+    return ['OwnerUnknown', `No Ready pod can be evicted: ${distinct(unknownFleets.map(describeUnknown))}.`];
+  }
+  if (uncountedFleets.length === 0) return undefined;
+  const owners = distinct(uncountedFleets.map(({ owner }) => (owner ? `${owner.kind} ${owner.name}` : 'bare pods')));
+  return [
+    'CountUnknown',
+    `The wanted count is unknown for ${owners}, so a missing pod goes unnoticed. Set expectedPods.`,
+  ];
+}
+
+function notEnforced({ budget }: Census, webhooks: readonly WebhookEntry[]): Problem {
+  if (webhooks.length === 0) return ['NamespaceExcluded', 'Evictions in this namespace are not sent to Zonewarden.'];
+  if (budget.spec.enforcement === 'Enforce') return undefined;
+  return ['WarnOnly', 'Evictions are reported and never refused. Set enforcement: Enforce.'];
+}
+
+function failsOpen({ budget }: Census, webhooks: readonly WebhookEntry[]): Problem {
+  if (webhooks.some(({ failsClosed }) => failsClosed)) return undefined;
+  const remedy = `kubectl label namespace ${budget.namespace} zonewarden.io/fail-closed=true`;
+  return ['FailsOpen', `This namespace fails open: evictions pass while Zonewarden is unreachable. Run: ${remedy}`];
+}
+
+function capped(census: Census, topology: Topology): Problem {
+  if (topology.builtInBudgets.in(census.budget.namespace).size === 0) return undefined;
+  const caps = new Set<string>();
+  for (const zone of census.zones()) {
+    const shares = new Map<BuiltInBudget, { pods: number }>();
+    for (const pod of census.podsIn(zone)) {
+      const budgets = builtInBudgetsOf(topology, pod);
+      if (budgets.length > 1) caps.add(`${distinct(budgets.map(({ name }) => name))} overlap and so allow none`);
+      for (const budget of budgets) entryOf(shares, budget, () => ({ pods: 0 })).pods += 1;
+    }
+    for (const [{ name, isObserved, expectedPods, desiredHealthy }, { pods }] of shares) {
+      const room = Math.max(0, expectedPods - desiredHealthy);
+      if (isObserved && room < Math.min(pods, census.limitOf(zone))) caps.add(`${name} allows ${plural(room, 'pod')}`);
+    }
+  }
+  if (caps.size === 0) return undefined;
+  return [
+    'StricterBuiltInBudget',
+    `A PodDisruptionBudget caps this budget: ${distinct([...caps])}. Relax or delete it.`,
+  ];
+}
+
+export function conditionsOf(
+  census: Census,
+  topology: Topology,
+  allWebhooks: readonly WebhookEntry[],
+): ConditionInput[] {
+  const webhooks = evictionWebhooks(allWebhooks, topology.namespaces.named(census.budget.namespace)?.labels ?? {});
+  const checks: [type: string, problem: Problem, allIsWell: string][] = [
+    ['PodsSelected', selectsNothing(census), 'The selector selects pods.'],
+    ['NodesLabelled', lacksLabels(census), "Every pod's node has the topology label."],
+    ['OwnersCounted', lacksCounts(census), 'The number of wanted pods is known.'],
+    ['Enforced', notEnforced(census, webhooks), 'Evictions that would break the budget are refused.'],
+    ['FailsClosed', failsOpen(census, webhooks), 'Evictions fail while Zonewarden is unreachable.'],
+    ['Uncapped', capped(census, topology), 'No built-in budget is stricter than this one.'],
+  ];
+  return checks.map(([type, problem, allIsWell]) => {
+    const [reason, message] = problem ?? ['AsExpected', allIsWell];
+    return { type, holds: !problem, reason, message };
+  });
+}

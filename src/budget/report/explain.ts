@@ -1,0 +1,129 @@
+import { listSome, printable } from '../../runtime/text.js';
+import { ALLOW_EVICTION_UNTIL, isLeaving, type Pod } from '../../topology/pod.js';
+import { takeSnapshot } from '../count/snapshot.js';
+import type { Reservation } from '../ledger.js';
+import { ApprovalRound } from '../policy/approval-round.js';
+import { blockingBuiltInBudgets, builtInBudgetsOf } from '../policy/built-in-budget.js';
+import { describeRefusal } from '../policy/messages.js';
+import { overrideOf, unreadableOverrides } from '../policy/override.js';
+import { pass, type Refusal, type Verdict } from '../policy/verdict.js';
+import type { BudgetState } from '../state/state.js';
+
+export interface Gatekeepers {
+  /** Whether the API server asks Zonewarden about evictions in the namespace. */
+  isEnforced: boolean;
+  otherWebhooks: string[];
+}
+
+export interface Obstacle {
+  reason: Refusal['reason'];
+  /** Absent where only a built-in budget is in the way. */
+  budget?: string;
+  zone?: string;
+  waitingFor: string[];
+  message: string;
+  advice: string;
+}
+
+export interface PodExplanation {
+  namespace: string;
+  name: string;
+  node: string | undefined;
+  evictable: boolean;
+  /** The ZoneDisruptionBudgets that select it. */
+  budgets: string[];
+  builtInBudgets: string[];
+  otherWebhooks: string[];
+  obstacles: Obstacle[];
+  notes: string[];
+}
+
+function awaitedBy(refusal: Refusal): string[] {
+  if (refusal.reason === 'ZoneLimitReached') return refusal.waitingFor.map(({ pod }) => pod);
+  return refusal.reason === 'OtherZoneDisrupted'
+    ? refusal.disrupted.flatMap(({ waitingFor }) => waitingFor.map(({ pod }) => pod))
+    : [];
+}
+
+function builtInAdvice(names: readonly string[]): string {
+  if (names.length > 1) return 'Narrow or delete all but one of those PodDisruptionBudgets.';
+  return `Wait until PodDisruptionBudget ${listSome(names)} has room, or relax it.`;
+}
+
+function adviceOn(refusal: Refusal, pod: Pod, now: number): string {
+  if (refusal.reason === 'BuiltInBudget') return builtInAdvice(refusal.names);
+  if (refusal.reason === 'OwnerUnknown')
+    return printable(`Check ${refusal.fleet.owner.kind} ${refusal.fleet.owner.name}.`);
+  if (refusal.reason === 'ZoneLimitReached' && refusal.limit === 0)
+    return `Raise maxUnavailable in budget ${refusal.budget.name}.`;
+  const awaited = awaitedBy(refusal);
+  const until = new Date(now + 15 * 60_000).toISOString().replace(/:\d\d\.\d+Z$/, ':00Z');
+  const wait =
+    awaited.length > 0 ? `Wait for ${listSome(awaited, 3)} to be Ready or replaced.` : 'Wait: this passes by itself.';
+  return `${wait} To move this pod regardless:\nkubectl annotate -n ${pod.namespace} pod ${pod.name} --overwrite ${ALLOW_EVICTION_UNTIL}=${until}`;
+}
+
+function notesOn(verdict: Verdict, now: number): string[] {
+  if (!verdict.allowed) return [];
+  if (verdict.override) return [`It passes regardless of its budgets, by ${verdict.override.cause}.`];
+  return verdict.warnings.map(
+    (warning) => `With enforcement: Enforce it would be refused by ${describeRefusal(warning, now)}`,
+  );
+}
+
+/** Judges pods of one namespace with the server's own functions, as if they were evicted together, in this order. */
+export function explainPods(
+  state: BudgetState,
+  namespace: string,
+  pods: readonly Pod[],
+  gatekeepers: Gatekeepers,
+  now: number,
+): PodExplanation[] {
+  const snapshot = takeSnapshot(state, state.ledgers.of(namespace));
+  const round = new ApprovalRound(state, snapshot, [], () => state.newId());
+  const ahead: Pick<Reservation, 'name' | 'labels'>[] = [];
+
+  return pods.map((pod) => {
+    const { name, node } = pod;
+    const budgets = snapshot.censuses.filter((census) => census.selects(pod)).map(({ budget }) => budget.name);
+    const candidate = {
+      eviction: { namespace, name, isDryRun: false },
+      pod,
+      serverTime: now,
+      override: overrideOf(state, pod, now),
+    };
+    const verdict = isLeaving(pod) || !gatekeepers.isEnforced ? pass('NotEnforced') : round.decide(candidate);
+    const obstacles = (verdict.allowed ? [] : verdict.refusals).map((refusal): Obstacle => ({
+      reason: refusal.reason,
+      budget: refusal.budget.name,
+      zone: refusal.zone,
+      waitingFor: awaitedBy(refusal),
+      message: describeRefusal(refusal, now),
+      advice: adviceOn(refusal, pod, now),
+    }));
+    const blocking = isLeaving(pod) ? [] : blockingBuiltInBudgets(state.topology, pod, ahead);
+    if (blocking.length > 0 && !obstacles.some(({ reason }) => reason === 'BuiltInBudget')) {
+      const message = `PodDisruptionBudget ${listSome(blocking)} allows no eviction of this pod now`;
+      obstacles.push({ reason: 'BuiltInBudget', waitingFor: [], message, advice: builtInAdvice(blocking) });
+    }
+    if (obstacles.length === 0) ahead.push(pod);
+
+    const notes = [...notesOn(verdict, now), ...unreadableOverrides(state, pod)];
+    if (isLeaving(pod)) notes.push('It is already terminating or finished.');
+    if (!gatekeepers.isEnforced && budgets.length > 0)
+      notes.push('Its budgets are not enforced: evictions in this namespace are not sent to Zonewarden.');
+    const builtInBudgets = builtInBudgetsOf(state.topology, pod).map((budget) => budget.name);
+    const { otherWebhooks } = gatekeepers;
+    return {
+      namespace,
+      name,
+      node,
+      evictable: obstacles.length === 0,
+      budgets,
+      builtInBudgets,
+      otherWebhooks,
+      obstacles,
+      notes,
+    };
+  });
+}

@@ -1,0 +1,46 @@
+import type { Registry } from 'prom-client';
+import { sampledGauge } from '../../runtime/gauges.js';
+import type { ZoneStatus } from '../schema.js';
+import type { BudgetState } from '../state/state.js';
+import type { Turns } from '../state/turns.js';
+import { zoneRows } from './status.js';
+
+export function registerBudgetMetrics(registry: Registry, state: BudgetState, turns: Turns): void {
+  const zoneGauge = (name: string, help: string, valueOf: (row: ZoneStatus) => number): void =>
+    sampledGauge(registry, { name, help, labelNames: ['namespace', 'budget', 'zone'] }, async function* () {
+      for await (const { censuses, ledger } of state.everySnapshot()) {
+        const { namespace } = ledger;
+        for (const census of censuses) {
+          for (const row of zoneRows(census, ledger.spec.turns)) {
+            yield [{ namespace, budget: census.budget.name, zone: row.name }, valueOf(row)];
+          }
+        }
+      }
+    });
+  zoneGauge('zonewarden_zone_expected_pods', 'Pods that belong in a zone.', (row) => row.expected);
+  zoneGauge('zonewarden_zone_healthy_pods', 'Pods of a zone that are available.', (row) => row.healthy);
+  zoneGauge('zonewarden_zone_disrupted', '1 while a zone has an unavailable pod.', (row) => (row.unavailable ? 1 : 0));
+
+  sampledGauge(
+    registry,
+    {
+      name: 'zonewarden_zone_waiting_seconds',
+      help: "How long this replica has been refusing a zone's evictions because of another zone.",
+      labelNames: ['namespace', 'budget', 'zone'],
+    },
+    // Partitions share a series, and the last value set, the longest, is the one that stands.
+    () =>
+      [...turns.waiting()]
+        .sort((left, right) => left.milliseconds - right.milliseconds)
+        .map(({ milliseconds, ...labels }) => [labels, milliseconds / 1000]),
+  );
+  sampledGauge(
+    registry,
+    { name: 'zonewarden_reservations', help: "Reservations in a namespace's ledger.", labelNames: ['namespace'] },
+    () =>
+      [...state.budgets.namespaces()].map((namespace) => [
+        { namespace },
+        state.ledgers.of(namespace).spec.reservations.length,
+      ]),
+  );
+}

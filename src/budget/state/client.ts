@@ -1,0 +1,45 @@
+import type { V1Pod } from '@kubernetes/client-node';
+import { ignoring, type KubeClient } from '../../kube/client.js';
+import type { Wire } from '../../kube/identity.js';
+import { pathOf, PODS, ZONE_LEDGERS } from '../../kube/resources.js';
+import { OwnerReader, type OwnerReading } from '../../topology/owner-reader.js';
+import { trimPod, type OwnerRef } from '../../topology/pod.js';
+import { emptyLedger, LEDGER_NAME, trimLedger, type Ledger } from '../ledger.js';
+import type { LivePod } from '../policy/approval-round.js';
+
+/** Every live call that the ledger protocol makes. */
+export interface BudgetClient {
+  readPod(namespace: string, name: string): Promise<LivePod | undefined>;
+  readOwner(namespace: string, owner: OwnerRef): Promise<OwnerReading>;
+  readLedger(namespace: string): Promise<Ledger>;
+  /** Writes only if the stored ledger still has this resourceVersion. Gives `undefined` if it has not. */
+  writeLedger(ledger: Ledger): Promise<Ledger | undefined>;
+}
+
+type RawLedger = Parameters<typeof trimLedger>[0];
+
+// Short enough that a dead connection does not hold up a namespace's queue for long.
+const READ_TIMEOUT_MS = 5000;
+
+export function budgetClient(client: KubeClient): BudgetClient {
+  const owners = new OwnerReader(client);
+  return {
+    async readPod(namespace, name) {
+      const found = await client.findDated<Wire<V1Pod>>(pathOf(PODS, namespace, name), READ_TIMEOUT_MS);
+      return found && { pod: trimPod(found.body), serverTime: found.serverTime };
+    },
+    readOwner: (namespace, owner) => owners.read(namespace, owner),
+    async readLedger(namespace) {
+      const raw = await client.find<RawLedger>(pathOf(ZONE_LEDGERS, namespace, LEDGER_NAME));
+      return raw ? trimLedger(raw) : emptyLedger(namespace);
+    },
+    async writeLedger({ namespace, name, resourceVersion, spec }) {
+      const { apiVersion, kind } = ZONE_LEDGERS;
+      const object = { apiVersion, kind, metadata: { namespace, name, resourceVersion }, spec };
+      const written = resourceVersion
+        ? await client.replace<RawLedger>(pathOf(ZONE_LEDGERS, namespace, name), object).catch(ignoring(404, 409))
+        : await client.create<RawLedger>(pathOf(ZONE_LEDGERS, namespace), object).catch(ignoring(409));
+      return written && trimLedger(written);
+    },
+  };
+}

@@ -1,0 +1,94 @@
+import { Collection } from '../../kube/collection.js';
+import { isAtLeast } from '../../kube/identity.js';
+import type { Clock } from '../../runtime/clock.js';
+import { emptyLedger, type Ledger, type LedgerSpec, type Reservation } from '../ledger.js';
+import type { BudgetClient } from './client.js';
+
+/** Something in a ledger whose age matters. */
+export type Mark = `approval:${string}` | `pod:${string}` | `recovery:${string}` | `settled:${string}`;
+
+interface Known {
+  ledger: Ledger;
+  firstSeen: Map<Mark, number>;
+}
+
+function marksOf({ reservations, recoveries = [], settledVersion }: LedgerSpec): Mark[] {
+  return [
+    ...reservations.flatMap(({ approval, uid }): Mark[] => [`approval:${approval}`, `pod:${uid}`]),
+    ...recoveries.map(({ id }): Mark => `recovery:${id}`),
+    `settled:${settledVersion}`,
+  ];
+}
+
+/** The newest known ledger of each namespace: from the watch, a live read or our own write. */
+export class LedgerCache {
+  readonly watched = new Collection<Ledger>();
+  private readonly known = new Map<string, Known>();
+  private readonly approvalListeners: ((namespace: string, reservation: Reservation) => void)[] = [];
+
+  constructor(
+    private readonly api: BudgetClient,
+    private readonly clock: Clock,
+  ) {
+    this.watched.onChange((previous, next) => {
+      if (next) this.offer(next);
+      else if (previous && previous.uid === this.of(previous.namespace).uid) this.known.delete(previous.namespace);
+    });
+  }
+
+  /** Hears of each approval once, whichever replica made it. */
+  onApproval(listener: (namespace: string, reservation: Reservation) => void): void {
+    this.approvalListeners.push(listener);
+  }
+
+  of(namespace: string): Ledger {
+    return this.known.get(namespace)?.ledger ?? emptyLedger(namespace);
+  }
+
+  *inUse(): Generator<string> {
+    for (const [namespace, { ledger }] of this.known) {
+      const { reservations, turns, recoveries = [] } = ledger.spec;
+      if (reservations.length + turns.length + recoveries.length > 0) yield namespace;
+    }
+  }
+
+  /** How long this process has known of it. Never more than its true age, whatever other clocks say. */
+  ageOf(namespace: string, mark: Mark): number {
+    const now = this.clock.now();
+    return now - (this.known.get(namespace)?.firstSeen.get(mark) ?? now);
+  }
+
+  async refresh(namespace: string): Promise<Ledger> {
+    const before = this.known.get(namespace);
+    const ledger = await this.api.readLedger(namespace);
+    // Unless news came meanwhile, a live read is the truth even if it looks older, as after a restore of etcd.
+    if (this.known.get(namespace) === before) this.adopt(ledger);
+    else this.offer(ledger);
+    return ledger;
+  }
+
+  /** Replaces `base`. If the ledger has changed since, learns the new one and gives false. */
+  async write(base: Ledger, spec: LedgerSpec): Promise<boolean> {
+    const written = await this.api.writeLedger({ ...base, spec });
+    if (written) this.offer(written);
+    else await this.refresh(base.namespace);
+    return written !== undefined;
+  }
+
+  private offer(ledger: Ledger): void {
+    if (!isAtLeast(this.of(ledger.namespace).resourceVersion, ledger.resourceVersion)) this.adopt(ledger);
+  }
+
+  private adopt(ledger: Ledger): void {
+    const { namespace, spec } = ledger;
+    const before = this.known.get(namespace)?.firstSeen;
+    const now = this.clock.now();
+    const firstSeen = new Map(marksOf(spec).map((mark) => [mark, before?.get(mark) ?? now]));
+    if (ledger.resourceVersion) this.known.set(namespace, { ledger, firstSeen });
+    else this.known.delete(namespace);
+    for (const reservation of spec.reservations) {
+      if (before?.has(`approval:${reservation.approval}`)) continue;
+      for (const listener of this.approvalListeners) listener(namespace, reservation);
+    }
+  }
+}

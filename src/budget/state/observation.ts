@@ -1,0 +1,86 @@
+import { setMaxListeners } from 'node:events';
+import { pino } from 'pino';
+import type { KubeClient } from '../../kube/client.js';
+import { InformerSet } from '../../kube/informer-set.js';
+import { Topology } from '../../topology/topology.js';
+import { watchNodes, watchOwners, watchPods } from '../../topology/watches.js';
+import { departuresFromStatus } from './departures-from-status.js';
+import type { BudgetState } from './state.js';
+import { watchBudgets } from './watches.js';
+
+export interface ObserveOptions {
+  /** All of them, if not given. */
+  namespace?: string;
+  passTaints?: readonly string[];
+  /** Called before the first list, so that it can keep more of each pod. */
+  prepare?: (topology: Topology) => void;
+}
+
+/** A command's own copy of the view that the server decides from, read with the user's rights. It writes nothing. */
+export class Observation {
+  readonly topology = new Topology();
+  readonly state: BudgetState;
+  private readonly stopper = new AbortController();
+  private readonly watches: InformerSet;
+
+  private constructor(client: KubeClient, { namespace, passTaints = [], prepare }: ObserveOptions) {
+    setMaxListeners(0, this.stopper.signal);
+    const { topology } = this;
+    const connection = { client, log: pino({ enabled: false }), signal: this.stopper.signal };
+    const watches = (this.watches = new InformerSet(connection, 'held'));
+    prepare?.(topology);
+    this.state = watchBudgets({ connection, topology, watches, namespace, passTaints: () => passTaints });
+    watchNodes(watches, topology);
+    watchPods(watches, topology, namespace);
+    watchOwners(watches, topology, namespace);
+  }
+
+  /** Reads the cluster once. Throws a plain error if there is no cluster, no CRD or no permission. */
+  static async take(client: KubeClient, options: ObserveOptions = {}): Promise<Observation> {
+    const observation = new Observation(client, options);
+    const { state } = observation;
+    try {
+      await observation.watches.list();
+      for (const budget of state.budgets.all()) departuresFromStatus(state, budget);
+      await observation.refresh();
+      observation.requireRightToScales();
+    } catch (error) {
+      observation.stop();
+      throw error;
+    }
+    return observation;
+  }
+
+  /** Keeps the view current from now on. Call `refresh` now and then. */
+  follow(): void {
+    this.watches.follow();
+  }
+
+  /** Does what watches cannot: looks up scale subresources, and forgets the departures that are made good. */
+  async refresh(): Promise<void> {
+    const { state, topology } = this;
+    for (const namespace of state.budgets.namespaces()) {
+      await state.scales.answered(state.snapshot(namespace).fleets.scaled);
+      for (const { phase, vacancy } of state.snapshot(namespace).entries) {
+        if (phase === 'settled' && topology.departures.forget(namespace, vacancy.uid)) topology.touch(namespace);
+      }
+    }
+  }
+
+  stop(): void {
+    this.stopper.abort();
+    this.topology.close();
+  }
+
+  /** The server can read them all, so a verdict without one would not be the server's. */
+  private requireRightToScales(): void {
+    const { state } = this;
+    for (const namespace of state.budgets.namespaces()) {
+      for (const owner of state.snapshot(namespace).fleets.scaled) {
+        const scale = state.scales.of(namespace, owner);
+        if (typeof scale === 'object' && 'failure' in scale && scale.failure.includes(' is forbidden: '))
+          throw new Error(scale.failure);
+      }
+    }
+  }
+}

@@ -1,0 +1,105 @@
+import { randomBytes } from 'node:crypto';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { Collection } from '../../kube/collection.js';
+import { STALE_AFTER_MS } from '../../kube/informer-set.js';
+import type { Clock } from '../../runtime/clock.js';
+import { Scales } from '../../topology/scales.js';
+import type { Topology } from '../../topology/topology.js';
+import { takeSnapshot, type Snapshot, type View } from '../count/snapshot.js';
+import type { Reservation } from '../ledger.js';
+import type { Budget } from '../schema.js';
+import type { BudgetClient } from './client.js';
+import { LedgerCache } from './ledger-cache.js';
+
+// An approved eviction reaches the built-in budget's check within this time, unless another webhook has refused it.
+const JUST_APPROVED_MS = 3000;
+
+export interface BudgetStateOptions {
+  topology: Topology;
+  api: BudgetClient;
+  clock: Clock;
+  /** Milliseconds since the view was last confirmed. */
+  viewAge: () => number;
+  passTaints?: () => readonly string[];
+}
+
+/** What one replica knows about budgets. */
+export class BudgetState implements View {
+  readonly topology: Topology;
+  readonly api: BudgetClient;
+  readonly clock: Clock;
+  readonly viewAge: () => number;
+  readonly passTaints: () => readonly string[];
+  readonly budgets = new Collection<Budget>();
+  readonly ledgers: LedgerCache;
+  readonly scales: Scales;
+  private readonly snapshots = new Map<string, { stamp: string; snapshot: Snapshot }>();
+
+  constructor({ topology, api, clock, viewAge, passTaints = () => [] }: BudgetStateOptions) {
+    this.topology = topology;
+    this.api = api;
+    this.clock = clock;
+    this.viewAge = viewAge;
+    this.passTaints = passTaints;
+    this.ledgers = new LedgerCache(api, clock);
+    this.scales = new Scales(
+      (namespace, owner) => api.readOwner(namespace, owner),
+      (namespace) => topology.touch(namespace),
+    );
+    topology.track(this.budgets);
+    topology.namespaces.onChange((previous, next) => {
+      if (previous && !next) this.snapshots.delete(previous.name);
+    });
+  }
+
+  isStale(): boolean {
+    return this.viewAge() > STALE_AFTER_MS;
+  }
+
+  /** The namespace as it stands. The same object until something changes, so it must not be modified. */
+  snapshot(namespace: string): Snapshot {
+    const cached = this.snapshots.get(namespace);
+    if (cached && cached.stamp === this.stampOf(cached.snapshot)) return cached.snapshot;
+    const snapshot = takeSnapshot(this, this.ledgers.of(namespace));
+    this.snapshots.set(namespace, { stamp: this.stampOf(snapshot), snapshot });
+    return snapshot;
+  }
+
+  /** The snapshot of each namespace that has a budget. Requests are answered between one and the next. */
+  async *everySnapshot(): AsyncGenerator<Snapshot> {
+    for (const namespace of this.budgets.namespaces()) {
+      await nextTurn();
+      yield this.snapshot(namespace);
+    }
+  }
+
+  /** The same snapshot, for a round that will charge its approvals to it. The next caller gets a new one. */
+  surrenderSnapshot(namespace: string): Snapshot {
+    const snapshot = this.snapshot(namespace);
+    this.snapshots.delete(namespace);
+    return snapshot;
+  }
+
+  /** First approvals of a moment ago whose pods are still there. */
+  justApproved({ ledger, entries }: Snapshot): Reservation[] {
+    if (this.topology.builtInBudgets.in(ledger.namespace).size === 0) return [];
+    return entries
+      .flatMap(({ phase, vacancy }) => (phase === 'inFlight' && vacancy.reservation) || [])
+      .filter(({ uid }) => this.ledgers.ageOf(ledger.namespace, `pod:${uid}`) < JUST_APPROVED_MS);
+  }
+
+  newId(): string {
+    return randomBytes(6).toString('hex');
+  }
+
+  close(): void {
+    this.scales.close();
+  }
+
+  private stampOf({ ledger: { namespace }, entries }: Snapshot): string {
+    // A relist can carry the view past a version without any change in this namespace.
+    const awaitsVersions = entries.some(({ phase }) => phase === 'unseen');
+    const versions = awaitsVersions ? [this.topology.pods.version, this.budgets.version] : [];
+    return [this.topology.revision(namespace), this.ledgers.of(namespace).resourceVersion, ...versions].join();
+  }
+}

@@ -1,0 +1,39 @@
+import type { Registry } from 'prom-client';
+import type { EventRecorder } from '../kube/events.js';
+import type { InformerSet } from '../kube/informer-set.js';
+import type { Connection } from '../kube/informer.js';
+import type { WebhookEntry } from '../kube/webhook-configuration.js';
+import type { Topology } from '../topology/topology.js';
+import type { Webhook } from './admission.js';
+
+/** The chart's webhook configurations use these paths. */
+export const ROUTES = {
+  eviction: '/validate/eviction',
+  surge: '/validate/surge',
+  templateChange: '/validate/template-change',
+  checkpoint: '/mutate/checkpoint',
+  backoff: '/mutate/backoff',
+  selfTest: '/validate/self-test',
+};
+
+export type WebhookName = keyof typeof ROUTES;
+
+/** What the server lends to a feature. The connection's signal aborts when the feature must stop. */
+export interface FeatureContext<Settings = unknown> {
+  connection: Connection;
+  topology: Topology;
+  watches: InformerSet;
+  events: EventRecorder;
+  metrics: Registry;
+  /** The feature's own section. */
+  settings: () => Settings;
+  isLeader: () => boolean;
+  /** Our own entries. The same array until they change. */
+  validatingWebhooks: () => readonly WebhookEntry[];
+}
+
+export interface Feature {
+  webhooks?: Partial<Record<WebhookName, Webhook>>;
+  /** Starts the background work, once the caches are full. */
+  start?(): void;
+}

@@ -1,0 +1,148 @@
+import type { Logger } from 'pino';
+import { jittered, pause } from '../runtime/clock.js';
+import { messageOf } from '../runtime/errors.js';
+import { ApiError, hasCode, type KubeClient, type Query } from './client.js';
+import type { Collection } from './collection.js';
+import { identityOf, type Identity, type KubeObject } from './identity.js';
+import { pathOf, type Resource } from './resources.js';
+
+export interface Source<Raw extends KubeObject, T extends Identity> {
+  resource: Resource;
+  into: Collection<T>;
+  /** Keeps the fields that we use. `previous` is the cached object with the same UID. */
+  trim(raw: Raw, previous?: T): T;
+  namespace?: string;
+  /** Watches one object, which is all that RBAC with `resourceNames` allows. */
+  name?: string;
+  fieldSelector?: string;
+}
+
+export interface Connection {
+  client: KubeClient;
+  log: Logger;
+  signal: AbortSignal;
+}
+
+type WatchEvent<Raw> =
+  | { type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; object: Raw }
+  | { type: 'ERROR'; object: { code: number; message: string } };
+
+// Bookmarks are too rare to prove a view fresh, but a watch that runs its full time does. With ten seconds, one
+// watch can fail and the next still confirms the view before it counts as stale.
+const WATCH_SECONDS = 10;
+const RECONFIRM_WATCH_SECONDS = 3;
+const WATCHDOG_GRACE_MS = 5000;
+const FIRST_RETRY_MS = 100;
+const LONGEST_RETRY_MS = 3000;
+
+/** Keeps a collection equal to the API's objects, and knows when that was last certain. */
+export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = Identity> {
+  /** On the monotonic clock. Undefined until the first list is in. */
+  confirmedAt?: number;
+  lastError?: string;
+  private readonly path: string;
+  private readonly filter: Query;
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly source: Source<Raw, T>,
+  ) {
+    this.path = pathOf(source.resource, source.namespace);
+    const fieldSelector = source.name ? `metadata.name=${source.name}` : source.fieldSelector;
+    this.filter = fieldSelector ? { fieldSelector } : {};
+  }
+
+  get resource(): Resource {
+    return this.source.resource;
+  }
+
+  /** Follows the API in the background until the connection's signal aborts. */
+  start(): this {
+    void this.run();
+    return this;
+  }
+
+  /** Brings the collection up to date once. */
+  async list(): Promise<void> {
+    const { into } = this.source;
+    const startedAt = performance.now();
+    const listed = new Set<T>();
+    const changed: T[] = [];
+    const sort = (raw: Raw): void => {
+      const cached = this.cached(raw);
+      if (cached) listed.add(cached);
+      if (!cached || cached.resourceVersion !== raw.metadata?.resourceVersion)
+        changed.push(this.source.trim(raw, cached));
+    };
+    const version = await this.connection.client.each(this.path, this.filter, sort, this.connection.signal);
+    // In one step, so that no decision sees a mix of two moments.
+    if (listed.size < into.size) for (const item of into.all()) if (!listed.has(item)) into.remove(item);
+    for (const item of changed) into.put(item);
+    into.version = version;
+    this.confirmedAt = startedAt;
+  }
+
+  private async run(): Promise<void> {
+    const { signal, log } = this.connection;
+    let needsList = this.confirmedAt === undefined;
+    let retryMs = FIRST_RETRY_MS;
+    while (!signal.aborted) {
+      try {
+        if (needsList) await this.list();
+        needsList = false;
+        await this.watch();
+        retryMs = FIRST_RETRY_MS;
+        this.lastError = undefined;
+      } catch (error) {
+        if (signal.aborted) return;
+        // 410: our version was compacted away. 504: it is ahead of the server's, as after a restore of etcd.
+        if (hasCode(error, 410, 504)) needsList = true;
+        const message = messageOf(error);
+        if (message !== this.lastError) log.warn({ resource: this.resource.plural, error: message }, 'watch failed');
+        this.lastError = message;
+        await pause(jittered(retryMs), signal);
+        retryMs = Math.min(retryMs * 2, LONGEST_RETRY_MS);
+      }
+    }
+  }
+
+  private async watch(): Promise<void> {
+    const { client, signal } = this.connection;
+    const startedAt = performance.now();
+    const isOverdue = this.lastError !== undefined || startedAt - (this.confirmedAt ?? 0) > WATCH_SECONDS * 1000;
+    const seconds = isOverdue ? RECONFIRM_WATCH_SECONDS : WATCH_SECONDS;
+    const query = new URLSearchParams({
+      ...this.filter,
+      watch: 'true',
+      allowWatchBookmarks: 'true',
+      resourceVersion: this.source.into.version,
+      timeoutSeconds: `${seconds}`,
+    });
+    await client.stream(`${this.path}?${query.toString()}`, seconds * 1000 + WATCHDOG_GRACE_MS, signal, (line) =>
+      this.apply(JSON.parse(line) as WatchEvent<Raw>),
+    );
+    // The server also ends a watch cleanly when it drops a lagging watcher, so an early end proves nothing.
+    // A late end was held up on the way, and proves only the moment at which it was due.
+    const dueAt = startedAt + seconds * 1000;
+    if (performance.now() < dueAt - 100) throw new Error('the API server ended the watch early');
+    this.confirmedAt = Math.min(dueAt, performance.now());
+  }
+
+  private apply(event: WatchEvent<Raw>): void {
+    if (event.type === 'ERROR') throw new ApiError(event.object.code, event.object.message);
+    const { into } = this.source;
+    if (event.type !== 'BOOKMARK') {
+      // A deletion carries the object's last state, which listeners may not have seen yet.
+      const item = this.source.trim(event.object, this.cached(event.object));
+      into.put(item);
+      if (event.type === 'DELETED') into.remove(item);
+    }
+    into.version = identityOf(event.object).resourceVersion;
+  }
+
+  private cached(raw: Raw): T | undefined {
+    const { namespace, name, uid } = identityOf(raw);
+    const item = this.source.into.get(namespace, name);
+    return item?.uid === uid ? item : undefined;
+  }
+}

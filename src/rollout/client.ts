@@ -1,0 +1,59 @@
+import type { V1Pod } from '@kubernetes/client-node';
+import { hasCode, type KubeClient } from '../kube/client.js';
+import type { Wire } from '../kube/identity.js';
+import { pathOf, PODS, STATEFUL_SETS, ZONE_ROLLOUTS } from '../kube/resources.js';
+import { describeSelector } from '../kube/selector.js';
+import { writeStatus } from '../kube/status.js';
+import { messageOf } from '../runtime/errors.js';
+import { truncate } from '../runtime/text.js';
+import { isLeaving, trimPod } from '../topology/pod.js';
+import type { RefusedEviction } from './messages.js';
+import { trimRollout, type RawRollout, type Rollout, type RolloutStatus } from './schema.js';
+import type { Member } from './snapshot.js';
+import { selectedBy, trimStatefulSet, type RawStatefulSet, type StatefulSet } from './stateful-set.js';
+
+const MOST_REFUSAL_CHARACTERS = 1000;
+
+/** Every live call that rollouts make. */
+export class RolloutClient {
+  constructor(private readonly client: KubeClient) {}
+
+  async readRollouts(namespace: string): Promise<Rollout[]> {
+    return (await this.client.list<RawRollout>(pathOf(ZONE_ROLLOUTS, namespace))).map(trimRollout);
+  }
+
+  async readSelected(rollout: Rollout): Promise<StatefulSet[]> {
+    const labelSelector = describeSelector(rollout.spec.selector).replace(/^\(all\)$/, '');
+    const raw = await this.client.list<RawStatefulSet>(pathOf(STATEFUL_SETS, rollout.namespace), { labelSelector });
+    const sets = raw.map((set) => trimStatefulSet(set));
+    return selectedBy(rollout, sets);
+  }
+
+  async isStillThere({ set, name, uid }: Member): Promise<boolean> {
+    const raw = await this.client.find<Wire<V1Pod>>(pathOf(PODS, set.namespace, name));
+    return raw?.metadata?.uid === uid && !isLeaving(trimPod(raw));
+  }
+
+  /** Gives false if the rollout has changed since it was read. */
+  writeStatus(rollout: Rollout, status: RolloutStatus): Promise<boolean> {
+    return writeStatus(this.client, ZONE_ROLLOUTS, rollout, status);
+  }
+
+  async evict({ set, name, uid, resourceVersion, ready }: Member): Promise<'evicted' | 'changed' | RefusedEviction> {
+    // An unready pod may be evicted while another zone is down, but not if it has recovered meanwhile.
+    const preconditions = ready ? { uid } : { uid, resourceVersion };
+    const eviction = {
+      apiVersion: 'policy/v1',
+      kind: 'Eviction',
+      metadata: { name },
+      deleteOptions: { preconditions },
+    };
+    try {
+      await this.client.create(pathOf(PODS, set.namespace, name, 'eviction'), eviction);
+      return 'evicted';
+    } catch (error) {
+      if (hasCode(error, 404, 409)) return 'changed';
+      return { pod: name, message: truncate(messageOf(error), MOST_REFUSAL_CHARACTERS) };
+    }
+  }
+}

@@ -1,0 +1,34 @@
+import { labelValue, type Labels } from '../kube/selector.js';
+import type { Topology } from './topology.js';
+
+export const ZONE_LABEL = 'topology.kubernetes.io/zone';
+
+/** A value of the topology label, or one of the stand-ins below. No label value can hold a bracket. */
+export type Zone = string;
+
+/** The nodes that lack the label, together. */
+export const UNLABELLED: Zone = '(unlabelled)';
+
+/** A pod whose zone cannot be told is a zone of its own. */
+export function unknownZone(podName: string): Zone {
+  return `(unknown: ${podName})`;
+}
+
+export function isUnknown(zone: Zone): boolean {
+  return zone.startsWith('(unknown');
+}
+
+/** A pod, or a record of one. */
+export interface Placed {
+  node?: string | undefined;
+  /** What the node's labels said when the record was made. */
+  zones?: Labels;
+}
+
+export function zoneOf(topology: Topology, topologyKey: string, { node, zones = {} }: Placed): Zone | undefined {
+  // A record outranks the node, whose name may by now belong to a machine in another zone.
+  const recorded = labelValue(zones, topologyKey);
+  if (recorded) return recorded;
+  const labels = node === undefined ? undefined : topology.labelsOfNode(node);
+  return labels && (labelValue(labels, topologyKey) || UNLABELLED);
+}
