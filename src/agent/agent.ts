@@ -59,14 +59,14 @@ class Workspace {
     private readonly options: AgentOptions,
     config?: KubeConfig,
   ) {
-    const { stateFolder, manifestsFolder, procFolder, log } = options;
+    const { stateFolder, manifestsFolder, procFolder, log, clock } = options;
     for (const folder of [stateFolder, manifestsFolder, procFolder]) {
       if (!fs.statSync(folder, { throwIfNoEntry: false })?.isDirectory()) throw new Error(`${folder} is not a folder`);
     }
     this.store = new Store(stateFolder);
     this.staticPods = new StaticPods(manifestsFolder);
     this.apiServers = new ApiServers(stateFolder, config);
-    this.lock = new Lock(stateFolder, config !== undefined);
+    this.lock = new Lock(stateFolder, config !== undefined, clock);
     this.reporter = new Reporter(log);
   }
 
@@ -92,9 +92,9 @@ class Workspace {
 
   /** The step says whether all is well, in which case the next can wait. */
   run(step: () => Promise<boolean>): Promise<void> {
-    const { termination: signal, log } = this.options;
-    return repeat({ task: 'checkpoints', intervalMs: 50, signal, log }, async () => {
-      await this.wakeup.wait((await step()) ? IDLE_MS : BUSY_MS, signal);
+    const { termination: signal, log, clock } = this.options;
+    return repeat({ task: 'checkpoints', intervalMs: 50, signal, log, clock }, async () => {
+      await this.wakeup.wait(clock, (await step()) ? IDLE_MS : BUSY_MS, signal);
     });
   }
 
@@ -110,7 +110,7 @@ class Workspace {
 }
 
 export async function runLiveAgent(options: AgentOptions, role: LiveRole): Promise<void> {
-  const { log, namespaces } = options;
+  const { log, clock, namespaces } = options;
   const workspace = new Workspace(options, role.config);
   let current: { server: string; session: Session; upkeepAt: number } | undefined;
 
@@ -118,12 +118,14 @@ export async function runLiveAgent(options: AgentOptions, role: LiveRole): Promi
     if (current?.server !== server) {
       current?.session.close();
       const scope = { node: role.node, namespaces };
-      const session = new Session(workspace.apiServers.configFor(server), scope, log, () => workspace.wakeup.ring());
+      const session = new Session(workspace.apiServers.configFor(server), scope, options, () =>
+        workspace.wakeup.ring(),
+      );
       current = { server, session, upkeepAt: 0 };
     }
-    if (performance.now() >= current.upkeepAt) {
+    if (clock.now() >= current.upkeepAt) {
       const advertised = role.learnsAddresses ? await current.session.advertisedServers().catch(() => undefined) : [];
-      current.upkeepAt = performance.now() + (advertised ? UPKEEP_MS : IDLE_MS);
+      current.upkeepAt = clock.now() + (advertised ? UPKEEP_MS : IDLE_MS);
       workspace.apiServers.remember(advertised ?? []);
     }
     return current.session;
@@ -143,17 +145,21 @@ export async function runLiveAgent(options: AgentOptions, role: LiveRole): Promi
   const session = current?.session;
   // An active copy may be the API server. The standby is slower to conclude, and surer.
   if (session && workspace.lock.isHeld && workspace.staticPods.copies().size === 0) {
-    const isUninstalled = await isBeingUninstalled({
-      wasJustAuthorised: session.wasAuthorisedWithin(JUST_NOW_MS),
-      accessCodes: () => session.accessCodes(),
-      hasSuccessor: () => workspace.lock.wasAskedForWithin(GIVE_WAY_MS),
-    });
+    const isUninstalled = await isBeingUninstalled(
+      {
+        wasJustAuthorised: session.wasAuthorisedWithin(JUST_NOW_MS),
+        accessCodes: () => session.accessCodes(),
+        hasSuccessor: () => workspace.lock.wasAskedForWithin(GIVE_WAY_MS),
+      },
+      clock,
+    );
     if (isUninstalled) workspace.eraseEverything();
   }
   workspace.lock.release();
 }
 
 export async function runStandby(options: AgentOptions, role: StandbyRole): Promise<void> {
+  const { clock } = options;
   const workspace = new Workspace(options);
   const trail = new AgentTrail(role.agentNamespace);
   let abandonedAt: number | undefined;
@@ -172,14 +178,14 @@ export async function runStandby(options: AgentOptions, role: StandbyRole): Prom
     const hasTrailEnded = trail.hasEnded(podLogs());
     if (workspace.lock.wasAskedForWithin(GIVE_WAY_MS)) {
       workspace.lock.release();
-      await pause(GIVE_WAY_MS, options.termination);
+      await pause(clock, GIVE_WAY_MS, options.termination);
     }
     // Without its manifest this pod is on its way out, and must leave nothing new behind.
     const controller = workspace.staticPods.has(STANDBY) ? await workspace.takeCharge() : undefined;
     const isApiUp = !!controller && !!(await workspace.probe());
     await controller?.pass(isApiUp);
-    abandonedAt = isApiUp && hasTrailEnded ? (abandonedAt ?? performance.now()) : undefined;
-    if (abandonedAt !== undefined && performance.now() - abandonedAt >= options.graceMs) workspace.eraseEverything();
+    abandonedAt = isApiUp && hasTrailEnded ? (abandonedAt ?? clock.now()) : undefined;
+    if (abandonedAt !== undefined && clock.now() - abandonedAt >= options.graceMs) workspace.eraseEverything();
     return !controller;
   });
   workspace.lock.release();

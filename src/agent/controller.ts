@@ -1,4 +1,4 @@
-import { systemClock } from '../runtime/clock.js';
+import type { Clock } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
 import { Stopwatches } from '../runtime/stopwatches.js';
 import { duration } from '../runtime/text.js';
@@ -18,6 +18,7 @@ export interface Policy extends Limits {
   markKeys: readonly string[];
   graceMs: number;
   procFolder: string;
+  clock: Clock;
 }
 
 type PodsByNamespace = ReadonlyMap<string, NodePod[]>;
@@ -29,7 +30,7 @@ const LONGEST_PASS_MS = 10_000;
 /** Takes each checkpoint through its life: saved, activated, handed back and forgotten. */
 export class CheckpointController {
   private readonly saver: Saver;
-  private readonly stopwatches = new Stopwatches(systemClock);
+  private readonly stopwatches: Stopwatches;
   private inventory: Inventory = { sound: new Map(), damaged: new Map() };
   private active = new Map<string, number>();
   /** For how long a reachable API has not placed each pod here. */
@@ -43,7 +44,8 @@ export class CheckpointController {
     private readonly reporter: Reporter,
     private readonly policy: Policy,
   ) {
-    this.saver = new Saver(store, reporter, policy.markKeys);
+    this.saver = new Saver(store, reporter, policy.markKeys, policy.clock);
+    this.stopwatches = new Stopwatches(policy.clock);
   }
 
   get hasActiveCopies(): boolean {
@@ -52,7 +54,7 @@ export class CheckpointController {
 
   /** Only the live agent has a session, and only while the API answers. */
   async pass(isApiUp: boolean, session?: Session): Promise<void> {
-    if (performance.now() - this.verifiedAt > VERIFY_MS) this.verify();
+    if (this.policy.clock.now() - this.verifiedAt > VERIFY_MS) this.verify();
     this.active = this.staticPods.copies();
     const pods: PodsByNamespace = session?.pods() ?? new Map();
     const wanted = [...pods.values()].flat().filter((pod) => isWanted(pod, this.policy.markKeys));
@@ -69,7 +71,7 @@ export class CheckpointController {
 
   private verify(): void {
     this.inventory = this.store.inventory();
-    this.verifiedAt = performance.now();
+    this.verifiedAt = this.policy.clock.now();
     for (const [uid, damage] of this.inventory.damaged) {
       this.reporter.warn({ uid }, 'CheckpointDamaged', `the checkpoint is damaged and was skipped: ${damage}`);
     }
@@ -97,7 +99,10 @@ export class CheckpointController {
   private review(checkpoint: Checkpoint, pods: NodePod[] | undefined): void {
     if (!this.policy.namespaces.includes(checkpoint.namespace)) this.update(checkpoint, { standing: 'retired' });
     else if (pods) {
-      this.update(checkpoint, stateAfter(this.entryOf(checkpoint), pods, { ...this.policy, now: Date.now() }));
+      this.update(
+        checkpoint,
+        stateAfter(this.entryOf(checkpoint), pods, { ...this.policy, now: this.policy.clock.wallTime() }),
+      );
     }
   }
 
@@ -127,7 +132,15 @@ export class CheckpointController {
           successors.some((each) => runs(each.uid, each.manifest));
         const runningMs = isRunning ? this.stopwatches.read(`running/${uid}`) : undefined;
         const strandedMs = isRunning || isApiUp ? undefined : this.stopwatches.read(`stranded/${uid}`);
-        this.take({ ...entry, now: Date.now(), boot, heir: heir?.raw, apiUpMs, runningMs, strandedMs });
+        this.take({
+          ...entry,
+          now: this.policy.clock.wallTime(),
+          boot,
+          heir: heir?.raw,
+          apiUpMs,
+          runningMs,
+          strandedMs,
+        });
       });
     }
     this.stopwatches.dropUnread();
@@ -170,8 +183,8 @@ export class CheckpointController {
   private forget(pods: PodsByNamespace, wanted: ReadonlySet<string>): void {
     const { sound, damaged } = this.inventory;
     const { namespaces, graceMs } = this.policy;
-    const elapsedMs = Math.min(performance.now() - this.passedAt, LONGEST_PASS_MS);
-    this.passedAt = performance.now();
+    const elapsedMs = Math.min(this.policy.clock.now() - this.passedAt, LONGEST_PASS_MS);
+    this.passedAt = this.policy.clock.now();
     const earlier = this.unplacedMs;
     this.unplacedMs = new Map();
     for (const uid of new Set([...sound.keys(), ...damaged.keys(), ...this.active.keys()])) {

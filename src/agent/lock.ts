@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import fs from 'node:fs';
 import { connect, createServer, type Server } from 'node:net';
 import { join } from 'node:path';
+import type { Clock } from '../runtime/clock.js';
 import { hasErrorCode } from './disk.js';
 
 // Longer names are cut short without an error.
@@ -19,6 +20,7 @@ export class Lock {
   constructor(
     stateFolder: string,
     private readonly isLiveAgent: boolean,
+    private readonly clock: Clock,
   ) {
     this.path = join(stateFolder, 'agent.sock');
     if (Buffer.byteLength(this.path) > MOST_PATH_BYTES) {
@@ -32,7 +34,7 @@ export class Lock {
   }
 
   wasAskedForWithin(milliseconds: number): boolean {
-    return this.askedAt !== undefined && performance.now() - this.askedAt < milliseconds;
+    return this.askedAt !== undefined && this.clock.now() - this.askedAt < milliseconds;
   }
 
   async tryToTake(): Promise<boolean> {
@@ -40,7 +42,7 @@ export class Lock {
     this.release();
     if (await this.isTaken()) return false;
     const server = createServer((caller) => {
-      caller.on('error', () => undefined).on('data', () => (this.askedAt = performance.now()));
+      caller.on('error', () => undefined).on('data', () => (this.askedAt = this.clock.now()));
     });
     try {
       await once(server.listen(this.path), 'listening');

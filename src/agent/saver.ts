@@ -1,3 +1,4 @@
+import type { Clock } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
 import { entryOf } from '../runtime/maps.js';
 import { copyOf } from './copy.js';
@@ -20,6 +21,7 @@ export class Saver {
     private readonly store: Store,
     private readonly reporter: Reporter,
     private readonly markKeys: readonly string[],
+    private readonly clock: Clock,
   ) {}
 
   async saveAll(pods: readonly NodePod[], inventory: Inventory, session: Session): Promise<void> {
@@ -29,14 +31,14 @@ export class Saver {
     const visit = async (pod: NodePod): Promise<void> => {
       const { uid, namespace, resourceVersion } = pod;
       let last = earlier.get(uid);
-      if (last?.resourceVersion !== resourceVersion || performance.now() >= last.dueAt) {
+      if (last?.resourceVersion !== resourceVersion || this.clock.now() >= last.dueAt) {
         const read: SourceReader = (kind, name) =>
           entryOf(reads, `${kind}/${namespace}/${name}`, () => session.read(kind, namespace, name));
         const waitMs = await this.save(pod, inventory, read).then(
           () => REREAD_MS,
           (error: unknown) => this.report(pod, error, inventory),
         );
-        last = { resourceVersion, dueAt: performance.now() + waitMs };
+        last = { resourceVersion, dueAt: this.clock.now() + waitMs };
       }
       this.visits.set(uid, last);
     };
@@ -50,7 +52,7 @@ export class Saver {
     const copy = await copyOf(pod, this.markKeys, read);
     const previous = sound.get(uid);
     const initial = { standing: 'placed', wasReady: false, failedHandBacks: 0 } as const;
-    const state: State = { ...(previous?.state ?? initial), confirmedAt: Date.now() };
+    const state: State = { ...(previous?.state ?? initial), confirmedAt: this.clock.wallTime() };
     const saved = this.store.save({ namespace, name, uid, lineage: lineageOf(pod.raw), state }, copy, previous);
     sound.set(uid, saved);
     damaged.delete(uid);

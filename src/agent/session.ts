@@ -1,12 +1,12 @@
 import { setMaxListeners } from 'node:events';
 import type { KubeConfig } from '@kubernetes/client-node';
-import type { Logger } from 'pino';
 import { ApiError, KubeClient } from '../kube/client.js';
 import { Collection } from '../kube/collection.js';
 import { EventRecorder } from '../kube/events.js';
 import { identityOf } from '../kube/identity.js';
-import { Informer } from '../kube/informer.js';
+import { Informer, type Connection } from '../kube/informer.js';
 import { CONFIG_MAPS, pathOf, PODS, SECRETS } from '../kube/resources.js';
+import type { Clock } from '../runtime/clock.js';
 import type { NodePod, RawPod } from './pod.js';
 import type { Entries, SourceData, SourceKind } from './sources.js';
 
@@ -26,15 +26,22 @@ function entriesOf(data: Record<string, string> | undefined, encoding: BufferEnc
 /** What the live agent learns through one address of the API. */
 export class Session {
   readonly events: EventRecorder;
+  private readonly clock: Clock;
   private readonly client: KubeClient;
   private readonly fieldSelector: string;
   private readonly views = new Map<string, { watch: Informer<RawPod, NodePod>; pods: Collection<NodePod> }>();
   private readonly stopper = new AbortController();
 
-  constructor(config: KubeConfig, { node, namespaces }: Scope, log: Logger, onChange: () => void) {
+  constructor(
+    config: KubeConfig,
+    { node, namespaces }: Scope,
+    { log, clock }: Pick<Connection, 'log' | 'clock'>,
+    onChange: () => void,
+  ) {
+    this.clock = clock;
     this.client = new KubeClient(config);
     const fieldSelector = (this.fieldSelector = `spec.nodeName=${node}`);
-    const connection = { client: this.client, log, signal: this.stopper.signal };
+    const connection = { client: this.client, log, clock, signal: this.stopper.signal };
     setMaxListeners(0, connection.signal);
     this.events = new EventRecorder(connection);
     const trim = (raw: RawPod): NodePod => ({ ...identityOf(raw), raw });
@@ -96,6 +103,6 @@ export class Session {
   }
 
   private isRecent({ confirmedAt }: Informer<RawPod, NodePod>, milliseconds: number): boolean {
-    return confirmedAt !== undefined && performance.now() - confirmedAt < milliseconds;
+    return confirmedAt !== undefined && this.clock.now() - confirmedAt < milliseconds;
   }
 }

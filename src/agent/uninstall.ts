@@ -1,4 +1,4 @@
-import { systemClock, type Clock } from '../runtime/clock.js';
+import { pause, type Clock } from '../runtime/clock.js';
 
 // An uninstall takes the agent's RBAC with it, so the API cannot be asked. Neither a refusal nor silence proves
 // anything alone: a token expires, an API server that is starting refuses everyone, and nodes shut down.
@@ -18,7 +18,7 @@ const FORBIDDEN_MS = 3000;
 const UNAUTHORISED_MS = 15_000;
 
 /** For a live agent that was told to stop: whether it lost all its rights at the same moment, and for good. */
-export async function isBeingUninstalled(farewell: Farewell, clock: Clock = systemClock): Promise<boolean> {
+export async function isBeingUninstalled(farewell: Farewell, clock: Clock): Promise<boolean> {
   if (!farewell.wasJustAuthorised) return false;
   const startedAt = clock.now();
   let refusedAt: number | undefined;
@@ -32,7 +32,7 @@ export async function isBeingUninstalled(farewell: Farewell, clock: Clock = syst
     } else if (refusedAt !== undefined || !codes.includes(200) || clock.now() - startedAt >= RBAC_LAG_MS) {
       return false;
     }
-    await clock.sleep(500);
+    await pause(clock, 500);
   }
   return false;
 }

@@ -2,7 +2,6 @@ import { Counter } from 'prom-client';
 import type { BudgetState, Snapshot } from '../budget/index.js';
 import type { Feature, FeatureContext } from '../feature/feature.js';
 import { evictionWebhooks } from '../kube/webhook-configuration.js';
-import { systemClock } from '../runtime/clock.js';
 import { forEachSettled } from '../runtime/concurrency.js';
 import { sampledGauge } from '../runtime/gauges.js';
 import { repeat } from '../runtime/repeat.js';
@@ -17,7 +16,7 @@ const PATCHES_AT_ONCE = 4;
 /** Keeps autoscalers off the nodes that we would not let them drain. */
 export function hintsFeature(context: FeatureContext<HintSettings>, budgets: BudgetState | undefined): Feature {
   const { connection, topology, settings, metrics } = context;
-  const hinter = new Hinter(systemClock);
+  const hinter = new Hinter(connection.clock);
   const bySnapshot = new WeakMap<Snapshot, Set<string>>();
   const patches = new Counter({
     name: 'zonewarden_hint_patches_total',

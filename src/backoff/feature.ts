@@ -1,7 +1,6 @@
 import type { Feature, FeatureContext } from '../feature/feature.js';
 import { Collection } from '../kube/collection.js';
 import { BACKOFF_POLICIES } from '../kube/resources.js';
-import { systemClock } from '../runtime/clock.js';
 import { repeat } from '../runtime/repeat.js';
 import { Wakeup } from '../runtime/wakeup.js';
 import type { BackoffContext } from './context.js';
@@ -22,7 +21,7 @@ const STATUS_INTERVAL_MS = 1000;
 /** Wires up crash-loop back-off: the policies' watch, the pod webhook and the controller. */
 export function backoffFeature(context: FeatureContext<BackoffSettings>): Feature {
   const { connection, topology, watches, isLeader } = context;
-  const { client, log } = connection;
+  const { client, log, clock } = connection;
   const policies = new Collection<Policy>();
   watches.add({ resource: BACKOFF_POLICIES, into: policies, trim: trimPolicy });
 
@@ -31,14 +30,14 @@ export function backoffFeature(context: FeatureContext<BackoffSettings>): Featur
   const tracker = new Tracker({
     topology,
     policies,
-    clock: systemClock,
+    clock,
     isLeader,
     onWaiting: () => wakeup.ring(),
     onEarlyRestart: (pod, savedMs) => reporter.restartedEarly(pod, savedMs),
   });
   const backoff: BackoffContext = {
     client,
-    clock: systemClock,
+    clock,
     topology,
     tracker,
     reporter,
@@ -57,7 +56,7 @@ export function backoffFeature(context: FeatureContext<BackoffSettings>): Featur
       );
       void repeat({ ...connection, task: 'back-off evictions', intervalMs: EVICTION_INTERVAL_MS }, () => evictor.run());
       void repeat({ ...connection, task: 'back-off status', intervalMs: STATUS_INTERVAL_MS }, async () => {
-        if (backoff.mayAct()) await writeStatuses(client, policies.all(), tracker);
+        if (backoff.mayAct()) await writeStatuses(client, policies.all(), tracker, new Date(clock.wallTime()));
       });
     },
   };

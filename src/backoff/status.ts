@@ -44,9 +44,14 @@ function statusOf({ generation, status }: Policy, members: Members | undefined, 
   };
 }
 
-export function writeStatuses(client: KubeClient, policies: Iterable<Policy>, tracker: Tracker): Promise<void> {
+export function writeStatuses(
+  client: KubeClient,
+  policies: Iterable<Policy>,
+  tracker: Tracker,
+  now: Date,
+): Promise<void> {
   return forEachSettled(policies, WRITES_AT_ONCE, async (policy) => {
-    const status = statusOf(policy, tracker.membersOf(policy.namespace, policy.name), new Date());
+    const status = statusOf(policy, tracker.membersOf(policy.namespace, policy.name), now);
     if (!isDeepStrictEqual(status, policy.status)) await writeStatus(client, BACKOFF_POLICIES, policy, status);
   });
 }

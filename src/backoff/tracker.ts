@@ -52,8 +52,8 @@ export interface TrackerOptions {
 }
 
 /** The least time that has passed since a timestamp, which is cut down to a whole second. */
-function ageOf(timestamp: number): number {
-  return Math.max(0, Date.now() - timestamp - 1000);
+function ageOf(timestamp: number, clock: Clock): number {
+  return Math.max(0, clock.wallTime() - timestamp - 1000);
 }
 
 /** Follows the exits of annotated pods. Every replica does, so that a new leader carries on where the last stopped. */
@@ -143,7 +143,7 @@ export class Tracker {
   private adoptRestart(tracked: TrackedPod, { name, record }: ExitedContainer, queue: NodeQueue, isNew: boolean): void {
     const isKnown = record?.run === tracked.loops.get(name)?.container.record?.run;
     if (!record || isKnown || (!isNew && this.options.isLeader())) return;
-    const at = this.options.clock.now() - (isNew ? ageOf(record.writtenAt) : 0);
+    const at = this.options.clock.now() - (isNew ? ageOf(record.writtenAt, this.options.clock) : 0);
     queue.limiter.spend(at);
     tracked.servedAt = Math.max(tracked.servedAt, at);
   }
@@ -171,7 +171,7 @@ export class Tracker {
     );
     // The node's clock may differ from ours, so it is trusted only for an exit that we did not see happen.
     const { finishedAt } = container.lastExit;
-    const exitedAt = wasWatched || !finishedAt ? now : now - ageOf(finishedAt);
+    const exitedAt = wasWatched || !finishedAt ? now : now - ageOf(finishedAt, this.options.clock);
     const loop: CrashLoop =
       known?.history.run === history.run
         ? Object.assign(known, { container, history })

@@ -4,6 +4,7 @@ import type { KubeConfig } from '@kubernetes/client-node';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { RawPod } from '../agent/pod.js';
 import { DEFAULT_KEYS, DEFAULT_NAMESPACES } from '../checkpoint/marks.js';
+import { systemClock } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
 import { httpsHost, namespaceName, wholeNumber } from './flags.js';
 import { interruption } from './signals.js';
@@ -72,6 +73,7 @@ async function run(flags: Flags, command: Command): Promise<void> {
     maxAgeMs: flags.maxAgeSeconds * 1000,
     log: pino({ level: flags.logLevel, base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters }),
     termination,
+    clock: systemClock,
   };
   if (flags.standbyFor) {
     return runStandby(options, { agentNamespace: flags.standbyFor, podLogsFolder: flags.podLogsDir });

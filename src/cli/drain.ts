@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { InvalidArgumentError, type Command } from 'commander';
 import type { DrainOptions } from '../drain/options.js';
+import { systemClock } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
 import { duration, listSome } from '../runtime/text.js';
 import { wholeNumber, withClusterFlags, withOutputFlag, type ClusterFlags } from './flags.js';
@@ -59,7 +60,7 @@ async function run(flags: Flags): Promise<void> {
     gracePeriod: flags.gracePeriod === -1 ? undefined : flags.gracePeriod,
     environment: process.env,
   };
-  const view = await DrainView.take(client, options);
+  const view = await DrainView.take(client, options, systemClock);
   const reporter = new Reporter(standardScreen(), flags.output, options, () => view.state.isStale());
   reporter.plan(planOf(view), flags.dryRun ?? false);
   refuseObjectors(view, view.nodes());

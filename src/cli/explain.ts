@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { systemClock } from '../runtime/clock.js';
 import { withClusterFlags, withNamespaceFlag, withOutputFlag, type ClusterFlags } from './flags.js';
 import { standardScreen } from './terminal.js';
 
@@ -13,6 +14,7 @@ async function run(words: string[], flags: ClusterFlags & { output: string }, co
   const explanation = await explainTarget(
     client,
     /^p/i.test(type) ? { kind: 'pod', namespace, name } : { kind: 'node', name },
+    systemClock,
   );
   const screen = standardScreen();
   screen.say(

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { pause } from '../runtime/clock.js';
+import { pause, systemClock } from '../runtime/clock.js';
 import { withClusterFlags, withNamespaceFlag, withOutputFlag, type ClusterFlags } from './flags.js';
 import { interruption } from './signals.js';
 import { standardScreen } from './terminal.js';
@@ -20,7 +20,10 @@ async function run(name: string | undefined, flags: Flags): Promise<void> {
   ]);
   const screen = standardScreen();
   const { client, namespace } = userClient(flags);
-  const observation = await Observation.take(client, { namespace: flags.allNamespaces ? undefined : namespace });
+  const observation = await Observation.take(client, {
+    clock: systemClock,
+    namespace: flags.allNamespaces ? undefined : namespace,
+  });
   const where = flags.allNamespaces ? 'any namespace' : `namespace ${namespace}`;
 
   let shown = '';
@@ -30,7 +33,9 @@ async function run(name: string | undefined, flags: Flags): Promise<void> {
     const stale = observation.state.isStale();
     const json = JSON.stringify({ budgets, stale }, null, flags.watch ? undefined : 2);
     const lines =
-      budgets.length > 0 ? drawBudgets(budgets, screen, Date.now()) : [`No ZoneDisruptionBudget in ${where}.`];
+      budgets.length > 0
+        ? drawBudgets(budgets, screen, systemClock.wallTime())
+        : [`No ZoneDisruptionBudget in ${where}.`];
     if (stale) lines.push('The API server is not answering, so this may be out of date.');
     // Off a terminal, the whole picture is printed again when more than the time has changed.
     if (flags.output === 'text' && flags.watch && screen.isLive) screen.draw(lines);
@@ -41,7 +46,7 @@ async function run(name: string | undefined, flags: Flags): Promise<void> {
   if (!flags.watch) return;
 
   observation.follow();
-  for (const signal = interruption(); !signal.aborted; await pause(REDRAW_MS, signal)) {
+  for (const signal = interruption(); !signal.aborted; await pause(systemClock, REDRAW_MS, signal)) {
     await observation.refresh();
     show();
   }

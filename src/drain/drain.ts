@@ -52,7 +52,7 @@ function heldBack(view: DrainView, { nodes }: Group, drained: readonly Node[]): 
     });
     const refusal = isOurDoing && refuseReady(census, zone, '', []);
     return refusal
-      ? { reason: 'Budget' as const, subject: namespace, message: describeRefusal(refusal, Date.now()) }
+      ? { reason: 'Budget' as const, subject: namespace, message: describeRefusal(refusal, view.clock.wallTime()) }
       : [];
   });
 }
@@ -64,7 +64,7 @@ function onlyUncordons(view: DrainView, { nodes }: Group): boolean {
 /** Waits until what has been drained has recovered, and gives the zone to take next. */
 async function nextGroup(run: Run, left: ReadonlySet<string>, isFirst: boolean): Promise<Group | undefined> {
   const { view, recovery, reporter, signal } = run;
-  const startedAt = performance.now();
+  const startedAt = view.clock.now();
   let next: Group | undefined;
   await view.until(signal, () => {
     const nodes = view.nodes();
@@ -73,7 +73,7 @@ async function nextGroup(run: Run, left: ReadonlySet<string>, isFirst: boolean):
     // A zone that was left half drained may be unable to recover until it is finished.
     if (!next || onlyUncordons(view, next) || (isFirst && next.priority === 'resumed')) return true;
 
-    const waitedMs = performance.now() - startedAt;
+    const waitedMs = view.clock.now() - startedAt;
     const drained = nodes.filter(({ uid }) => !left.has(uid));
     const waits = [...recovery.shortfalls(waitedMs < PATIENCE_MS), ...heldBack(view, next, drained)];
     if (waits.length === 0 && !view.state.isStale()) {
@@ -90,9 +90,9 @@ async function nextGroup(run: Run, left: ReadonlySet<string>, isFirst: boolean):
 /** No zone waits for the last one, but the user should hear if its pods have nowhere to go. */
 async function lastWaits({ view, recovery, signal }: Run): Promise<Wait[]> {
   if (view.options.uncordon) return recovery.shortfalls(false);
-  const deadline = performance.now() + SCHEDULER_LAG_MS;
+  const deadline = view.clock.now() + SCHEDULER_LAG_MS;
   // The work is done, so an interruption only cuts this look short.
-  await view.until(signal, () => recovery.isScheduled() || performance.now() > deadline).catch(() => undefined);
+  await view.until(signal, () => recovery.isScheduled() || view.clock.now() > deadline).catch(() => undefined);
   return [...recovery.stranded(), ...recovery.shortfalls(false)];
 }
 
@@ -103,10 +103,10 @@ export async function drain(
   reporter: Reporter,
   signal: AbortSignal,
 ): Promise<void> {
-  const startedAt = performance.now();
+  const startedAt = view.clock.now();
   const { selector, restart } = view.options;
   const inherited = restart ? [] : view.nodes().flatMap((node) => progressOf(node)?.awaited ?? []);
-  const nodeClient = new NodeClient(client, selector, signal);
+  const nodeClient = new NodeClient(client, selector, signal, view.clock);
   const run: Run = { client, view, nodeClient, recovery: new AwaitedWorkloads(view, inherited), reporter, signal };
   const left = new Set(unfinishedNodes(view).map(({ uid }) => uid));
   const nodes = left.size;
@@ -123,5 +123,5 @@ export async function drain(
   }
   const waits = await lastWaits(run);
   await forEachSettled(view.nodes(), WRITES_AT_ONCE, (node) => nodeClient.forget(node));
-  reporter.tell({ event: 'done', nodes, zones, seconds: Math.round(performance.now() - startedAt) / 1000, waits });
+  reporter.tell({ event: 'done', nodes, zones, seconds: Math.round(view.clock.now() - startedAt) / 1000, waits });
 }

@@ -82,7 +82,7 @@ export class Evictor {
   private isDue(pod: Pod): boolean {
     const attempts = this.attemptsAt(pod);
     if (attempts.state !== 'idle') return false;
-    const waited = performance.now() - attempts.answeredAt;
+    const waited = this.view.clock.now() - attempts.answeredAt;
     if (waited >= LONGEST_RETRY_MS) return true;
     if (this.hasRoom(pod)) return waited >= Math.max(FIRST_RETRY_MS, attempts.retryMs);
     attempts.retryMs = 0;
@@ -123,7 +123,7 @@ export class Evictor {
       // Only the watch is believed about a pod's going: if it is still there, it is asked for again.
       attempts.refusal = kind === 'gone' ? undefined : messageOf(error);
       attempts.state = 'idle';
-      attempts.answeredAt = performance.now();
+      attempts.answeredAt = this.view.clock.now();
       attempts.retryMs = Math.max(FIRST_RETRY_MS, attempts.retryMs * 2);
     }
   }

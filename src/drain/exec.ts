@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import type { Readable } from 'node:stream';
-import { within } from '../runtime/clock.js';
+import { within, type Clock } from '../runtime/clock.js';
 
 const KILL_AFTER_MS = 5000;
 // Something that the command left running may hold its output open.
@@ -13,6 +13,7 @@ export interface NodeCommand {
   node: string;
   environment: NodeJS.ProcessEnv;
   signal: AbortSignal;
+  clock: Clock;
   onLine: (line: string) => void;
 }
 
@@ -39,7 +40,7 @@ function readLines(stream: Readable, onLine: (line: string) => void): void {
 }
 
 /** Runs the user's command through the shell, and throws unless it succeeds. The node's name is never part of it. */
-export async function runCommand({ command, node, environment, signal, onLine }: NodeCommand): Promise<void> {
+export async function runCommand({ command, node, environment, signal, clock, onLine }: NodeCommand): Promise<void> {
   signal.throwIfAborted();
   // In a group of its own, so that stopping it also stops what it has started.
   const child = spawn(command, {
@@ -54,22 +55,24 @@ export async function runCommand({ command, node, environment, signal, onLine }:
   const group = child.pid;
   if (group !== undefined) running.add(group);
   const kill = (name: NodeJS.Signals): void => signalGroup(group, name);
-  let timer: NodeJS.Timeout | undefined;
+  let spare: (() => void) | undefined;
   const stop = (): void => {
     kill('SIGTERM');
-    timer = setTimeout(() => kill('SIGKILL'), KILL_AFTER_MS);
+    spare = clock.after(KILL_AFTER_MS, () => kill('SIGKILL'));
   };
   signal.addEventListener('abort', stop);
   try {
     const [code, killedBy] = (await once(child, 'exit')) as [number | null, string | null];
     const wasStopped = signal.aborted;
-    await within(wasStopped ? KILL_AFTER_MS : LAST_OUTPUT_MS, closed, () => (wasStopped ? kill('SIGKILL') : undefined));
+    await within(clock, wasStopped ? KILL_AFTER_MS : LAST_OUTPUT_MS, closed, () =>
+      wasStopped ? kill('SIGKILL') : undefined,
+    );
     // A script that traps the signal may exit with 0, its work half done.
     if (wasStopped) throw new Error('the command was stopped');
     if (code !== 0) throw new Error(`the command ${killedBy ? `was ended by ${killedBy}` : `exited with ${code}`}`);
   } finally {
     if (group !== undefined) running.delete(group);
-    clearTimeout(timer);
+    spare?.();
     signal.removeEventListener('abort', stop);
   }
 }

@@ -2,7 +2,7 @@ import type { V1Node } from '@kubernetes/client-node';
 import { hasCode, ignoring, type KubeClient } from '../kube/client.js';
 import { identityOf, type Identity, type KubeObject, type Wire } from '../kube/identity.js';
 import { NODES, pathOf, PODS } from '../kube/resources.js';
-import { jittered, pause } from '../runtime/clock.js';
+import { jittered, pause, type Clock } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
 import { trimNode, type Node } from '../topology/node.js';
 import { isTransient } from './errors.js';
@@ -27,6 +27,7 @@ export class NodeClient {
     private readonly client: KubeClient,
     private readonly selector: string,
     private readonly signal: AbortSignal,
+    private readonly clock: Clock,
   ) {}
 
   cordon(node: Node, awaited: Awaited[]): Promise<Node | undefined> {
@@ -38,7 +39,7 @@ export class NodeClient {
 
   /** With `mayReturn`, a node that is Ready and under our cordon is uncordoned in the same write. */
   markFinished(node: Node, command: string | undefined, mayReturn: boolean): Promise<Node | undefined> {
-    const finished = { at: new Date().toISOString(), command: fingerprint(command) };
+    const finished = { at: new Date(this.clock.wallTime()).toISOString(), command: fingerprint(command) };
     return this.update(node, 'update', (live) => {
       const progress = { ...this.progressOn(live), finished };
       return mayReturn && progress.ownsCordon && !live.isDown ? opened(progress) : { progress };
@@ -85,15 +86,15 @@ export class NodeClient {
 
   // It tries even after an interruption, so that a command that has just succeeded is recorded.
   private async persist<T>(what: string, call: () => Promise<T>): Promise<T> {
-    const deadline = performance.now() + GIVE_UP_MS;
+    const deadline = this.clock.now() + GIVE_UP_MS;
     for (;;) {
       try {
         return await call();
       } catch (error) {
         const isConflict = hasCode(error, 409);
         const mayPass = isConflict || (isTransient(error) && !this.signal.aborted);
-        if (!mayPass || performance.now() > deadline) throw new Error(`cannot ${what}: ${messageOf(error)}`);
-        await pause(jittered(isConflict ? RETRY_MS / 10 : RETRY_MS), this.signal);
+        if (!mayPass || this.clock.now() > deadline) throw new Error(`cannot ${what}: ${messageOf(error)}`);
+        await pause(this.clock, jittered(isConflict ? RETRY_MS / 10 : RETRY_MS), this.signal);
       }
     }
   }

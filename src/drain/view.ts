@@ -3,7 +3,7 @@ import { hasCode, type KubeClient } from '../kube/client.js';
 import { identityOf, type Identity, type KubeObject } from '../kube/identity.js';
 import { DAEMON_SETS, NODES, pathOf } from '../kube/resources.js';
 import { labelValue } from '../kube/selector.js';
-import { pause } from '../runtime/clock.js';
+import { pause, type Clock } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
 import { entryOf } from '../runtime/maps.js';
 import { naturally } from '../runtime/text.js';
@@ -40,13 +40,14 @@ export class DrainView {
   private constructor(
     private readonly client: KubeClient,
     readonly options: DrainOptions,
+    readonly clock: Clock,
   ) {}
 
-  static async take(client: KubeClient, options: DrainOptions): Promise<DrainView> {
+  static async take(client: KubeClient, options: DrainOptions, clock: Clock): Promise<DrainView> {
     const { selector, topologyKey, restart } = options;
     const matching = await matchingUids(client, selector);
-    const view = new DrainView(client, options);
-    view.observation = await Observation.take(client, { prepare: (topology) => view.index(topology) });
+    const view = new DrainView(client, options, clock);
+    view.observation = await Observation.take(client, { clock, prepare: (topology) => view.index(topology) });
     // The command of an unfinished run may have changed the very label that selected the node.
     view.selected = [...view.topology.nodes.all()]
       .filter((node) => matching.has(node.uid) || (!restart && progressOf(node)?.selector === selector))
@@ -86,9 +87,9 @@ export class DrainView {
     for (;;) {
       await this.observation.refresh();
       signal.throwIfAborted();
-      const startedAt = performance.now();
+      const startedAt = this.clock.now();
       if (isOver()) return;
-      await pause(Math.max(TICK_MS, 3 * (performance.now() - startedAt)), signal);
+      await pause(this.clock, Math.max(TICK_MS, 3 * (this.clock.now() - startedAt)), signal);
     }
   }
 

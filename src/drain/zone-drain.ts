@@ -103,8 +103,8 @@ export class ZoneDrain {
     this.evictor.want(pods.filter((pod) => !isTerminating(pod)));
 
     const fingerprint = [...this.jobs.map(({ stage }) => stage), pods.length].join();
-    if (fingerprint !== this.fingerprint) [this.fingerprint, this.changedAt] = [fingerprint, performance.now()];
-    const stalledMs = this.tasks.size > 0 ? 0 : performance.now() - this.changedAt;
+    if (fingerprint !== this.fingerprint) [this.fingerprint, this.changedAt] = [fingerprint, this.run.view.clock.now()];
+    const stalledMs = this.tasks.size > 0 ? 0 : this.run.view.clock.now() - this.changedAt;
     // With --uncordon, replacements usually wait for their own nodes, which is no news.
     const mayReturn =
       this.run.view.options.uncordon && (stalledMs < SCHEDULER_LAG_MS || this.at('returning').length > 0);
@@ -166,7 +166,9 @@ export class ZoneDrain {
     if (command !== undefined) {
       const onLine = (line: string): void => reporter.tell({ event: 'output', node, line });
       this.commands++;
-      await runCommand({ command, node, environment, signal, onLine }).finally(() => this.commands--);
+      await runCommand({ clock: view.clock, command, node, environment, signal, onLine }).finally(
+        () => this.commands--,
+      );
       reporter.tell({ event: 'executed', node });
     }
     const written = await nodeClient.markFinished(view.current(job.node) ?? job.node, command, uncordon);

@@ -1,5 +1,6 @@
 import { explainPods, Observation, type PodExplanation } from '../budget/index.js';
 import type { KubeClient } from '../kube/client.js';
+import type { Clock } from '../runtime/clock.js';
 import { groupBy } from '../runtime/maps.js';
 import type { Screen } from '../runtime/screen.js';
 import { naturally, plural, printable } from '../runtime/text.js';
@@ -27,14 +28,14 @@ function podsOf(topology: Topology, target: Target): Pod[] {
   return pods.sort((left, right) => naturally(left.namespace, right.namespace) || naturally(left.name, right.name));
 }
 
-export async function explainTarget(client: KubeClient, target: Target): Promise<Explanation> {
+export async function explainTarget(client: KubeClient, target: Target, clock: Clock): Promise<Explanation> {
   const setup = await AdmissionSetup.read(client);
   const namespace = target.kind === 'pod' ? target.namespace : undefined;
-  const observation = await Observation.take(client, { namespace, passTaints: setup.passTaints });
+  const observation = await Observation.take(client, { clock, namespace, passTaints: setup.passTaints });
   try {
     const pods: PodExplanation[] = [];
     for (const [name, group] of groupBy(podsOf(observation.topology, target), (pod) => pod.namespace)) {
-      pods.push(...explainPods(observation.state, name, group, await setup.gatekeepersOf(name), Date.now()));
+      pods.push(...explainPods(observation.state, name, group, await setup.gatekeepersOf(name), clock.wallTime()));
     }
     return { ...target, evictable: pods.every(({ evictable }) => evictable), pods, notes: setup.notes };
   } finally {

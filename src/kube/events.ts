@@ -59,7 +59,7 @@ export class EventRecorder {
     const { client } = this.connection;
     const { namespace } = notice.about;
     const name = eventName(notice);
-    const now = new Date().toISOString();
+    const now = new Date(this.connection.clock.wallTime()).toISOString();
     const latest = { message: truncate(notice.message, MOST_MESSAGE_CHARACTERS), lastTimestamp: now };
     const created = await client
       .create(pathOf(EVENTS, namespace), {

@@ -46,7 +46,7 @@ export class InformerSet {
 
   /** Milliseconds since the least recently confirmed watch was confirmed. */
   age(): number {
-    const now = performance.now();
+    const now = this.connection.clock.now();
     return Math.max(0, ...this.watches.map((watch) => now - (watch.confirmedAt ?? -Infinity)));
   }
 }

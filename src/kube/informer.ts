@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { jittered, pause } from '../runtime/clock.js';
+import { jittered, pause, type Clock } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
 import { ApiError, hasCode, type KubeClient, type Query } from './client.js';
 import type { Collection } from './collection.js';
@@ -21,6 +21,7 @@ export interface Connection {
   client: KubeClient;
   log: Logger;
   signal: AbortSignal;
+  clock: Clock;
 }
 
 type WatchEvent<Raw> =
@@ -65,7 +66,8 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
   /** Brings the collection up to date once. */
   async list(): Promise<void> {
     const { into } = this.source;
-    const startedAt = performance.now();
+    const { clock } = this.connection;
+    const startedAt = clock.now();
     const listed = new Set<T>();
     const changed: T[] = [];
     const sort = (raw: Raw): void => {
@@ -83,7 +85,7 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
   }
 
   private async run(): Promise<void> {
-    const { signal, log } = this.connection;
+    const { signal, log, clock } = this.connection;
     let needsList = this.confirmedAt === undefined;
     let retryMs = FIRST_RETRY_MS;
     while (!signal.aborted) {
@@ -100,15 +102,15 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
         const message = messageOf(error);
         if (message !== this.lastError) log.warn({ resource: this.resource.plural, error: message }, 'watch failed');
         this.lastError = message;
-        await pause(jittered(retryMs), signal);
+        await pause(clock, jittered(retryMs), signal);
         retryMs = Math.min(retryMs * 2, LONGEST_RETRY_MS);
       }
     }
   }
 
   private async watch(): Promise<void> {
-    const { client, signal } = this.connection;
-    const startedAt = performance.now();
+    const { client, signal, clock } = this.connection;
+    const startedAt = clock.now();
     const isOverdue = this.lastError !== undefined || startedAt - (this.confirmedAt ?? 0) > WATCH_SECONDS * 1000;
     const seconds = isOverdue ? RECONFIRM_WATCH_SECONDS : WATCH_SECONDS;
     const query = new URLSearchParams({
@@ -124,8 +126,8 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
     // The server also ends a watch cleanly when it drops a lagging watcher, so an early end proves nothing.
     // A late end was held up on the way, and proves only the moment at which it was due.
     const dueAt = startedAt + seconds * 1000;
-    if (performance.now() < dueAt - 100) throw new Error('the API server ended the watch early');
-    this.confirmedAt = Math.min(dueAt, performance.now());
+    if (clock.now() < dueAt - 100) throw new Error('the API server ended the watch early');
+    this.confirmedAt = Math.min(dueAt, clock.now());
   }
 
   private apply(event: WatchEvent<Raw>): void {

@@ -14,8 +14,8 @@ const LEASE_SECONDS = 15;
 const HOLD_MS = 10_000;
 const RETRY_MS = 2000;
 
-function microTime(): string {
-  return new Date().toISOString().replace('Z', '000Z');
+function microTime(milliseconds: number): string {
+  return new Date(milliseconds).toISOString().replace('Z', '000Z');
 }
 
 /** Picks the one replica that runs the controllers. Expiry is timed on the local clock, so skew does not matter. */
@@ -34,7 +34,7 @@ export class LeaderElection {
   }
 
   isLeader(): boolean {
-    return !this.connection.signal.aborted && performance.now() < this.heldUntil;
+    return !this.connection.signal.aborted && this.connection.clock.now() < this.heldUntil;
   }
 
   /** Campaigns until the signal aborts, then gives the Lease up so that the next leader need not wait for it. */
@@ -52,7 +52,7 @@ export class LeaderElection {
   }
 
   private async campaign(): Promise<void> {
-    const startedAt = performance.now();
+    const startedAt = this.connection.clock.now();
     const lease = await this.connection.client.find<Lease>(this.path);
     const won = this.isOpenToUs(lease) && (await this.claim(lease).catch(ignoring(409))) !== undefined;
     if (won && !this.isLeader()) this.connection.log.info({ identity: this.identity }, 'became the leader');
@@ -61,19 +61,20 @@ export class LeaderElection {
 
   private isOpenToUs(lease: Lease | undefined): boolean {
     const version = lease?.metadata?.resourceVersion ?? '';
-    if (version !== this.observed.version) this.observed = { version, at: performance.now() };
+    if (version !== this.observed.version) this.observed = { version, at: this.connection.clock.now() };
     const holder = lease?.spec?.holderIdentity;
-    return !holder || holder === this.identity || performance.now() - this.observed.at > LEASE_SECONDS * 1000;
+    return !holder || holder === this.identity || this.connection.clock.now() - this.observed.at > LEASE_SECONDS * 1000;
   }
 
   private claim(lease: Lease | undefined): Promise<Lease> {
     const { client } = this.connection;
+    const now = microTime(this.connection.clock.wallTime());
     const isRenewal = lease?.spec?.holderIdentity === this.identity;
     const spec = {
       holderIdentity: this.identity,
       leaseDurationSeconds: LEASE_SECONDS,
-      acquireTime: isRenewal ? lease.spec?.acquireTime : microTime(),
-      renewTime: microTime(),
+      acquireTime: isRenewal ? lease.spec?.acquireTime : now,
+      renewTime: now,
       leaseTransitions: (lease?.spec?.leaseTransitions ?? -1) + (isRenewal ? 0 : 1),
     };
     if (lease) return client.replace(this.path, { ...lease, spec });

@@ -52,11 +52,14 @@ export class Controller {
     });
 
     const task = `rollout ${namespace}/${name}`;
-    void repeat({ task, intervalMs: TICK_MS, wakeup, signal, log: this.connection.log }, async () => {
-      const rollout = state.rollouts.get(namespace, name);
-      if (rollout?.uid !== uid || !(hasNews || (reconciler.isPending && isLeader()))) return;
-      hasNews = false;
-      await reconciler.step(rollout).finally(() => pause(REST_MS, signal));
-    });
+    void repeat(
+      { task, intervalMs: TICK_MS, wakeup, signal, log: this.connection.log, clock: this.tools.clock },
+      async () => {
+        const rollout = state.rollouts.get(namespace, name);
+        if (rollout?.uid !== uid || !(hasNews || (reconciler.isPending && isLeader()))) return;
+        hasNews = false;
+        await reconciler.step(rollout).finally(() => pause(this.tools.clock, REST_MS, signal));
+      },
+    );
   }
 }

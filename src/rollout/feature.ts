@@ -19,9 +19,17 @@ export function rolloutFeature(context: FeatureContext, budgetState: BudgetState
 
   const countEviction = registerRolloutMetrics(context.metrics, state.rollouts);
   const isStale = (): boolean => watches.isStale();
-  const controller = new Controller(connection, { state, api, events, isLeader, isStale, countEviction });
+  const controller = new Controller(connection, {
+    clock: connection.clock,
+    state,
+    api,
+    events,
+    isLeader,
+    isStale,
+    countEviction,
+  });
   return {
-    webhooks: { templateChange: new TemplateChangeWebhook(state, api) },
+    webhooks: { templateChange: new TemplateChangeWebhook(state, api, connection.clock) },
     start: () => controller.start(),
   };
 }

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { EventRecorder } from '../kube/events.js';
 import { isAtLeast } from '../kube/identity.js';
 import { STALE_AFTER_MS } from '../kube/informer-set.js';
+import type { Clock } from '../runtime/clock.js';
 import type { RolloutClient } from './client.js';
 import { noticesOf } from './events.js';
 import type { RefusedEviction } from './messages.js';
@@ -20,6 +21,7 @@ const RETRY_MS = 3000;
 const MOST_WAVES = 8;
 
 export interface Tools {
+  clock: Clock;
   state: RolloutState;
   api: RolloutClient;
   events: EventRecorder;
@@ -49,7 +51,7 @@ export class Reconciler {
     const snapshot = state.snapshotOf(rollout);
     if (!snapshot) return this.reopenIfOvertaken(rollout, selected);
 
-    const now = Date.now();
+    const now = this.tools.clock.wallTime();
     const plan = planOf(rollout, snapshot, now);
     if (!isDeepStrictEqual(plan.memory.batch, rollout.status.batch)) this.forgetBatch();
     const status = statusOf(rollout, snapshot, plan, this.lastFailure?.refusal, now);
@@ -68,14 +70,14 @@ export class Reconciler {
   /** Only the leader acts, and only from a view at least as new as the one that the status was written from. */
   private mayAct({ status, isDeleted }: Rollout, selected: readonly StatefulSet[]): boolean {
     const { podsVersion = '', statefulSets = [] } = status;
-    if (podsVersion !== this.firstSeen.podsVersion) this.firstSeen = { podsVersion, at: performance.now() };
+    if (podsVersion !== this.firstSeen.podsVersion) this.firstSeen = { podsVersion, at: this.tools.clock.now() };
     if (isDeleted || !this.tools.isLeader() || this.tools.isStale()) return false;
     const generations = new Map(selected.map(({ uid, generation }) => [uid, generation]));
     const isCurrent =
       isAtLeast(this.tools.state.topology.pods.version, podsVersion) &&
       statefulSets.every(({ uid, generation }) => (generations.get(uid) ?? generation) >= generation);
     // A view that is still behind after this long would be stale, so the status came from another cluster's backup.
-    return isCurrent || performance.now() - this.firstSeen.at > STALE_AFTER_MS;
+    return isCurrent || this.tools.clock.now() - this.firstSeen.at > STALE_AFTER_MS;
   }
 
   /** `kubectl wait` must not see the previous rollout's Complete just because no replica leads. */
@@ -83,7 +85,7 @@ export class Reconciler {
     if (!isComplete(rollout.status) || this.tools.isStale()) return;
     const known = new Map(rollout.status.statefulSets?.map(({ uid, generation }) => [uid, generation]));
     const isOvertaken = selected.some(({ uid, generation }) => generation > (known.get(uid) ?? 0));
-    if (isOvertaken) await this.write(rollout, reopened(rollout, Date.now()));
+    if (isOvertaken) await this.write(rollout, reopened(rollout, this.tools.clock.wallTime()));
   }
 
   /** Whether the StatefulSets are live as the view shows them. After a rollback, an outdated pod is an updated one. */
@@ -94,12 +96,12 @@ export class Reconciler {
   }
 
   private write(rollout: Rollout, status: RolloutStatus): Promise<boolean> {
-    this.lastWrite = { over: rollout.resourceVersion, at: performance.now() };
+    this.lastWrite = { over: rollout.resourceVersion, at: this.tools.clock.now() };
     return this.tools.api.writeStatus(rollout, status);
   }
 
   private sinceWrite(): number {
-    return performance.now() - this.lastWrite.at;
+    return this.tools.clock.now() - this.lastWrite.at;
   }
 
   private async evict(rollout: Rollout, selected: readonly StatefulSet[], plan: Plan): Promise<void> {
@@ -125,13 +127,15 @@ export class Reconciler {
       failures.push(...(await Promise.all(wave.map(evictOne))).flat());
     }
     const refusal = failures.find((failure) => failure !== 'changed');
-    this.lastFailure = failures.length > 0 ? { refusal, revision, at: performance.now() } : undefined;
+    this.lastFailure = failures.length > 0 ? { refusal, revision, at: this.tools.clock.now() } : undefined;
   }
 
   private isRetryDue(revision: number): boolean {
     const { lastFailure } = this;
     if (!lastFailure) return true;
-    return performance.now() - lastFailure.at >= (revision === lastFailure.revision ? RETRY_MS : RETRY_AFTER_CHANGE_MS);
+    return (
+      this.tools.clock.now() - lastFailure.at >= (revision === lastFailure.revision ? RETRY_MS : RETRY_AFTER_CHANGE_MS)
+    );
   }
 
   /** Plans afresh, because a pause or a loss in another zone may have come during the last call. */
@@ -140,7 +144,9 @@ export class Reconciler {
     const rollout = state.rollouts.get(namespace, name);
     const snapshot = rollout && this.mayAct(rollout, state.selectedBy(rollout)) && state.snapshotOf(rollout);
     const uids = new Set(wave.map(({ uid }) => uid));
-    return snapshot ? planOf(rollout, snapshot, Date.now()).evict.filter(({ uid }) => uids.has(uid)) : [];
+    return snapshot
+      ? planOf(rollout, snapshot, this.tools.clock.wallTime()).evict.filter(({ uid }) => uids.has(uid))
+      : [];
   }
 
   private forgetBatch(): void {

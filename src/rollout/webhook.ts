@@ -3,6 +3,7 @@
 // returns to its author. The change itself is always allowed.
 import type { AdmissionRequest, Outcome, Webhook } from '../feature/admission.js';
 import { matches } from '../kube/selector.js';
+import type { Clock } from '../runtime/clock.js';
 import type { RolloutClient } from './client.js';
 import { isComplete, type Rollout, type RolloutStatus } from './schema.js';
 import type { RolloutState } from './state.js';
@@ -19,6 +20,7 @@ export class TemplateChangeWebhook implements Webhook {
   constructor(
     private readonly state: RolloutState,
     private readonly api: RolloutClient,
+    private readonly clock: Clock,
   ) {}
 
   async review(request: AdmissionRequest, deadline: number): Promise<Outcome> {
@@ -28,8 +30,8 @@ export class TemplateChangeWebhook implements Webhook {
     let [rollout] = concerned(this.state.rollouts.in(set.namespace).values());
     if (request.dryRun === true || !rollout) return { verdict: 'allowed', reason: 'NotSelected' };
 
-    while (rollout && !(await this.api.writeStatus(rollout, announcing(rollout, set, Date.now())))) {
-      if (performance.now() >= deadline) return { verdict: 'allowed', reason: 'Timeout' };
+    while (rollout && !(await this.api.writeStatus(rollout, announcing(rollout, set, this.clock.wallTime())))) {
+      if (this.clock.now() >= deadline) return { verdict: 'allowed', reason: 'Timeout' };
       [rollout] = concerned(await this.api.readRollouts(set.namespace));
     }
     return { verdict: 'allowed', reason: 'Announced' };

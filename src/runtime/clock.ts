@@ -1,16 +1,34 @@
-import { setTimeout as delay } from 'node:timers/promises';
-
-/** Monotonic time in milliseconds. It means nothing outside this process, so it is never stored. */
+/** All of time. Only the code that puts a program together names `systemClock`; the rest is handed one. */
 export interface Clock {
+  /** Monotonic milliseconds. They mean nothing outside this process, so they are never stored. */
   now(): number;
-  sleep(milliseconds: number): Promise<void>;
+  /** Milliseconds since 1970, for times that are stored or shown. It may jump, and differs between machines. */
+  wallTime(): number;
+  /** Gives a function that calls the action off. */
+  after(milliseconds: number, action: () => void): () => void;
 }
 
-export const systemClock: Clock = { now: () => performance.now(), sleep: (milliseconds) => delay(milliseconds) };
+export const systemClock: Clock = {
+  now: () => performance.now(),
+  wallTime: () => Date.now(),
+  after(milliseconds, action) {
+    const timer = setTimeout(action, Math.max(0, milliseconds));
+    return () => clearTimeout(timer);
+  },
+};
 
 /** Waits, and returns early without an error once the signal aborts. */
-export async function pause(milliseconds: number, signal: AbortSignal): Promise<void> {
-  await delay(milliseconds, undefined, { signal }).catch(() => undefined);
+export function pause(clock: Clock, milliseconds: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    if (signal?.aborted) return resolve();
+    const end = (): void => {
+      callOff();
+      signal?.removeEventListener('abort', end);
+      resolve();
+    };
+    const callOff = clock.after(milliseconds, end);
+    signal?.addEventListener('abort', end);
+  });
 }
 
 /** Between half and all of the value, so that replicas do not act in step. */
@@ -19,27 +37,27 @@ export function jittered(milliseconds: number): number {
 }
 
 /** The result of the work, or of `otherwise` if the work takes too long. The work is not cancelled. */
-export async function within<T>(milliseconds: number, work: Promise<T>, otherwise: () => T): Promise<T> {
-  let timer: NodeJS.Timeout | undefined;
-  const late = new Promise<void>((resolve) => (timer = setTimeout(resolve, Math.max(0, milliseconds))));
+export async function within<T>(clock: Clock, milliseconds: number, work: Promise<T>, otherwise: () => T): Promise<T> {
+  let callOff: (() => void) | undefined;
+  const late = new Promise<void>((resolve) => (callOff = clock.after(milliseconds, resolve)));
   try {
     return await Promise.race([work, late.then(otherwise)]);
   } finally {
-    clearTimeout(timer);
+    callOff?.();
   }
 }
 
-/** Polls until the check gives something truthy. The error says what was awaited. */
+/** Polls another process, in real time, until the check gives something truthy. The error says what was awaited. */
 export async function waitFor<T>(
   what: string,
   check: () => T | Promise<T>,
   timeoutMs = 60_000,
 ): Promise<NonNullable<T>> {
-  const deadline = performance.now() + timeoutMs;
+  const deadline = systemClock.now() + timeoutMs;
   for (;;) {
     const result = await check();
     if (result) return result;
-    if (performance.now() > deadline) throw new Error(`timed out after ${timeoutMs / 1000}s waiting for ${what}`);
-    await delay(50);
+    if (systemClock.now() > deadline) throw new Error(`timed out after ${timeoutMs / 1000}s waiting for ${what}`);
+    await pause(systemClock, 50);
   }
 }

@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { pause } from './clock.js';
+import { pause, type Clock } from './clock.js';
 import { messageOf } from './errors.js';
 import type { Wakeup } from './wakeup.js';
 
@@ -10,13 +10,14 @@ export interface Repetition {
   wakeup?: Wakeup;
   signal: AbortSignal;
   log: Logger;
+  clock: Clock;
 }
 
 const LONGEST_RETRY_MS = 2000;
 
 /** Runs the step until the signal aborts, never two at once. A failed step is logged and tried again more slowly. */
 export async function repeat(
-  { task, intervalMs, wakeup, signal, log }: Repetition,
+  { task, intervalMs, wakeup, signal, log, clock }: Repetition,
   step: () => unknown,
 ): Promise<void> {
   let waitMs = intervalMs;
@@ -32,6 +33,6 @@ export async function repeat(
       lastError = message;
       waitMs = Math.max(intervalMs, Math.min(waitMs * 2, LONGEST_RETRY_MS));
     }
-    await (wakeup ? wakeup.wait(waitMs, signal) : pause(waitMs, signal));
+    await (wakeup ? wakeup.wait(clock, waitMs, signal) : pause(clock, waitMs, signal));
   }
 }

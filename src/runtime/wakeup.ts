@@ -1,3 +1,5 @@
+import type { Clock } from './clock.js';
+
 /** Lets a change cut a loop's wait short. A ring while the loop is at work ends its next wait at once. */
 export class Wakeup {
   private hasRung = false;
@@ -8,12 +10,12 @@ export class Wakeup {
     this.wake?.();
   }
 
-  async wait(milliseconds: number, signal: AbortSignal): Promise<void> {
+  async wait(clock: Clock, milliseconds: number, signal: AbortSignal): Promise<void> {
     if (!this.hasRung && !signal.aborted) {
       await new Promise<void>((resolve) => {
-        const timer = setTimeout(() => wake(), milliseconds);
+        const callOff = clock.after(milliseconds, () => wake());
         const wake = (): void => {
-          clearTimeout(timer);
+          callOff();
           signal.removeEventListener('abort', wake);
           resolve();
         };

@@ -4,7 +4,7 @@ import { Collection } from '../kube/collection.js';
 import type { Wire } from '../kube/identity.js';
 import { Informer, type Connection } from '../kube/informer.js';
 import { pathOf, PODS } from '../kube/resources.js';
-import { pause } from '../runtime/clock.js';
+import { pause, systemClock } from '../runtime/clock.js';
 import { isTerminating, trimPod, type Pod } from '../topology/pod.js';
 
 export type SimulatedPod = Pod & { images: string[] };
@@ -81,14 +81,14 @@ export class Kubelets {
     this.begun.set(pod.uid, steps.add(step));
     const { signal } = this.connection;
     const attempt = async (): Promise<void> => {
-      if (delayMs > 0) await pause(delayMs, signal);
+      if (delayMs > 0) await pause(systemClock, delayMs, signal);
       while (!signal.aborted && this.begun.has(pod.uid) && (step === 'stop' || !steps.has('stop'))) {
         try {
           await act();
           return;
         } catch (error) {
           if (hasCode(error, 404, 422)) return;
-          await pause(RETRY_MS, signal);
+          await pause(systemClock, RETRY_MS, signal);
         }
       }
     };

@@ -6,7 +6,7 @@ import { pino } from 'pino';
 import type { KubeClient } from '../kube/client.js';
 import { NAMESPACES, NODES, pathOf, SERVICE_ACCOUNTS } from '../kube/resources.js';
 import type { Labels } from '../kube/selector.js';
-import { waitFor } from '../runtime/clock.js';
+import { systemClock, waitFor } from '../runtime/clock.js';
 import { ControlPlane } from './control-plane.js';
 import { Kubelets } from './kubelets.js';
 import { run, runOrThrow, type Result } from './processes.js';
@@ -26,7 +26,7 @@ export class Sandbox {
     readonly client: KubeClient,
   ) {
     setMaxListeners(0, this.signal);
-    this.kubelets = new Kubelets({ client, log: pino({ enabled: false }), signal: this.signal });
+    this.kubelets = new Kubelets({ client, log: pino({ enabled: false }), clock: systemClock, signal: this.signal });
   }
 
   static async start(programs: Programs, interruption?: AbortSignal): Promise<Sandbox> {

@@ -2,7 +2,7 @@ import type { V1Node, V1Pod } from '@kubernetes/client-node';
 import type { KubeClient, Page } from '../kube/client.js';
 import type { Wire } from '../kube/identity.js';
 import { NODES, pathOf, PODS } from '../kube/resources.js';
-import { pause } from '../runtime/clock.js';
+import { pause, systemClock } from '../runtime/clock.js';
 import { ZONE_LABEL } from '../topology/zone.js';
 
 type RawPod = Wire<V1Pod>;
@@ -63,7 +63,7 @@ export class Witness {
       const step = this.version
         ? client.stream(pathOf(PODS, namespace) + query, 70_000, signal, (line) => this.apply(line))
         : this.list(client, namespace);
-      await step.catch(() => pause(100, signal));
+      await step.catch(() => pause(systemClock, 100, signal));
     }
   }
 

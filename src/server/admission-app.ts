@@ -1,8 +1,8 @@
 import express, { type ErrorRequestHandler, type Express } from 'express';
-import type { Logger } from 'pino';
 import { AdmissionReviewSchema, type AdmissionRequest, type Outcome, type Webhook } from '../feature/admission.js';
 import { ROUTES, type WebhookName } from '../feature/feature.js';
-import { within } from '../runtime/clock.js';
+import type { Connection } from '../kube/informer.js';
+import { within, type Clock } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
 import { printable, truncate } from '../runtime/text.js';
 import { InvalidInputError, validator } from '../runtime/validation.js';
@@ -24,11 +24,16 @@ export function timeAllowed(timeout: unknown): number {
   return Math.max(milliseconds / 2, milliseconds - 1500);
 }
 
-async function outcomeOf(webhook: Webhook, request: AdmissionRequest, deadline: number): Promise<Outcome> {
+async function outcomeOf(
+  webhook: Webhook,
+  request: AdmissionRequest,
+  deadline: number,
+  clock: Clock,
+): Promise<Outcome> {
   try {
     const review = Promise.resolve(webhook.review(request, deadline));
     const late = (): Outcome => webhook.fallback(request, 'Timeout', 'the API server is slow');
-    return await within(deadline - performance.now(), review, late);
+    return await within(clock, deadline - clock.now(), review, late);
   } catch (error) {
     if (error instanceof InvalidInputError) throw error;
     return webhook.fallback(request, 'InternalError', messageOf(error));
@@ -53,19 +58,24 @@ function envelope(uid: string, { verdict, status, patch = [], warnings, auditAnn
 export function admissionApp(
   webhookNamed: (name: WebhookName) => Webhook,
   metrics: AdmissionMetrics,
-  log: Logger,
+  { log, clock }: Pick<Connection, 'log' | 'clock'>,
 ): Express {
   const app = express().disable('x-powered-by').disable('etag');
   const readBody = express.json({ limit: MOST_BODY_BYTES, inflate: false });
 
   for (const [name, path] of Object.entries(ROUTES) as [WebhookName, string][]) {
     app.post(path, readBody, async (incoming, response) => {
-      const startedAt = performance.now();
+      const startedAt = clock.now();
       const { request } = parseReview(incoming.body);
-      const outcome = await outcomeOf(webhookNamed(name), request, startedAt + timeAllowed(incoming.query.timeout));
+      const outcome = await outcomeOf(
+        webhookNamed(name),
+        request,
+        startedAt + timeAllowed(incoming.query.timeout),
+        clock,
+      );
       response.json(envelope(request.uid, outcome));
 
-      const milliseconds = performance.now() - startedAt;
+      const milliseconds = clock.now() - startedAt;
       metrics.observe(name, outcome, milliseconds);
       const { verdict, reason, status, warnings, details } = outcome;
       const subject = { namespace: request.namespace, name: request.name, user: request.userInfo?.username };

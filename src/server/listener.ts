@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import type http from 'node:http';
 import https from 'node:https';
 import type { Server } from 'node:net';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { pause, type Clock } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
 import type { KeyPair } from '../tls/issue.js';
 
@@ -27,7 +27,10 @@ export class WebhookListener {
   private isDraining = false;
   private requestsInHand = 0;
 
-  constructor(app: http.RequestListener) {
+  constructor(
+    app: http.RequestListener,
+    private readonly clock: Clock,
+  ) {
     this.server = https.createServer(
       { minVersion: 'TLSv1.2', keepAliveTimeout: KEEP_ALIVE_MS },
       (request, response) => {
@@ -47,11 +50,11 @@ export class WebhookListener {
   /** Serves on while callers move to other replicas, then finishes the requests in hand. */
   async drain(): Promise<void> {
     this.isDraining = true;
-    await sleep(LET_GO_MS);
+    await pause(this.clock, LET_GO_MS);
     this.server.close();
     // `close` alone would also wait for connections that were opened and never used.
-    const giveUpAt = performance.now() + LAST_ANSWER_MS;
-    while (this.requestsInHand > 0 && performance.now() < giveUpAt) await sleep(20);
+    const giveUpAt = this.clock.now() + LAST_ANSWER_MS;
+    while (this.requestsInHand > 0 && this.clock.now() < giveUpAt) await pause(this.clock, 20);
     this.server.closeAllConnections();
   }
 }

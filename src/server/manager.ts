@@ -80,7 +80,7 @@ export class Manager {
 
   /** Waits for the caches and starts the background work. Gives false if it was stopped first. */
   async start(): Promise<boolean> {
-    while (!this.signal.aborted && this.watches.unsynced().length > 0) await pause(20, this.signal);
+    while (!this.signal.aborted && this.watches.unsynced().length > 0) await pause(systemClock, 20, this.signal);
     if (this.signal.aborted) return false;
     for (const feature of this.features) feature.start?.();
     return true;

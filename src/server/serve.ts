@@ -7,6 +7,7 @@ import { EventRecorder } from '../kube/events.js';
 import { LeaderElection } from '../kube/lease.js';
 import { OBJECT_NAME } from '../kube/names.js';
 import { VALIDATING_WEBHOOKS } from '../kube/resources.js';
+import { systemClock } from '../runtime/clock.js';
 import { sampledGauge } from '../runtime/gauges.js';
 import { VERSION } from '../runtime/package.js';
 import { SettingsSource } from '../settings/settings-source.js';
@@ -57,13 +58,14 @@ export async function serve(options: ServeOptions): Promise<void> {
   const { client, log, namespace, host, bindAddress, termination } = options;
   const stopper = new AbortController();
   setMaxListeners(0, stopper.signal);
-  const connection = { client, log, signal: stopper.signal };
+  const connection = { client, log, signal: stopper.signal, clock: systemClock };
   const settings = await SettingsSource.start(connection, namespace);
   log.level = settings.current.logLevel;
 
   const registry = new Registry();
   const listener = new WebhookListener(
-    admissionApp((name) => managers.webhook(name), new AdmissionMetrics(registry), log),
+    admissionApp((name) => managers.webhook(name), new AdmissionMetrics(registry), connection),
+    connection.clock,
   );
   const certificates = new CertificateController(connection, {
     namespace,

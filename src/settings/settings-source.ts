@@ -13,14 +13,14 @@ type RawConfigMap = KubeObject & { data?: Record<string, string> };
 // Long enough for the rest of the chart to be applied, and for RBAC to reach every API server.
 const PATIENCE_MS = 10_000;
 
-async function readFirst({ client, signal }: Connection, namespace: string): Promise<RawConfigMap> {
-  const giveUpAt = performance.now() + PATIENCE_MS;
+async function readFirst({ client, signal, clock }: Connection, namespace: string): Promise<RawConfigMap> {
+  const giveUpAt = clock.now() + PATIENCE_MS;
   for (;;) {
     try {
       return await client.get(pathOf(CONFIG_MAPS, namespace, OBJECT_NAME));
     } catch (error) {
-      if (signal.aborted || performance.now() > giveUpAt) throw error;
-      await pause(jittered(500), signal);
+      if (signal.aborted || clock.now() > giveUpAt) throw error;
+      await pause(clock, jittered(500), signal);
     }
   }
 }

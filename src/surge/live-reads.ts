@@ -1,6 +1,6 @@
 // One `kubectl apply` often brings a namespace, a claim and a workload faster than the watches report them.
-import type { KubeClient } from '../kube/client.js';
 import type { KubeObject } from '../kube/identity.js';
+import type { Connection } from '../kube/informer.js';
 import { CLAIMS, NAMESPACES, pathOf, type Resource } from '../kube/resources.js';
 import type { Labels } from '../kube/selector.js';
 import { within } from '../runtime/clock.js';
@@ -12,22 +12,27 @@ const MOST_CLAIMS_READ = 8;
 const PATIENCE_MS = 1000;
 
 /** A list of one needs no right beyond the watch's. If it fails or is slow, the cache stands. */
-async function read(client: KubeClient, resource: Resource, namespace: string, name: string): Promise<KubeObject[]> {
+async function read(
+  { client, clock }: Connection,
+  resource: Resource,
+  namespace: string,
+  name: string,
+): Promise<KubeObject[]> {
   const fieldSelector = `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`;
   const found = client.list<KubeObject>(pathOf(resource, namespace), { fieldSelector }).catch(() => []);
-  return within(PATIENCE_MS, found, () => []);
+  return within(clock, PATIENCE_MS, found, () => []);
 }
 
 /** The namespace's labels as they are now, and the view with any claims that it has yet to hear of. */
 export async function catchUp(
-  client: KubeClient,
+  connection: Connection,
   view: View,
   subject: Subject,
 ): Promise<{ view: View; namespaceLabels: Labels | undefined }> {
   const missing = claimsNamedBy(subject).filter(({ name }) => !view.claims.get(subject.namespace, name));
   const [[namespace], ...found] = await Promise.all([
-    read(client, NAMESPACES, '', subject.namespace),
-    ...missing.slice(0, MOST_CLAIMS_READ).map(({ name }) => read(client, CLAIMS, subject.namespace, name)),
+    read(connection, NAMESPACES, '', subject.namespace),
+    ...missing.slice(0, MOST_CLAIMS_READ).map(({ name }) => read(connection, CLAIMS, subject.namespace, name)),
   ]);
   const fresh = found.flat().map(trimClaim);
   const claims: View['claims'] = {

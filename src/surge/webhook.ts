@@ -93,6 +93,6 @@ export class SurgeWebhook implements Webhook {
     const verdicts = judge(about);
     const mayChange = ({ result, rule }: Verdict): boolean => result === 'refused' || rule === 'rwo-volume-surge';
     if (about.isViewStale || !verdicts.some(mayChange)) return verdicts;
-    return judge({ ...about, ...(await catchUp(this.context.connection.client, this.view, about.subject)) });
+    return judge({ ...about, ...(await catchUp(this.context.connection, this.view, about.subject)) });
   }
 }

@@ -73,12 +73,16 @@ export class CertificateController {
     if (!source.isSynced()) return undefined;
     const secret = source.into.get(namespace, name);
 
-    const renewal = settings.mode === 'selfManaged' && (await renewed(secret?.material, [host], settings, new Date()));
+    const renewal =
+      settings.mode === 'selfManaged' &&
+      (await renewed(secret?.material, [host], settings, new Date(this.connection.clock.wallTime())));
     if (renewal) {
       await storeSecret(this.connection.client, secret ?? { namespace, name }, renewal);
       return undefined;
     }
-    const flaw = secret ? flawOf(secret.material, host, new Date()) : 'it does not exist';
+    const flaw = secret
+      ? flawOf(secret.material, host, new Date(this.connection.clock.wallTime()))
+      : 'it does not exist';
     if (!flaw) return secret?.material;
     const problem = `cannot use Secret ${namespace}/${name}: ${flaw}`;
     if (!this.served) this.obstacle = problem;
@@ -86,7 +90,7 @@ export class CertificateController {
   }
 
   private async moveTo(material: Material): Promise<void> {
-    const now = performance.now();
+    const now = this.connection.clock.now();
     const pem = material['ca.crt'];
     if (pem !== this.authority.pem) this.authority = { pem, since: now, trustedSince: Infinity };
     const isPublished = this.bundles.allHold(certificatesIn(pem));
@@ -111,7 +115,7 @@ export class CertificateController {
       if (!includes(authorities, certificate)) authorities.push(certificate);
     }
     if (authorities.length === 0) return;
-    const isOverlapOver = performance.now() - this.authority.since > OVERLAP_MS;
+    const isOverlapOver = this.connection.clock.now() - this.authority.since > OVERLAP_MS;
     const dropsOthers = isOverlapOver && this.bundles.holdOthersThan(authorities) && (await this.isAuthorityCurrent());
     await this.bundles.publish(authorities, dropsOthers);
   }

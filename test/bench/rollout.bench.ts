@@ -1,7 +1,7 @@
 // Rolls the same StatefulSet with a ZoneRollout and with Kubernetes' RollingUpdate, one after the other.
 import { expect, test } from 'vitest';
 import { STATEFUL_SETS } from '../../src/kube/resources.js';
-import { pause } from '../../src/runtime/clock.js';
+import { pause, systemClock } from '../../src/runtime/clock.js';
 import { addZonalStatefulSet } from '../../src/sandbox/workloads.js';
 import { useCluster, ZONES } from '../support/cluster.js';
 import { ON_DELETE, setImage, TestRollout } from '../support/rollout.js';
@@ -25,7 +25,7 @@ test(`a ZoneRollout is at least ${TARGET} times faster than RollingUpdate`, { ti
       const { metadata, status } = await namespace.get(STATEFUL_SETS, 'kafka');
       const isCounted = status.observedGeneration === metadata.generation;
       if (isCounted && status.updatedReplicas === PODS && status.readyReplicas === PODS) return;
-      await pause(100, cluster.sandbox.signal);
+      await pause(systemClock, 100, cluster.sandbox.signal);
     }
   };
   let tag = 1;

@@ -5,6 +5,7 @@ import { Collection } from '../../src/kube/collection.js';
 import { identityOf } from '../../src/kube/identity.js';
 import { Informer } from '../../src/kube/informer.js';
 import { BACKOFF_POLICIES, EVENTS, pathOf, PODS } from '../../src/kube/resources.js';
+import { systemClock } from '../../src/runtime/clock.js';
 import { BUSYBOX, useRig } from './support/rig.js';
 
 const rig = useRig();
@@ -72,7 +73,7 @@ beforeAll(async () => {
   await rig.install({ replicaCount: 1 });
   pods.onChange(record);
   const trim = (raw) => ({ ...raw, ...identityOf(raw), generation: raw.metadata.generation });
-  const connection = { client: rig.client, log: pino({ enabled: false }), signal: stopper.signal };
+  const connection = { client: rig.client, log: pino({ enabled: false }), clock: systemClock, signal: stopper.signal };
   new Informer(connection, { resource: PODS, into: pods, trim }).start();
   console.log(await rig.kubectl(['get', 'nodes', '-o=jsonpath=kubelet {..kubeletVersion}']));
 });

@@ -1,5 +1,6 @@
 import { isAtLeast } from '../../kube/identity.js';
 import { STALE_AFTER_MS } from '../../kube/informer-set.js';
+import { pause } from '../../runtime/clock.js';
 import { messageOf } from '../../runtime/errors.js';
 import { duration } from '../../runtime/text.js';
 import type { Pod } from '../../topology/pod.js';
@@ -50,7 +51,7 @@ export class Approver {
     const { topology } = state;
     if (state.budgets.in(eviction.namespace).size === 0) return pass('NotSelected');
     const pod = topology.pods.get(eviction.namespace, eviction.name);
-    if (!pod || overrideOf(state, pod, Date.now())) return undefined;
+    if (!pod || overrideOf(state, pod, state.clock.wallTime())) return undefined;
     const whenStale = state.isStale() ? this.stale(eviction, pod) : undefined;
     // Stale labels are no proof that no budget selects the pod.
     if (whenStale) return whenStale.allowed ? undefined : whenStale;
@@ -148,7 +149,7 @@ export class Approver {
     const giveUpAt = clock.now() + CATCH_UP_MS;
     while (!isAtLeast(topology.pods.version, settledVersion)) {
       if (clock.now() > giveUpAt) return false;
-      await clock.sleep(CATCH_UP_POLL_MS);
+      await pause(clock, CATCH_UP_POLL_MS);
     }
     return true;
   }

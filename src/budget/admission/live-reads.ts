@@ -35,7 +35,13 @@ export class LiveReads {
     const isCached = cached?.uid === live.pod.uid && cached.owner?.uid === live.pod.owner?.uid;
     const liveOwner = await ((isCached ? earlyOwner : undefined) ?? this.ownerOf(live.pod, new Map()));
     const pod = { ...live.pod, hasBeenReady: live.pod.hasBeenReady || (isCached && cached.hasBeenReady) };
-    return { eviction, pod, serverTime: live.serverTime, liveOwner, override: overrideOf(this.state, pod, Date.now()) };
+    return {
+      eviction,
+      pod,
+      serverTime: live.serverTime,
+      liveOwner,
+      override: overrideOf(this.state, pod, this.state.clock.wallTime()),
+    };
   }
 
   private isSelected({ labels }: Pod): boolean {

@@ -74,7 +74,7 @@ export class EvictionWebhook implements Webhook {
     if (verdict.allowed && verdict.override) return this.reportOverride(eviction, verdict.override);
     const refusals = (verdict.allowed ? verdict.warnings : verdict.refusals).slice(0, MOST_REFUSALS_SHOWN);
     const messages = refusals.map((refusal) => {
-      const message = describeRefusal(refusal, Date.now());
+      const message = describeRefusal(refusal, this.state.clock.wallTime());
       const reason = verdict.allowed ? 'EvictionWouldBeRefused' : 'EvictionRefused';
       this.recordEvent(eviction, refusal.budget, { reason, topic: `${refusal.reason} ${refusal.zone}`, message });
       return message;

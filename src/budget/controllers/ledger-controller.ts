@@ -20,13 +20,14 @@ const NAMESPACES_AT_ONCE = 4;
 /** Takes out of the ledger what no longer belongs there. Every replica does this, so none of it needs the Lease. */
 export class LedgerController {
   private readonly stopwatches: Stopwatches;
-  private readonly startedAt = Date.now();
+  private readonly startedAt: number;
 
   constructor(
     private readonly state: BudgetState,
     private readonly turns: Turns,
     private readonly reservationMs: () => number,
   ) {
+    this.startedAt = state.clock.wallTime();
     this.stopwatches = new Stopwatches(state.clock);
   }
 
@@ -57,6 +58,7 @@ export class LedgerController {
       snapshot,
       (recovery) => this.timeSince(namespace, recovery),
       () => this.state.newId(),
+      new Date(this.state.clock.wallTime()),
     );
     const hasSettled = snapshot.entries.some(({ phase, vacancy }) => phase === 'settled' && vacancy.reservation);
     const isPruneDue =

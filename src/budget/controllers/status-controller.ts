@@ -36,7 +36,7 @@ export class StatusController {
     if (this.reported.get(snapshot) === webhooks) return;
     await forEachSettled(snapshot.censuses, 1, async (census) => {
       const conditions = conditionsOf(census, this.state.topology, webhooks);
-      const status = statusOf(census, snapshot.ledger.spec.turns, conditions, new Date());
+      const status = statusOf(census, snapshot.ledger.spec.turns, conditions, new Date(this.state.clock.wallTime()));
       if (isDeepStrictEqual(status, census.budget.status)) return;
       await writeStatus(this.client, ZONE_BUDGETS, census.budget, status);
     });

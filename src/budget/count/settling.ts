@@ -30,6 +30,7 @@ export function dueRecoveries(
   { ledger, censuses }: { ledger: Ledger; censuses: readonly Census[] },
   timeSince: (recovery: Recovery) => number,
   newId: () => string,
+  now: Date,
 ): Recovery[] | undefined {
   const kept = (ledger.spec.recoveries ?? []).flatMap((recovery): Recovery | [] => {
     const { zone, recoveredAt } = recovery;
@@ -39,7 +40,7 @@ export function dueRecoveries(
     );
     if (!part) return [];
     if (part.disruptedZones().has(zone)) return recoveredAt ? { id: newId(), ...part.key(), zone } : recovery;
-    if (!recoveredAt) return { ...recovery, id: newId(), recoveredAt: new Date().toISOString() };
+    if (!recoveredAt) return { ...recovery, id: newId(), recoveredAt: now.toISOString() };
     return timeSince(recovery) < (part.budget.spec.settleSeconds ?? 0) * 1000 ? recovery : [];
   });
   for (const part of censuses.filter(({ budget }) => budget.spec.settleSeconds).flatMap((census) => census.parts())) {

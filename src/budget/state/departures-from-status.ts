@@ -22,7 +22,7 @@ function originOf(topology: Topology, budget: Budget, podName: string): { owner?
  * The server remembers the zones of pods that it saw leave, and a command that has just started does not. The
  * budget's status names them, so a command can come to the server's verdict.
  */
-export function departuresFromStatus({ topology, ledgers }: BudgetState, budget: Budget): void {
+export function departuresFromStatus({ topology, ledgers, clock }: BudgetState, budget: Budget): void {
   const { namespace, spec, status, generation } = budget;
   if (status?.observedGeneration !== generation) return;
   const reserved = new Set(ledgers.of(namespace).spec.reservations.map(({ name }) => name));
@@ -35,7 +35,7 @@ export function departuresFromStatus({ topology, ledgers }: BudgetState, budget:
       const zones = { ...recalled.get(uid)?.zones, [spec.topologyKey]: zone };
       const { owner, labels } = pod ?? originOf(topology, budget, name);
       const starting = [...topology.podsOf(namespace, owner?.uid)].filter(({ hasBeenReady }) => !hasBeenReady);
-      const leftAt = Math.min(Date.now(), ...starting.map(({ createdAt }) => createdAt));
+      const leftAt = Math.min(clock.wallTime(), ...starting.map(({ createdAt }) => createdAt));
       topology.departures.add(namespace, {
         name,
         uid,

@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { pino } from 'pino';
 import type { KubeClient } from '../../kube/client.js';
 import { InformerSet } from '../../kube/informer-set.js';
+import type { Clock } from '../../runtime/clock.js';
 import { Topology } from '../../topology/topology.js';
 import { watchNodes, watchOwners, watchPods } from '../../topology/watches.js';
 import { departuresFromStatus } from './departures-from-status.js';
@@ -9,6 +10,7 @@ import type { BudgetState } from './state.js';
 import { watchBudgets } from './watches.js';
 
 export interface ObserveOptions {
+  clock: Clock;
   /** All of them, if not given. */
   namespace?: string;
   passTaints?: readonly string[];
@@ -23,10 +25,10 @@ export class Observation {
   private readonly stopper = new AbortController();
   private readonly watches: InformerSet;
 
-  private constructor(client: KubeClient, { namespace, passTaints = [], prepare }: ObserveOptions) {
+  private constructor(client: KubeClient, { clock, namespace, passTaints = [], prepare }: ObserveOptions) {
     setMaxListeners(0, this.stopper.signal);
     const { topology } = this;
-    const connection = { client, log: pino({ enabled: false }), signal: this.stopper.signal };
+    const connection = { client, clock, log: pino({ enabled: false }), signal: this.stopper.signal };
     const watches = (this.watches = new InformerSet(connection, 'held'));
     prepare?.(topology);
     this.state = watchBudgets({ connection, topology, watches, namespace, passTaints: () => passTaints });
@@ -36,7 +38,7 @@ export class Observation {
   }
 
   /** Reads the cluster once. Throws a plain error if there is no cluster, no CRD or no permission. */
-  static async take(client: KubeClient, options: ObserveOptions = {}): Promise<Observation> {
+  static async take(client: KubeClient, options: ObserveOptions): Promise<Observation> {
     const observation = new Observation(client, options);
     const { state } = observation;
     try {

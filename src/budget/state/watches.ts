@@ -1,7 +1,6 @@
 import type { InformerSet } from '../../kube/informer-set.js';
 import type { Connection } from '../../kube/informer.js';
 import { ZONE_BUDGETS, ZONE_LEDGERS } from '../../kube/resources.js';
-import { systemClock } from '../../runtime/clock.js';
 import type { Topology } from '../../topology/topology.js';
 import { LEDGER_NAME, trimLedger } from '../ledger.js';
 import { trimBudget } from '../schema.js';
@@ -20,7 +19,7 @@ interface Options {
 /** Adds budgets and ledgers to a view. The server and the commands both judge from this. */
 export function watchBudgets({ connection, topology, watches, passTaints, namespace }: Options): BudgetState {
   const api = budgetClient(connection.client);
-  const state = new BudgetState({ topology, api, clock: systemClock, viewAge: () => watches.age(), passTaints });
+  const state = new BudgetState({ topology, api, clock: connection.clock, viewAge: () => watches.age(), passTaints });
   watches.add({ resource: ZONE_BUDGETS, namespace, into: state.budgets, trim: trimBudget });
   watches.add({ resource: ZONE_LEDGERS, namespace, name: LEDGER_NAME, into: state.ledgers.watched, trim: trimLedger });
   connection.signal.addEventListener('abort', () => state.close());

@@ -6,6 +6,7 @@ import { runStandby } from '../../../src/agent/agent.js';
 import { CheckpointController } from '../../../src/agent/controller.js';
 import { STANDBY, StaticPods } from '../../../src/agent/static-pods.js';
 import { Store } from '../../../src/agent/store.js';
+import { systemClock } from '../../../src/runtime/clock.js';
 import { checkpoint, KEYS, nodePod, OTHER_UID, scratchFolder, UID } from './support/pods.js';
 
 /** A node with no processes and no address of the API, and a checkpoint for each UID. */
@@ -13,7 +14,14 @@ function nodeWith(...uids: string[]) {
   const folders = { stateFolder: scratchFolder(), manifestsFolder: scratchFolder(), procFolder: scratchFolder() };
   const store = new Store(folders.stateFolder);
   for (const uid of uids) store.save(checkpoint({}, { uid }), { manifest: nodePod({ uid }).raw, volumes: [] });
-  const policy = { namespaces: ['kube-system'], markKeys: KEYS, activateMs: 0, graceMs: 0, maxAgeMs: 0 };
+  const policy = {
+    namespaces: ['kube-system'],
+    markKeys: KEYS,
+    activateMs: 0,
+    graceMs: 0,
+    maxAgeMs: 0,
+    clock: systemClock,
+  };
   return { store, staticPods: new StaticPods(folders.manifestsFolder), options: { ...folders, ...policy } };
 }
 

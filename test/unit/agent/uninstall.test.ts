@@ -16,7 +16,14 @@ test.each([
   'a stopping agent, when %s',
   async (_name, codesAt, { wasJustAuthorised = true, successorAt = Infinity }, expected) => {
     let now = 0;
-    const clock = { now: () => now, sleep: async (ms: number) => void (now += ms) };
+    const clock = {
+      now: () => now,
+      after: (ms: number, action) => {
+        now += ms;
+        queueMicrotask(action);
+        return () => undefined;
+      },
+    };
     const farewell = {
       wasJustAuthorised,
       accessCodes: async () => codesAt(now),

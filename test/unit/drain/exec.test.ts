@@ -1,12 +1,17 @@
 import { expect, test } from 'vitest';
 import { runCommand } from '../../../src/drain/exec.js';
+import { systemClock } from '../../../src/runtime/clock.js';
 
 function start(command: string, node = 'n1') {
   const lines: string[] = [];
   const stopper = new AbortController();
   const onLine = (line) => lines.push(line);
   const environment = { PATH: process.env.PATH };
-  return { lines, stopper, done: runCommand({ command, node, environment, signal: stopper.signal, onLine }) };
+  return {
+    lines,
+    stopper,
+    done: runCommand({ clock: systemClock, command, node, environment, signal: stopper.signal, onLine }),
+  };
 }
 
 test("a node's name stays text, and the last line needs no end", async () => {

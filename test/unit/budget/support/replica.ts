@@ -27,7 +27,14 @@ export class Replica {
     private readonly sabotage?: Sabotage,
   ) {
     const skew = world.random(1_000_000);
-    const clock = { now: () => world.now + skew, sleep: (ms: number) => this.call(() => void (world.now += ms * 50)) };
+    const clock = {
+      now: () => world.now + skew,
+      wallTime: () => world.now,
+      after: (ms: number, action) => {
+        void this.call(() => void (world.now += ms * 50)).then(action);
+        return () => undefined;
+      },
+    };
     const api = {
       readPod: (_namespace: string, name: string) =>
         this.call(() => {
