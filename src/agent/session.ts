@@ -55,7 +55,7 @@ export class Session {
 
   /** The node's pods, for each namespace whose view can be trusted now. */
   pods(): Map<string, NodePod[]> {
-    const fresh = [...this.views].filter(([, { watch }]) => !watch.lastError && this.isRecent(watch, FRESH_MS));
+    const fresh = [...this.views].filter(([, { watch }]) => !watch.failure && this.isRecent(watch, FRESH_MS));
     return new Map(fresh.map(([namespace, { pods }]) => [namespace, [...pods.all()]]));
   }
 

@@ -1,17 +1,25 @@
-import { isOpen, type Snapshot } from '../budget/index.js';
-import { isLeaving, staysWithNode } from '../topology/pod.js';
+import { roomIn, type Refusal, type Snapshot } from '../budget/index.js';
+import { isAvailable } from '../topology/availability.js';
+import { staysWithNode } from '../topology/pod.js';
+import type { Topology } from '../topology/topology.js';
+
+/** A zone that is merely at its limit is being drained, and has room again in a moment. */
+function isLasting(refusal: Refusal | undefined): boolean {
+  if (refusal?.reason === 'ZoneLimitReached') return refusal.limit === 0;
+  return refusal?.reason === 'OtherZoneDisrupted' || refusal?.reason === 'ZoneSettling';
+}
 
 /** The nodes with a pod that we would refuse because of another zone, or because its budget is 0. */
-export function blockedNodes({ censuses }: Snapshot): Set<string> {
+export function blockedNodes(topology: Topology, { censuses }: Snapshot): Set<string> {
   const nodes = new Set<string>();
   for (const census of censuses) {
     const { enforcement, autoscalerHints = true } = census.budget.spec;
     if (enforcement !== 'Enforce' || !autoscalerHints) continue;
     for (const part of census.parts()) {
       for (const zone of part.zones()) {
-        if (isOpen(part, zone) && part.limitOf(zone) > 0) continue;
+        if (!isLasting(roomIn(part, zone, []).refusal)) continue;
         for (const pod of part.podsIn(zone)) {
-          if (pod.node && pod.ready && !isLeaving(pod) && !staysWithNode(pod)) nodes.add(pod.node);
+          if (pod.node && isAvailable(topology, pod) && !staysWithNode(pod)) nodes.add(pod.node);
         }
       }
     }

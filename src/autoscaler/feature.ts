@@ -4,7 +4,6 @@ import type { Feature, FeatureContext } from '../feature/feature.js';
 import { evictionWebhooks } from '../kube/webhook-configuration.js';
 import { forEachSettled } from '../runtime/concurrency.js';
 import { sampledGauge } from '../runtime/gauges.js';
-import { repeat } from '../runtime/repeat.js';
 import { hasHints, patchNode } from './annotations.js';
 import { blockedNodes } from './blocked-nodes.js';
 import { Hinter } from './hinter.js';
@@ -16,6 +15,8 @@ const PATCHES_AT_ONCE = 4;
 /** Keeps autoscalers off the nodes that we would not let them drain. */
 export function hintsFeature(context: FeatureContext<HintSettings>, budgets: BudgetState | undefined): Feature {
   const { connection, topology, settings, metrics } = context;
+  context.reads('nodes', 'namespaces');
+  if (budgets) context.watches.include(budgets.watches);
   const hinter = new Hinter(connection.clock);
   const bySnapshot = new WeakMap<Snapshot, Set<string>>();
   const patches = new Counter({
@@ -35,7 +36,7 @@ export function hintsFeature(context: FeatureContext<HintSettings>, budgets: Bud
       // Where our webhook is not called, as after the emergency switch, nothing is refused.
       const labels = topology.namespaces.named(snapshot.ledger.namespace)?.labels ?? {};
       if (evictionWebhooks(context.validatingWebhooks(), labels).length === 0) continue;
-      if (!bySnapshot.has(snapshot)) bySnapshot.set(snapshot, blockedNodes(snapshot));
+      if (!bySnapshot.has(snapshot)) bySnapshot.set(snapshot, blockedNodes(topology, snapshot));
       for (const node of bySnapshot.get(snapshot) ?? []) nodes.add(node);
     }
     return nodes;
@@ -43,8 +44,7 @@ export function hintsFeature(context: FeatureContext<HintSettings>, budgets: Bud
 
   let allowance = 0;
   const reconcile = async (): Promise<void> => {
-    const isActing = context.isLeader() && !context.watches.isStale();
-    const due = isActing ? hinter.due(topology.nodes.all(), await blocked()) : hinter.due([], new Set());
+    const due = hinter.due(topology.nodes.all(), await blocked());
     allowance = (allowance % 1) + (settings().patchesPerSecond * INTERVAL_MS) / 1000;
     await forEachSettled(due.slice(0, Math.floor(allowance)), PATCHES_AT_ONCE, async ({ node, changes, action }) => {
       if (!(await patchNode(connection.client, node, changes))) return;
@@ -52,5 +52,8 @@ export function hintsFeature(context: FeatureContext<HintSettings>, budgets: Bud
       connection.log.info({ node: node.name, action }, 'autoscaler hints');
     });
   };
-  return { start: () => void repeat({ ...connection, task: 'autoscaler hints', intervalMs: INTERVAL_MS }, reconcile) };
+  const standBy = (): void => void hinter.due([], new Set());
+  return {
+    controllers: [{ task: 'autoscaler hints', runsOn: 'leader', intervalMs: INTERVAL_MS, run: reconcile, standBy }],
+  };
 }

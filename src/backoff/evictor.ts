@@ -1,7 +1,5 @@
 import NodeCache from 'node-cache';
-import { ApiError, hasCode } from '../kube/client.js';
-import { pathOf, PODS } from '../kube/resources.js';
-import { messageOf } from '../runtime/errors.js';
+import { evict } from '../kube/eviction.js';
 import type { Pod } from '../topology/pod.js';
 import type { BackoffContext } from './context.js';
 import { RateLimiter } from './rate-limiter.js';
@@ -33,8 +31,7 @@ export class Evictor {
   }
 
   async run(): Promise<void> {
-    const { clock, topology, settings, mayAct } = this.context;
-    if (!mayAct()) return this.candidates.clear();
+    const { clock, topology, settings } = this.context;
     const now = clock.now();
     let first: { tracked: TrackedPod; turnAt: number } | undefined;
     for (const [tracked, pod] of this.candidates) {
@@ -48,6 +45,10 @@ export class Evictor {
     if (first && now >= this.limiter.nextAt(settings().evictionsPerMinute)) await this.evict(first.tracked);
   }
 
+  standBy(): void {
+    this.candidates.clear();
+  }
+
   close(): void {
     this.turns.close();
   }
@@ -55,25 +56,16 @@ export class Evictor {
   private async evict(tracked: TrackedPod): Promise<void> {
     const { client, clock, reporter } = this.context;
     const { pod } = tracked;
-    const { namespace, name, uid, resourceVersion } = pod;
+    const { uid, resourceVersion } = pod;
     this.candidates.delete(tracked);
     this.turns.set(`owner:${pod.owner?.uid}`, clock.now());
-    try {
-      await client.create(pathOf(PODS, namespace, name, 'eviction'), {
-        apiVersion: 'policy/v1',
-        kind: 'Eviction',
-        metadata: { namespace, name },
-        deleteOptions: { preconditions: { uid, resourceVersion } },
-      });
-      this.limiter.spend(clock.now());
-      reporter.evicted(pod);
-    } catch (error) {
-      if (hasCode(error, 404, 409)) return;
-      this.refusedAt.set(tracked, clock.now());
-      if (error instanceof ApiError) return reporter.evictionRefused(pod, messageOf(error));
-      // An eviction with no answer may have been made.
-      this.limiter.spend(clock.now());
-      throw error;
-    }
+    const answer = await evict(client, pod, { preconditions: { uid, resourceVersion } });
+    // An eviction with no answer may have been made.
+    if (answer.result === 'evicted' || answer.result === 'unanswered') this.limiter.spend(clock.now());
+    if (answer.result === 'evicted') reporter.evicted(pod);
+    if (!('message' in answer)) return;
+    this.refusedAt.set(tracked, clock.now());
+    if (answer.result === 'unanswered') throw new Error(answer.message);
+    reporter.evictionRefused(pod, answer.message);
   }
 }

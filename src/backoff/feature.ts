@@ -1,7 +1,6 @@
 import type { Feature, FeatureContext } from '../feature/feature.js';
 import { Collection } from '../kube/collection.js';
 import { BACKOFF_POLICIES } from '../kube/resources.js';
-import { repeat } from '../runtime/repeat.js';
 import { Wakeup } from '../runtime/wakeup.js';
 import type { BackoffContext } from './context.js';
 import { Evictor } from './evictor.js';
@@ -20,8 +19,9 @@ const STATUS_INTERVAL_MS = 1000;
 
 /** Wires up crash-loop back-off: the policies' watch, the pod webhook and the controller. */
 export function backoffFeature(context: FeatureContext<BackoffSettings>): Feature {
-  const { connection, topology, watches, isLeader } = context;
+  const { connection, topology, watches, isLeader, mayAct } = context;
   const { client, log, clock } = connection;
+  context.reads('nodes', 'pods');
   const policies = new Collection<Policy>();
   watches.add({ resource: BACKOFF_POLICIES, into: policies, trim: trimPolicy });
 
@@ -42,7 +42,7 @@ export function backoffFeature(context: FeatureContext<BackoffSettings>): Featur
     tracker,
     reporter,
     settings: context.settings,
-    mayAct: () => isLeader() && !connection.signal.aborted && !watches.isStale(),
+    mayAct,
   };
   const evictor = new Evictor(backoff);
   const restarter = new Restarter(backoff, evictor);
@@ -50,14 +50,21 @@ export function backoffFeature(context: FeatureContext<BackoffSettings>): Featur
 
   return {
     webhooks: { backoff: backoffWebhook(policies) },
-    start() {
-      void repeat({ ...connection, task: 'early restarts', intervalMs: RESTART_INTERVAL_MS, wakeup }, () =>
-        restarter.run(),
-      );
-      void repeat({ ...connection, task: 'back-off evictions', intervalMs: EVICTION_INTERVAL_MS }, () => evictor.run());
-      void repeat({ ...connection, task: 'back-off status', intervalMs: STATUS_INTERVAL_MS }, async () => {
-        if (backoff.mayAct()) await writeStatuses(client, policies.all(), tracker, new Date(clock.wallTime()));
-      });
-    },
+    controllers: [
+      { task: 'early restarts', runsOn: 'leader', intervalMs: RESTART_INTERVAL_MS, wakeup, run: () => restarter.run() },
+      {
+        task: 'back-off evictions',
+        runsOn: 'leader',
+        intervalMs: EVICTION_INTERVAL_MS,
+        run: () => evictor.run(),
+        standBy: () => evictor.standBy(),
+      },
+      {
+        task: 'back-off status',
+        runsOn: 'leader',
+        intervalMs: STATUS_INTERVAL_MS,
+        run: () => writeStatuses(client, policies.all(), tracker, new Date(clock.wallTime())),
+      },
+    ],
   };
 }

@@ -37,8 +37,7 @@ export class Restarter {
   ) {}
 
   async run(): Promise<void> {
-    const { tracker, clock, mayAct } = this.context;
-    if (!mayAct()) return;
+    const { tracker, clock } = this.context;
     const now = clock.now();
     const queues = [...tracker.queues.values()].filter(({ waiting, visitAt }) => waiting.size > 0 && visitAt <= now);
     await forEachSettled(queues, NODES_AT_ONCE, (queue) => this.visit(queue));

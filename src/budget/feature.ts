@@ -1,5 +1,4 @@
 import type { Feature, FeatureContext } from '../feature/feature.js';
-import { repeat } from '../runtime/repeat.js';
 import { Approver } from './admission/approver.js';
 import { EvictionWebhook } from './admission/webhook.js';
 import { LedgerController } from './controllers/ledger-controller.js';
@@ -17,7 +16,13 @@ const SCALE_INTERVAL_MS = 5000;
 /** Wires up zone budgets: their watches, the eviction webhook and the background work. */
 export function budgetFeature(context: FeatureContext<BudgetSettings>): Feature & { state: BudgetState } {
   const { connection, topology, watches, settings } = context;
-  const state = watchBudgets({ connection, topology, watches, passTaints: () => settings().passTaints });
+  context.reads('nodes', 'namespaces', 'pods', 'owners');
+  const { state, knowsBudgets } = watchBudgets({
+    connection,
+    topology,
+    watches,
+    passTaints: () => settings().passTaints,
+  });
 
   const turns = new Turns(state, () => settings().turnSeconds * 1000);
   const ledgerController = new LedgerController(state, turns, () => settings().reservationSeconds * 1000);
@@ -26,20 +31,21 @@ export function budgetFeature(context: FeatureContext<BudgetSettings>): Feature 
 
   const refreshScales = async (): Promise<void> => {
     for await (const { ledger, fleets } of state.everySnapshot()) {
-      for (const owner of fleets.scaled) state.scales.refresh(ledger.namespace, owner);
+      for (const owner of fleets.scaled) void state.scales.refresh(ledger.namespace, owner);
     }
   };
   return {
     state,
-    webhooks: { eviction: new EvictionWebhook(state, new Approver(state), turns, context.events) },
-    start() {
-      void repeat({ ...connection, task: 'ledger upkeep', intervalMs: LEDGER_INTERVAL_MS }, () =>
-        ledgerController.run(),
-      );
-      void repeat({ ...connection, task: 'scale look-ups', intervalMs: SCALE_INTERVAL_MS }, refreshScales);
-      void repeat({ ...connection, task: 'budget status', intervalMs: STATUS_INTERVAL_MS }, async () => {
-        if (context.isLeader()) await statusController.run();
-      });
-    },
+    webhooks: { eviction: new EvictionWebhook(state, new Approver(state), turns, context.events, knowsBudgets) },
+    controllers: [
+      {
+        task: 'ledger upkeep',
+        runsOn: 'everyReplica',
+        intervalMs: LEDGER_INTERVAL_MS,
+        run: () => ledgerController.run(),
+      },
+      { task: 'scale look-ups', runsOn: 'everyReplica', intervalMs: SCALE_INTERVAL_MS, run: refreshScales },
+      { task: 'budget status', runsOn: 'leader', intervalMs: STATUS_INTERVAL_MS, run: () => statusController.run() },
+    ],
   };
 }

@@ -1,10 +1,10 @@
 // What other folders may use. It leaves out `feature.ts`, so that a command does not load the server's code.
-export type { Census, Loss } from './count/census.js';
+export { zoneLimit, type Census, type Loss } from './count/census.js';
 export { takeSnapshot, type Snapshot, type View } from './count/snapshot.js';
 export { emptyLedger, type Ledger } from './ledger.js';
 export { blockingBuiltInBudgets } from './policy/built-in-budget.js';
 export { describeLoss, describeRefusal } from './policy/messages.js';
-export { isOpen, refuseReady } from './policy/rule.js';
+export { isOpen, refuseReady, roomIn } from './policy/rule.js';
 export type { Refusal } from './policy/verdict.js';
 export { reportBudgets, type BudgetReport, type ZoneReport } from './report/budget-report.js';
 export { explainPods, type Gatekeepers, type PodExplanation } from './report/explain.js';

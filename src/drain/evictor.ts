@@ -1,11 +1,9 @@
-import { blockingBuiltInBudgets, refuseReady, type Census } from '../budget/index.js';
+import { blockingBuiltInBudgets, refuseReady, roomIn, type Census } from '../budget/index.js';
 import type { KubeClient } from '../kube/client.js';
-import { pathOf, PODS } from '../kube/resources.js';
-import { messageOf } from '../runtime/errors.js';
+import { evict } from '../kube/eviction.js';
 import { entryOf } from '../runtime/maps.js';
 import type { Pod } from '../topology/pod.js';
 import type { Zone } from '../topology/zone.js';
-import { classifyEviction } from './errors.js';
 import { nameOf } from './pods.js';
 import type { Reporter, Wait } from './report.js';
 import type { DrainView } from './view.js';
@@ -66,7 +64,7 @@ export class Evictor {
       );
       // With no room at all it is asked for all the same, since the server's answer says why.
       const isSpokenFor = places.some(({ census, zone }) => {
-        const room = census.limitOf(zone) - census.lossesIn(zone).size;
+        const room = roomIn(census, zone, []).pods;
         return room > 0 && (asking.get(census) ?? 0) >= room;
       });
       for (const { census } of isSpokenFor ? [] : places) asking.set(census, (asking.get(census) ?? 0) + 1);
@@ -107,24 +105,19 @@ export class Evictor {
   }
 
   private async evict(pod: Pod): Promise<void> {
-    const { namespace, name, uid } = pod;
     const attempts = this.attemptsAt(pod);
     attempts.state = 'inFlight';
-    const deleteOptions = { preconditions: { uid }, gracePeriodSeconds: this.view.options.gracePeriod };
-    const eviction = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { namespace, name }, deleteOptions };
-    try {
-      await this.client.create(pathOf(PODS, namespace, name, 'eviction'), eviction);
+    const deleteOptions = { preconditions: { uid: pod.uid }, gracePeriodSeconds: this.view.options.gracePeriod };
+    const answer = await evict(this.client, pod, deleteOptions);
+    attempts.refusal = 'message' in answer ? answer.message : undefined;
+    if (answer.result === 'evicted') {
       attempts.state = 'accepted';
-      attempts.refusal = undefined;
-      this.reporter.tell({ event: 'evicted', node: pod.node ?? '', pod: nameOf(pod) });
-    } catch (error) {
-      const kind = classifyEviction(error);
-      if (kind === 'fatal') this.failure ??= new Error(`cannot evict ${nameOf(pod)}: ${messageOf(error)}`);
-      // Only the watch is believed about a pod's going: if it is still there, it is asked for again.
-      attempts.refusal = kind === 'gone' ? undefined : messageOf(error);
-      attempts.state = 'idle';
-      attempts.answeredAt = this.view.clock.now();
-      attempts.retryMs = Math.max(FIRST_RETRY_MS, attempts.retryMs * 2);
+      return this.reporter.tell({ event: 'evicted', node: pod.node ?? '', pod: nameOf(pod) });
     }
+    if (answer.result === 'rejected') this.failure ??= new Error(`cannot evict ${nameOf(pod)}: ${answer.message}`);
+    // Only the watch is believed about a pod's going: if it is still there, it is asked for again.
+    attempts.state = 'idle';
+    attempts.answeredAt = this.view.clock.now();
+    attempts.retryMs = Math.max(FIRST_RETRY_MS, attempts.retryMs * 2);
   }
 }

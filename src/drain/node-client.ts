@@ -1,11 +1,10 @@
 import type { V1Node } from '@kubernetes/client-node';
-import { hasCode, ignoring, type KubeClient } from '../kube/client.js';
+import { hasCode, ignoring, isTransient, type KubeClient } from '../kube/client.js';
 import { identityOf, type Identity, type KubeObject, type Wire } from '../kube/identity.js';
 import { NODES, pathOf, PODS } from '../kube/resources.js';
 import { jittered, pause, type Clock } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
 import { trimNode, type Node } from '../topology/node.js';
-import { isTransient } from './errors.js';
 import { fingerprint, hasOthersCordon, PROGRESS_KEY, progressOf, type Awaited, type Progress } from './progress.js';
 
 const RETRY_MS = 500;

@@ -1,6 +1,7 @@
 // Whether the workloads that lost pods have them back. This is what keeps pods with no budget to a zone at a time.
 import { entryOf, groupBy } from '../runtime/maps.js';
 import { listSome, naturally } from '../runtime/text.js';
+import { isAvailable } from '../topology/availability.js';
 import { Fleets, type Fleet } from '../topology/fleet.js';
 import { isFinished, isLeaving, type OwnerRef, type Pod } from '../topology/pod.js';
 import { nameOf } from './pods.js';
@@ -12,10 +13,6 @@ import type { DrainView } from './view.js';
 export const PATIENCE_MS = 30_000;
 
 const NEVER_AWAITED = new Set(['Job', 'DaemonSet', 'Node']);
-
-function isUp(pod: Pod): boolean {
-  return pod.ready && !isLeaving(pod);
-}
 
 function isStarting(pod: Pod): boolean {
   return !pod.ready && !isLeaving(pod);
@@ -48,7 +45,7 @@ export class AwaitedWorkloads {
     const workloads = new Map<Pod, Awaited>();
     for (const [{ owner, pods: all }, lost] of groupBy(replaced, (pod) => fleetOf(pod.namespace, pod.owner))) {
       if (!owner || !lost[0]) continue;
-      const counts = { ready: all.filter(isUp).length, unready: lost.filter((pod) => !isUp(pod)).length };
+      const counts = { ready: this.available(all), unready: lost.length - this.available(lost) };
       const entry = this.add({ namespace: lost[0].namespace, owner, ...counts });
       for (const pod of lost) workloads.set(pod, entry);
     }
@@ -60,7 +57,7 @@ export class AwaitedWorkloads {
     return this.short(isPatient).map(({ entry: { namespace, owner }, fleet, needed }) => {
       const starting = fleet.pods.filter(isStarting).map(({ name }) => name);
       const which = starting.length > 0 ? ` (not Ready: ${listSome(starting.sort(naturally))})` : '';
-      const count = `${fleet.pods.filter(isUp).length} of ${needed} pods Ready`;
+      const count = `${this.available(fleet.pods)} of ${needed} pods Ready`;
       return { reason: 'Recovering', subject: `${owner.kind} ${namespace}/${owner.name}`, message: count + which };
     });
   }
@@ -86,6 +83,10 @@ export class AwaitedWorkloads {
     this.awaited.clear();
   }
 
+  private available(pods: readonly Pod[]): number {
+    return pods.filter((pod) => isAvailable(this.view.topology, pod)).length;
+  }
+
   private add(entry: Awaited): Awaited {
     const known = this.awaited.get(entry.owner.uid);
     const kept = known && known.ready >= entry.ready ? known : entry;
@@ -98,14 +99,19 @@ export class AwaitedWorkloads {
     return [...this.awaited.values()].flatMap((entry) => {
       const fleet = fleetOf(entry.namespace, entry.owner);
       const needed = neededOf(entry, fleet, isPatient);
-      return fleet.pods.filter(isUp).length < needed ? { entry, fleet, needed } : [];
+      return this.available(fleet.pods) < needed ? { entry, fleet, needed } : [];
     });
   }
 
   private fleets(): (namespace: string, owner: OwnerRef | undefined) => Fleet {
     const { topology, state } = this.view;
+    state.scales.dropOld();
     const byNamespace = new Map<string, Fleets>();
-    return (namespace, owner) =>
-      entryOf(byNamespace, namespace, () => new Fleets(topology, state.scales, namespace)).of(owner);
+    return (namespace, owner) => {
+      const fleets = entryOf(byNamespace, namespace, () => new Fleets(topology, state.scales, namespace));
+      const fleet = fleets.of(owner);
+      if (fleet.kind === 'unknown') void state.scales.lookUp(namespace, fleets.scaled);
+      return fleet;
+    };
   }
 }

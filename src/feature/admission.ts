@@ -1,4 +1,5 @@
 import { Type, type Static } from 'typebox';
+import type { StatusCause } from '../kube/client.js';
 import type { PatchOperation } from './annotation-patch.js';
 
 // Only the fields that we read. The others are kept as they came.
@@ -30,7 +31,7 @@ export interface Outcome {
   /** One of a fixed set of words, since it labels a metric. */
   reason: string;
   /** Shown to the caller on a refusal. */
-  status?: { code: number; reason: string; message: string };
+  status?: { code: number; reason: string; message: string; details?: { causes: StatusCause[] } };
   patch?: readonly PatchOperation[];
   warnings?: string[];
   auditAnnotations?: Record<string, string>;
@@ -47,6 +48,10 @@ export interface Webhook {
 }
 
 /** Every caller retries a 429, and kubectl drain aborts on anything else. A retry delay would hide the message. */
-export function tryLater(reason: string, message: string): Outcome {
-  return { verdict: 'refused', reason, status: { code: 429, reason: 'TooManyRequests', message } };
+export function tryLater(reason: string, message: string, causes?: StatusCause[]): Outcome {
+  return {
+    verdict: 'refused',
+    reason,
+    status: { code: 429, reason: 'TooManyRequests', message, details: causes && { causes } },
+  };
 }

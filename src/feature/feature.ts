@@ -4,7 +4,9 @@ import type { InformerSet } from '../kube/informer-set.js';
 import type { Connection } from '../kube/informer.js';
 import type { WebhookEntry } from '../kube/webhook-configuration.js';
 import type { Topology } from '../topology/topology.js';
+import type { TopologyPart } from '../topology/watches.js';
 import type { Webhook } from './admission.js';
+import type { Controller, ControllerPerObject } from './controller.js';
 
 /** The chart's webhook configurations use these paths. */
 export const ROUTES = {
@@ -22,18 +24,22 @@ export type WebhookName = keyof typeof ROUTES;
 export interface FeatureContext<Settings = unknown> {
   connection: Connection;
   topology: Topology;
+  /** The watches that this feature reads. No other can make its view stale. */
   watches: InformerSet;
+  /** Adds parts of the shared topology to those watches. */
+  reads: (...parts: TopologyPart[]) => void;
   events: EventRecorder;
   metrics: Registry;
   /** The feature's own section. */
   settings: () => Settings;
   isLeader: () => boolean;
+  /** This replica leads, and the view is fresh. For work that must look again between two calls. */
+  mayAct: () => boolean;
   /** Our own entries. The same array until they change. */
   validatingWebhooks: () => readonly WebhookEntry[];
 }
 
 export interface Feature {
   webhooks?: Partial<Record<WebhookName, Webhook>>;
-  /** Starts the background work, once the caches are full. */
-  start?(): void;
+  controllers?: (Controller | ControllerPerObject)[];
 }

@@ -9,10 +9,17 @@ const DEFAULT_TIMEOUT_MS = 10_000;
 const LIST_TIMEOUT_MS = 60_000;
 const PAGE_SIZE = 500;
 
+/** One of a Status's `details.causes`. */
+export interface StatusCause {
+  reason?: string;
+  message?: string;
+}
+
 export class ApiError extends Error {
   constructor(
     readonly code: number,
     message: string,
+    readonly details: { kind?: string; causes?: StatusCause[] } = {},
   ) {
     super(message);
   }
@@ -20,6 +27,11 @@ export class ApiError extends Error {
 
 export function hasCode(error: unknown, ...codes: number[]): boolean {
   return error instanceof ApiError && codes.includes(error.code);
+}
+
+/** No answer, or one that asks for patience. Draining a control-plane node brings these about. */
+export function isTransient(error: unknown): boolean {
+  return !(error instanceof ApiError) || error.code === 429 || error.code >= 500;
 }
 
 /** For `.catch`: turns the given HTTP codes into `undefined`. */
@@ -47,7 +59,8 @@ async function errorOf(response: IncomingMessage): Promise<ApiError> {
   const code = response.statusCode ?? 0;
   const text = await textOf(response);
   try {
-    return new ApiError(code, (JSON.parse(text) as { message?: string }).message ?? `HTTP ${code}`);
+    const { message, details } = JSON.parse(text) as Partial<ApiError>;
+    return new ApiError(code, message ?? `HTTP ${code}`, details ?? {});
   } catch {
     return new ApiError(code, `HTTP ${code}: ${text.slice(0, 200).trim()}`);
   }

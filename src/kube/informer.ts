@@ -40,7 +40,8 @@ const LONGEST_RETRY_MS = 3000;
 export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = Identity> {
   /** On the monotonic clock. Undefined until the first list is in. */
   confirmedAt?: number;
-  lastError?: string;
+  /** Since the last watch that ran its full time. `since` is on the monotonic clock. */
+  failure?: { message: string; isNotServed: boolean; since: number };
   private readonly path: string;
   private readonly filter: Query;
 
@@ -94,14 +95,16 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
         needsList = false;
         await this.watch();
         retryMs = FIRST_RETRY_MS;
-        this.lastError = undefined;
+        this.failure = undefined;
       } catch (error) {
         if (signal.aborted) return;
         // 410: our version was compacted away. 504: it is ahead of the server's, as after a restore of etcd.
-        if (hasCode(error, 410, 504)) needsList = true;
+        // 404: the CRD has gone, and its objects with it.
+        if (hasCode(error, 404, 410, 504)) needsList = true;
         const message = messageOf(error);
-        if (message !== this.lastError) log.warn({ resource: this.resource.plural, error: message }, 'watch failed');
-        this.lastError = message;
+        if (message !== this.failure?.message)
+          log.warn({ resource: this.resource.plural, error: message }, 'watch failed');
+        this.failure = { message, isNotServed: hasCode(error, 404), since: this.failure?.since ?? clock.now() };
         await pause(clock, jittered(retryMs), signal);
         retryMs = Math.min(retryMs * 2, LONGEST_RETRY_MS);
       }
@@ -111,7 +114,7 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
   private async watch(): Promise<void> {
     const { client, signal, clock } = this.connection;
     const startedAt = clock.now();
-    const isOverdue = this.lastError !== undefined || startedAt - (this.confirmedAt ?? 0) > WATCH_SECONDS * 1000;
+    const isOverdue = this.failure !== undefined || startedAt - (this.confirmedAt ?? 0) > WATCH_SECONDS * 1000;
     const seconds = isOverdue ? RECONFIRM_WATCH_SECONDS : WATCH_SECONDS;
     const query = new URLSearchParams({
       ...this.filter,

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import type { V1Lease } from '@kubernetes/client-node';
-import { repeat } from '../runtime/repeat.js';
+import { repeat, type Instrument } from '../runtime/repeat.js';
 import { ignoring } from './client.js';
 import type { Wire } from './identity.js';
 import type { Connection } from './informer.js';
@@ -38,9 +38,12 @@ export class LeaderElection {
   }
 
   /** Campaigns until the signal aborts, then gives the Lease up so that the next leader need not wait for it. */
-  async run(): Promise<void> {
+  async run(instrument: Instrument): Promise<void> {
     const { client, log } = this.connection;
-    await repeat({ ...this.connection, task: 'lease', intervalMs: RETRY_MS }, () => this.campaign());
+    await repeat(
+      { ...this.connection, task: 'lease', intervalMs: RETRY_MS },
+      instrument(() => this.campaign()),
+    );
     if (this.heldUntil === 0) return;
     await client
       .jsonPatch(this.path, [

@@ -1,5 +1,5 @@
 // Which pods go together, and how far a batch has come.
-import { resolveShare } from '../kube/int-or-percent.js';
+import { zoneLimit } from '../budget/index.js';
 import { naturally } from '../runtime/text.js';
 import { ordinalOf } from '../topology/workload.js';
 import { UNLABELLED, type Zone } from '../topology/zone.js';
@@ -20,7 +20,7 @@ export function zonesOf(members: readonly Member[]): Zone[] {
 
 export function largestBatch({ maxUnavailable }: RolloutSpec, { members }: RolloutSnapshot, zone: Zone): number {
   const size = [...members.values()].filter((member) => member.zone === zone).length;
-  return Math.min(MOST_PER_BATCH, resolveShare(maxUnavailable, size, 'up'));
+  return Math.min(MOST_PER_BATCH, zoneLimit(maxUnavailable, size));
 }
 
 export function rampedBatch(spec: RolloutSpec, snapshot: RolloutSnapshot, zone: Zone, step: number): number {
@@ -57,7 +57,7 @@ export function progressOf(batch: Batch, snapshot: RolloutSnapshot, now: number)
     } else if (member.uid === uid && !member.isLeaving) {
       const isDue = batch.isRepair ? isBroken(member) : isOutdated(member) && member.zone === batch.zone;
       (isDue ? progress.due : progress.spared).push(member);
-    } else if (!isBroken(member) && (member.isLeaving || !member.ready || member.availableAt > now)) {
+    } else if (!isBroken(member) && (!member.isAvailable || member.availableAt > now)) {
       progress.awaited.push(name);
     }
   }

@@ -1,10 +1,10 @@
 import type { V1Pod } from '@kubernetes/client-node';
-import { hasCode, type KubeClient } from '../kube/client.js';
+import type { KubeClient } from '../kube/client.js';
+import { evict } from '../kube/eviction.js';
 import type { Wire } from '../kube/identity.js';
 import { pathOf, PODS, STATEFUL_SETS, ZONE_ROLLOUTS } from '../kube/resources.js';
 import { describeSelector } from '../kube/selector.js';
 import { writeStatus } from '../kube/status.js';
-import { messageOf } from '../runtime/errors.js';
 import { truncate } from '../runtime/text.js';
 import { isLeaving, trimPod } from '../topology/pod.js';
 import type { RefusedEviction } from './messages.js';
@@ -42,18 +42,8 @@ export class RolloutClient {
   async evict({ set, name, uid, resourceVersion, ready }: Member): Promise<'evicted' | 'changed' | RefusedEviction> {
     // An unready pod may be evicted while another zone is down, but not if it has recovered meanwhile.
     const preconditions = ready ? { uid } : { uid, resourceVersion };
-    const eviction = {
-      apiVersion: 'policy/v1',
-      kind: 'Eviction',
-      metadata: { name },
-      deleteOptions: { preconditions },
-    };
-    try {
-      await this.client.create(pathOf(PODS, set.namespace, name, 'eviction'), eviction);
-      return 'evicted';
-    } catch (error) {
-      if (hasCode(error, 404, 409)) return 'changed';
-      return { pod: name, message: truncate(messageOf(error), MOST_REFUSAL_CHARACTERS) };
-    }
+    const answer = await evict(this.client, { namespace: set.namespace, name }, { preconditions });
+    if (!('message' in answer)) return answer.result;
+    return { pod: name, message: truncate(answer.steadyMessage, MOST_REFUSAL_CHARACTERS) };
   }
 }

@@ -2,7 +2,7 @@ import type { BudgetState } from '../budget/index.js';
 import type { Feature, FeatureContext } from '../feature/feature.js';
 import { STATEFUL_SETS, ZONE_ROLLOUTS } from '../kube/resources.js';
 import { RolloutClient } from './client.js';
-import { Controller } from './controller.js';
+import { rolloutControllers } from './controller.js';
 import { registerRolloutMetrics } from './metrics.js';
 import { trimRollout } from './schema.js';
 import { RolloutState } from './state.js';
@@ -11,25 +11,18 @@ import { TemplateChangeWebhook } from './webhook.js';
 
 /** Wires up zone rollouts. `budgetState` is undefined where budgets are switched off. */
 export function rolloutFeature(context: FeatureContext, budgetState: BudgetState | undefined): Feature {
-  const { connection, topology, watches, events, isLeader } = context;
+  const { connection, topology, watches, events, mayAct } = context;
+  const { clock } = connection;
+  context.reads('nodes', 'pods', 'owners');
+  if (budgetState) watches.include(budgetState.watches);
   const state = new RolloutState(topology, budgetState);
   const api = new RolloutClient(connection.client);
   watches.add({ resource: ZONE_ROLLOUTS, into: state.rollouts, trim: trimRollout });
   watches.add({ resource: STATEFUL_SETS, into: state.statefulSets, trim: trimStatefulSet });
 
   const countEviction = registerRolloutMetrics(context.metrics, state.rollouts);
-  const isStale = (): boolean => watches.isStale();
-  const controller = new Controller(connection, {
-    clock: connection.clock,
-    state,
-    api,
-    events,
-    isLeader,
-    isStale,
-    countEviction,
-  });
   return {
-    webhooks: { templateChange: new TemplateChangeWebhook(state, api, connection.clock) },
-    start: () => controller.start(),
+    webhooks: { templateChange: new TemplateChangeWebhook(state, api, clock) },
+    controllers: [rolloutControllers({ clock, state, api, events, mayAct, countEviction })],
   };
 }

@@ -22,7 +22,7 @@ function names(pods: readonly string[]): string {
 function describeLosses({ losses }: RolloutSnapshot): string {
   const sorted = losses.toSorted((left, right) => naturally(left.zone, right.zone) || naturally(left.pod, right.pod));
   const zones = [...groupBy(sorted, ({ zone }) => zone)].map(([zone, inZone]) => {
-    const pods = inZone.map(({ pod, cause }) => describeLoss({ pod, cause }, 0));
+    const pods = inZone.map(({ pod, cause }) => describeLoss({ pod, cause }));
     return `zone ${zone} (${listSome(pods, MOST_PODS_NAMED)})`;
   });
   return listSome(zones) || 'the StatefulSet controller to create or adopt its pods';
@@ -35,9 +35,8 @@ export function describeBatch({ zone, isRepair, pods }: Batch, { topologyKey }: 
 }
 
 export function describeRefusal({ pod, message }: RefusedEviction, { isRepair }: Batch): string {
-  const remedy = '. If a budget holds back this unready pod, set its unhealthyPodEvictionPolicy to AlwaysAllow';
-  const timeless = message.replace(/ for \d+[smhd]\b/g, '').replace(/\.$/, '');
-  return `the eviction of ${pod} was refused and is being retried: ${timeless}${isRepair ? remedy : ''}`;
+  const remedy = ' (if a budget holds back this unready pod, set its unhealthyPodEvictionPolicy to AlwaysAllow)';
+  return `the eviction of ${pod} was refused and is being retried: ${message}${isRepair ? remedy : ''}`;
 }
 
 export function describeObjections({ objections }: RolloutSnapshot): string {

@@ -25,8 +25,7 @@ export interface Tools {
   state: RolloutState;
   api: RolloutClient;
   events: EventRecorder;
-  isLeader: () => boolean;
-  isStale: () => boolean;
+  mayAct: () => boolean;
   countEviction: (result: 'evicted' | 'refused') => void;
 }
 
@@ -71,7 +70,7 @@ export class Reconciler {
   private mayAct({ status, isDeleted }: Rollout, selected: readonly StatefulSet[]): boolean {
     const { podsVersion = '', statefulSets = [] } = status;
     if (podsVersion !== this.firstSeen.podsVersion) this.firstSeen = { podsVersion, at: this.tools.clock.now() };
-    if (isDeleted || !this.tools.isLeader() || this.tools.isStale()) return false;
+    if (isDeleted || !this.tools.mayAct()) return false;
     const generations = new Map(selected.map(({ uid, generation }) => [uid, generation]));
     const isCurrent =
       isAtLeast(this.tools.state.topology.pods.version, podsVersion) &&
@@ -82,7 +81,7 @@ export class Reconciler {
 
   /** `kubectl wait` must not see the previous rollout's Complete just because no replica leads. */
   private async reopenIfOvertaken(rollout: Rollout, selected: readonly StatefulSet[]): Promise<void> {
-    if (!isComplete(rollout.status) || this.tools.isStale()) return;
+    if (!isComplete(rollout.status)) return;
     const known = new Map(rollout.status.statefulSets?.map(({ uid, generation }) => [uid, generation]));
     const isOvertaken = selected.some(({ uid, generation }) => generation > (known.get(uid) ?? 0));
     if (isOvertaken) await this.write(rollout, reopened(rollout, this.tools.clock.wallTime()));

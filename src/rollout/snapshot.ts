@@ -1,6 +1,7 @@
 // What one rollout sees of the cluster.
 import { takeSnapshot, type Budget, type Census, type Ledger, type Loss, type View } from '../budget/index.js';
 import { newest } from '../kube/identity.js';
+import { isAvailable } from '../topology/availability.js';
 import { isLeaving, type Pod } from '../topology/pod.js';
 import { wantsPod } from '../topology/workload.js';
 import { isUnknown, type Zone } from '../topology/zone.js';
@@ -18,6 +19,7 @@ export interface Member extends Pick<Pod, 'name' | 'uid' | 'resourceVersion' | '
   zone: Zone;
   isUpdated: boolean;
   isLeaving: boolean;
+  isAvailable: boolean;
   isOnLostNode: boolean;
   /** When it will have been Ready for `minReadySeconds`. */
   availableAt: number;
@@ -74,6 +76,7 @@ function memberOf(pod: Pod, set: StatefulSet, zone: Zone, { topology }: View): M
     zone,
     isUpdated: labels[REVISION_LABEL] === set.revision,
     isLeaving: isLeaving(pod),
+    isAvailable: isAvailable(topology, pod),
     isOnLostNode: topology.nodes.named(pod.node ?? '')?.isDown ?? false,
     availableAt: set.minReadySeconds > 0 ? readyChangedAt + set.minReadySeconds * 1000 + ROUNDING_MS : 0,
   };

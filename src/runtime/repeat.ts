@@ -13,6 +13,9 @@ export interface Repetition {
   clock: Clock;
 }
 
+/** Wraps a step, to count and time its runs. */
+export type Instrument = (step: () => unknown) => () => unknown;
+
 const LONGEST_RETRY_MS = 2000;
 
 /** Runs the step until the signal aborts, never two at once. A failed step is logged and tried again more slowly. */

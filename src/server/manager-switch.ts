@@ -1,15 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
-import { tryLater, type Outcome, type Webhook } from '../feature/admission.js';
+import { STARTING } from '../budget/admission/webhook.js';
+import type { Outcome, Webhook } from '../feature/admission.js';
 import type { WebhookName } from '../feature/feature.js';
 import type { Connection } from '../kube/informer.js';
-import { Manager, switchesOf, type Shared } from './manager.js';
+import { switchesOf } from './features.js';
+import { Manager, type Shared } from './manager.js';
 import { REACHED } from './self-test.js';
 
 function always(outcome: Outcome): Webhook {
   return { review: () => outcome, fallback: () => outcome };
 }
 
-const STARTING = always(tryLater('Starting', 'Zonewarden is still reading the budgets, so this eviction must wait'));
 const NOT_RUNNING = always({ verdict: 'allowed', reason: 'NotRunning' });
 const SELF_TEST = always(REACHED);
 
@@ -35,12 +36,17 @@ export class ManagerSwitch {
     if (name === 'selfTest') return SELF_TEST;
     const webhook = this.active?.webhook(name);
     if (webhook) return webhook;
-    return name === 'eviction' && this.newest.switches.budgets ? STARTING : NOT_RUNNING;
+    return name === 'eviction' && this.newest.switches.budgets ? always(STARTING) : NOT_RUNNING;
   }
 
   /** A stale view is no obstacle: it refuses with 429, where an unreachable webhook would abort drains. */
   obstacles(): string[] {
-    return this.active ? [] : [`caches are still filling: ${this.newest.watches.unsynced().join(', ')}`];
+    return this.active ? [] : [`caches are still filling: ${this.newest.awaited().join(', ')}`];
+  }
+
+  notes(): string[] {
+    const stale = [...(this.active?.staleFeatures() ?? [])];
+    return stale.map(([feature, watches]) => `${feature} has a stale view of ${watches.join(', ')}`);
   }
 
   private launch(): Manager {

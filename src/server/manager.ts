@@ -1,96 +1,140 @@
 import { setMaxListeners } from 'node:events';
 import { Registry } from 'prom-client';
-import { hintsFeature } from '../autoscaler/feature.js';
-import { backoffFeature } from '../backoff/feature.js';
-import { budgetFeature } from '../budget/feature.js';
-import { checkpointFeature } from '../checkpoint/feature.js';
 import type { Webhook } from '../feature/admission.js';
 import type { Feature, FeatureContext, WebhookName } from '../feature/feature.js';
 import { InformerSet } from '../kube/informer-set.js';
 import type { Connection } from '../kube/informer.js';
-import { rolloutFeature } from '../rollout/feature.js';
-import { pause, systemClock } from '../runtime/clock.js';
+import { pause } from '../runtime/clock.js';
 import { sampledGauge } from '../runtime/gauges.js';
+import { entryOf } from '../runtime/maps.js';
 import { repeat } from '../runtime/repeat.js';
-import { Stopwatches } from '../runtime/stopwatches.js';
 import type { Settings } from '../settings/settings.js';
-import { surgeFeature } from '../surge/feature.js';
 import { Topology } from '../topology/topology.js';
-import { watchNamespaces, watchNodes, watchOwners, watchPods } from '../topology/watches.js';
+import { TOPOLOGY_WATCHES, type TopologyPart } from '../topology/watches.js';
+import { ControllerRunner } from './controller-runner.js';
+import { addFeatures, switchesOf, type AddFeature, type FeatureName, type Switches } from './features.js';
+import type { ControllerMetrics } from './metrics.js';
 
-export type Shared = Pick<FeatureContext<Settings>, 'events' | 'settings' | 'isLeader' | 'validatingWebhooks'>;
-
-const FEATURES = ['budgets', 'surge', 'rollouts', 'backoff', 'checkpoint'] as const;
-type FeatureName = (typeof FEATURES)[number];
-
-/** Which features are on. A feature that is off has no RBAC, so its watches must not run. */
-export function switchesOf(settings: Settings): Record<FeatureName, boolean> {
-  return Object.fromEntries(FEATURES.map((name) => [name, settings[name].enabled])) as Record<FeatureName, boolean>;
+export interface Shared extends Pick<
+  FeatureContext<Settings>,
+  'events' | 'settings' | 'isLeader' | 'validatingWebhooks'
+> {
+  controllerMetrics: ControllerMetrics;
 }
 
-/** Where budgets run, their upkeep does this. */
-function departureSweeper({ connection, topology }: FeatureContext): Feature {
-  const stopwatches = new Stopwatches(systemClock);
-  const repetition = { ...connection, task: 'departures', intervalMs: 60_000 };
-  return { start: () => void repeat(repetition, () => topology.departures.forgetOld(stopwatches)) };
-}
+// Long enough for the RBAC of a feature that was just switched on to arrive.
+const PATIENCE_MS = 5000;
+// A replica without these could do almost nothing, so it must not take the place of one that has them.
+const ESSENTIAL: readonly TopologyPart[] = ['nodes', 'namespaces', 'pods'];
 
-/** The features that are switched on, with the view that they share. A change of switches makes a new manager. */
+/** Runs the features that are switched on, over the topology that they share. A change of switches makes a new one. */
 export class Manager {
-  readonly switches: ReturnType<typeof switchesOf>;
+  readonly switches: Switches;
   readonly metrics = new Registry();
-  readonly watches: InformerSet;
-  private readonly features: Feature[] = [];
+  private readonly features = new Map<FeatureName, { feature: Feature; context: FeatureContext }>();
+  private readonly topology = new Topology();
+  private readonly parts = new Map<TopologyPart, InformerSet>();
   private readonly stopper = new AbortController();
-  private readonly signal: AbortSignal;
+  private readonly connection: Connection;
 
-  constructor(parent: Connection, shared: Shared) {
+  constructor(
+    parent: Connection,
+    private readonly shared: Shared,
+  ) {
     this.switches = switchesOf(shared.settings());
-    this.signal = AbortSignal.any([parent.signal, this.stopper.signal]);
-    setMaxListeners(0, this.signal);
-    const connection = { ...parent, signal: this.signal };
-    const topology = new Topology();
-    this.signal.addEventListener('abort', () => topology.close());
-    this.watches = new InformerSet(connection);
-    const context = { ...shared, connection, topology, watches: this.watches, metrics: this.metrics };
-    const contextOf = <Key extends keyof Settings>(key: Key): FeatureContext<Settings[Key]> => ({
-      ...context,
-      settings: () => shared.settings()[key],
-    });
-
-    watchNodes(this.watches, topology);
-    watchNamespaces(this.watches, topology);
-    const on = this.switches;
-    if (on.budgets || on.surge || on.rollouts || on.backoff) watchPods(this.watches, topology);
-    if (on.budgets || on.rollouts) watchOwners(this.watches, topology);
-    const budgets = on.budgets ? budgetFeature(contextOf('budgets')) : undefined;
-    this.features.push(budgets ?? departureSweeper(context));
-    // Even when switched off, it lifts the hints that it once set.
-    this.features.push(hintsFeature(contextOf('autoscalerHints'), budgets?.state));
-    if (on.surge) this.features.push(surgeFeature(contextOf('surge')));
-    if (on.rollouts) this.features.push(rolloutFeature(contextOf('rollouts'), budgets?.state));
-    if (on.backoff) this.features.push(backoffFeature(contextOf('backoff')));
-    if (on.checkpoint) this.features.push(checkpointFeature(contextOf('checkpoint')));
-    sampledGauge(
-      this.metrics,
-      { name: 'zonewarden_view_age_seconds', help: 'Time since the view of the cluster was last confirmed.' },
-      () => [[{}, this.watches.age() / 1000]],
-    );
+    const signal = AbortSignal.any([parent.signal, this.stopper.signal]);
+    setMaxListeners(0, signal);
+    signal.addEventListener('abort', () => this.topology.close());
+    this.connection = { ...parent, signal };
+    addFeatures(this.switches, this.add);
+    this.registerMetrics();
   }
 
-  /** Waits for the caches and starts the background work. Gives false if it was stopped first. */
+  /** The caches that `start` still waits for. A watch that keeps failing holds up only the features that read it. */
+  awaited(): string[] {
+    const essential = ESSENTIAL.flatMap((part) => this.parts.get(part)?.unsynced() ?? []);
+    const others = [...this.features.values()].flatMap(({ context }) => context.watches.unsynced(PATIENCE_MS));
+    return [...new Set([...essential, ...others])];
+  }
+
+  /** Each feature whose view is stale, with the watches that make it so. */
+  staleFeatures(): Map<FeatureName, string[]> {
+    const all = [...this.features].map(([name, { context }]) => [name, context.watches.stale()] as const);
+    return new Map(all.filter(([, watches]) => watches.length > 0));
+  }
+
+  /** Waits for the caches and starts the controllers. Gives false if it was stopped first. */
   async start(): Promise<boolean> {
-    while (!this.signal.aborted && this.watches.unsynced().length > 0) await pause(systemClock, 20, this.signal);
-    if (this.signal.aborted) return false;
-    for (const feature of this.features) feature.start?.();
+    const { signal, clock } = this.connection;
+    while (!signal.aborted && this.awaited().length > 0) await pause(clock, 20, signal);
+    if (signal.aborted) return false;
+    for (const { feature, context } of this.features.values()) {
+      const runner = new ControllerRunner(context, this.shared.controllerMetrics);
+      for (const controller of feature.controllers ?? []) runner.start(controller);
+    }
+    void this.logFreshness();
     return true;
   }
 
   webhook(name: WebhookName): Webhook | undefined {
-    return this.features.find(({ webhooks }) => webhooks?.[name])?.webhooks?.[name];
+    for (const { feature } of this.features.values()) if (feature.webhooks?.[name]) return feature.webhooks[name];
+    return undefined;
   }
 
   stop(): void {
     this.stopper.abort();
+  }
+
+  private readonly add: AddFeature = (name, create) => {
+    const { connection, topology, metrics, shared } = this;
+    const { events, isLeader, validatingWebhooks } = shared;
+    const watches = new InformerSet(connection);
+    const context = {
+      connection,
+      topology,
+      watches,
+      events,
+      metrics,
+      isLeader,
+      validatingWebhooks,
+      settings: () => shared.settings()[name],
+      reads: (...parts: TopologyPart[]) => parts.forEach((part) => watches.include(this.watchesOf(part))),
+      mayAct: () => isLeader() && !connection.signal.aborted && !watches.isStale(),
+    };
+    const feature = create(context);
+    this.features.set(name, { feature, context });
+    return feature;
+  };
+
+  /** A part is watched once, and only if some feature reads it. */
+  private watchesOf(part: TopologyPart): InformerSet {
+    return entryOf(this.parts, part, () => {
+      const watches = new InformerSet(this.connection);
+      TOPOLOGY_WATCHES[part](watches, this.topology);
+      return watches;
+    });
+  }
+
+  private logFreshness(): Promise<void> {
+    const { log } = this.connection;
+    let before = new Map<FeatureName, string[]>();
+    return repeat({ ...this.connection, task: 'freshness', intervalMs: 1000 }, () => {
+      const now = this.staleFeatures();
+      for (const [feature, watches] of now) if (!before.has(feature)) log.error({ feature, watches }, 'view is stale');
+      for (const feature of before.keys()) if (!now.has(feature)) log.info({ feature }, 'view is fresh again');
+      before = now;
+    });
+  }
+
+  private registerMetrics(): void {
+    const ages = (): [{ feature: string }, number][] =>
+      [...this.features].map(([feature, { context }]) => [{ feature }, context.watches.age() / 1000]);
+    const help = "Time since a feature's view of the cluster was last confirmed.";
+    sampledGauge(this.metrics, { name: 'zonewarden_feature_view_age_seconds', help, labelNames: ['feature'] }, ages);
+    sampledGauge(
+      this.metrics,
+      { name: 'zonewarden_view_age_seconds', help: 'The age of the oldest of those views.' },
+      () => [[{}, Math.max(...ages().map(([, seconds]) => seconds))]],
+    );
   }
 }

@@ -1,5 +1,6 @@
 import { Counter, Histogram, type Registry } from 'prom-client';
 import type { Outcome } from '../feature/admission.js';
+import type { Clock } from '../runtime/clock.js';
 
 export class AdmissionMetrics {
   private readonly decisions: Counter;
@@ -36,5 +37,44 @@ export class AdmissionMetrics {
 
   countBadRequest(code: number): void {
     this.badRequests.inc({ code });
+  }
+}
+
+export class ControllerMetrics {
+  private readonly runs: Counter;
+  private readonly errors: Counter;
+  private readonly durations: Histogram;
+
+  constructor(
+    registry: Registry,
+    private readonly clock: Clock,
+  ) {
+    const common = { labelNames: ['controller'], registers: [registry] };
+    this.runs = new Counter({ name: 'zonewarden_controller_runs_total', help: 'Runs of a controller.', ...common });
+    this.errors = new Counter({ name: 'zonewarden_controller_errors_total', help: 'Those that failed.', ...common });
+    this.durations = new Histogram({
+      name: 'zonewarden_controller_duration_seconds',
+      help: 'Time that a run took.',
+      buckets: [0.001, 0.01, 0.1, 1, 10],
+      ...common,
+    });
+  }
+
+  /** The same step, with each of its runs counted and timed. */
+  counted(controller: string, step: () => unknown): () => Promise<void> {
+    const labels = { controller };
+    for (const counter of [this.runs, this.errors]) counter.inc(labels, 0);
+    return async () => {
+      const startedAt = this.clock.now();
+      try {
+        await step();
+      } catch (error) {
+        this.errors.inc(labels);
+        throw error;
+      } finally {
+        this.runs.inc(labels);
+        this.durations.observe(labels, (this.clock.now() - startedAt) / 1000);
+      }
+    };
   }
 }

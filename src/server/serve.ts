@@ -16,7 +16,7 @@ import { admissionApp } from './admission-app.js';
 import { healthApp } from './health-app.js';
 import { listen, WebhookListener } from './listener.js';
 import { ManagerSwitch } from './manager-switch.js';
-import { AdmissionMetrics } from './metrics.js';
+import { AdmissionMetrics, ControllerMetrics } from './metrics.js';
 
 export interface ServeOptions {
   client: KubeClient;
@@ -63,6 +63,7 @@ export async function serve(options: ServeOptions): Promise<void> {
   log.level = settings.current.logLevel;
 
   const registry = new Registry();
+  const controllerMetrics = new ControllerMetrics(registry, connection.clock);
   const listener = new WebhookListener(
     admissionApp((name) => managers.webhook(name), new AdmissionMetrics(registry), connection),
     connection.clock,
@@ -73,8 +74,10 @@ export async function serve(options: ServeOptions): Promise<void> {
     settings: () => settings.current.tls,
     serve: (pair) => listener.use(pair),
   });
+  void certificates.run((step) => controllerMetrics.counted('certificates', step));
   const election = new LeaderElection({ ...connection, signal: termination }, namespace, OBJECT_NAME);
   const managers: ManagerSwitch = new ManagerSwitch(connection, {
+    controllerMetrics,
     events: new EventRecorder(connection),
     settings: () => settings.current,
     isLeader: () => election.isLeader(),
@@ -91,12 +94,12 @@ export async function serve(options: ServeOptions): Promise<void> {
       ? ['shutting down']
       : [...managers.obstacles(), ...(certificates.obstacle ? [certificates.obstacle] : [])];
   const registries = (): Registry[] => (managers.active ? [registry, managers.active.metrics] : [registry]);
-  const health = http.createServer(healthApp(obstacles, registries));
+  const health = http.createServer(healthApp(obstacles, () => managers.notes(), registries));
   await listen(listener.server, options.port, bindAddress, '--port');
   await listen(health, options.healthPort, bindAddress, '--health-port');
   log.info({ version: VERSION, port: options.port, healthPort: options.healthPort }, 'listening');
 
-  const campaign = election.run();
+  const campaign = election.run((step) => controllerMetrics.counted('lease', step));
   if (!termination.aborted) await once(termination, 'abort');
   log.info('shutting down');
   await Promise.all([campaign, listener.drain()]);

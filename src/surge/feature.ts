@@ -7,6 +7,7 @@ import { SurgeWebhook } from './webhook.js';
 
 /** Wires up the surge rules: their watches and their webhook. */
 export function surgeFeature(context: FeatureContext<SurgeSettings>): Feature {
+  context.reads('nodes', 'namespaces', 'pods');
   const view = emptyView(context.topology, true);
   context.watches.add({ resource: CLAIMS, into: view.claims, trim: trimClaim });
   context.watches.add({ resource: VOLUMES, into: view.volumes, trim: trimVolume });

@@ -3,7 +3,7 @@ import { Collection } from '../kube/collection.js';
 import type { KubeObject } from '../kube/identity.js';
 import { Informer, type Connection } from '../kube/informer.js';
 import { pathOf, SECRETS } from '../kube/resources.js';
-import { repeat } from '../runtime/repeat.js';
+import { repeat, type Instrument } from '../runtime/repeat.js';
 import { Wakeup } from '../runtime/wakeup.js';
 import { Bundles } from './bundles.js';
 import type { KeyPair } from './issue.js';
@@ -44,8 +44,14 @@ export class CertificateController {
     private readonly options: CertificateOptions,
   ) {
     this.bundles = new Bundles(connection, () => this.wakeup.ring());
-    const repetition = { ...connection, task: 'certificates', intervalMs: INTERVAL_MS, wakeup: this.wakeup };
-    void repeat(repetition, () => this.reconcile());
+  }
+
+  run(instrument: Instrument): Promise<void> {
+    const repetition = { ...this.connection, task: 'certificates', intervalMs: INTERVAL_MS, wakeup: this.wakeup };
+    return repeat(
+      repetition,
+      instrument(() => this.reconcile()),
+    );
   }
 
   /** When what we serve expires, in milliseconds since 1970. */

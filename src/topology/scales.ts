@@ -1,58 +1,58 @@
 import { isDeepStrictEqual } from 'node:util';
-import NodeCache from 'node-cache';
+import type { Clock } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
+import { entryOf } from '../runtime/maps.js';
 import type { OwnerReading } from './owner-reader.js';
 import type { OwnerRef } from './pod.js';
 
 export type ScaleState = OwnerReading | 'pending' | { failure: string };
 
-interface Entry {
-  namespace: string;
-  owner: OwnerRef;
-  state: ScaleState;
-}
-
 // A scale subresource cannot be watched, so it is polled. An answer older than this is dropped, as a view would be.
-const ANSWER_SECONDS = 30;
+const ANSWER_MS = 30_000;
 
-/** How many pods the owners outside `apps/v1` want. Asking never waits: a first look-up starts in the background. */
+/** How many pods the owners outside `apps/v1` want, as last looked up. */
 export class Scales {
-  private readonly entries = new NodeCache({ stdTTL: ANSWER_SECONDS, checkperiod: 1, useClones: false });
+  /** By the owner's UID, oldest first. */
+  private readonly answers = new Map<string, { namespace: string; state: ScaleState; at: number }>();
   private readonly underWay = new Map<string, Promise<void>>();
 
   constructor(
     private readonly read: (namespace: string, owner: OwnerRef) => Promise<OwnerReading>,
     private readonly onChange: (namespace: string) => void,
-  ) {
-    this.entries.on('expired', (_key: string, entry: Entry) => onChange(entry.namespace));
+    private readonly clock: Clock,
+  ) {}
+
+  /** Makes no call, so decisions may ask. */
+  of(_namespace: string, { uid }: OwnerRef): ScaleState {
+    return this.answers.get(uid)?.state ?? 'pending';
   }
 
-  of(namespace: string, owner: OwnerRef): ScaleState {
-    const entry = this.entries.get<Entry>(`scale:${owner.uid}`);
-    if (!entry) this.refresh(namespace, owner);
-    return entry?.state ?? 'pending';
+  /** Looks up those of the owners that have no answer. It never rejects: a failure is an answer. */
+  async lookUp(namespace: string, owners: readonly OwnerRef[]): Promise<void> {
+    await Promise.all(
+      owners.filter(({ uid }) => !this.answers.has(uid)).map((owner) => this.refresh(namespace, owner)),
+    );
   }
 
-  refresh(namespace: string, owner: OwnerRef): void {
-    if (this.underWay.has(owner.uid)) return;
-    const lookUp = this.read(namespace, owner)
-      .catch((error: unknown) => ({ failure: messageOf(error) }))
-      .then((state) => {
-        const key = `scale:${owner.uid}`;
-        const previous = this.entries.get<Entry>(key);
-        this.entries.set<Entry>(key, { namespace, owner, state });
-        this.underWay.delete(owner.uid);
-        if (!isDeepStrictEqual(previous?.state, state)) this.onChange(namespace);
-      });
-    this.underWay.set(owner.uid, lookUp);
+  refresh(namespace: string, owner: OwnerRef): Promise<void> {
+    const { uid } = owner;
+    const keep = (state: ScaleState): void => {
+      const previous = this.answers.get(uid);
+      this.answers.delete(uid);
+      this.answers.set(uid, { namespace, state, at: this.clock.now() });
+      this.underWay.delete(uid);
+      if (!isDeepStrictEqual(previous?.state, state)) this.onChange(namespace);
+    };
+    return entryOf(this.underWay, uid, () =>
+      this.read(namespace, owner).then(keep, (error: unknown) => keep({ failure: messageOf(error) })),
+    );
   }
 
-  /** Resolves when each of these owners has had a first answer. */
-  async answered(owners: readonly OwnerRef[]): Promise<void> {
-    for (const { uid } of owners) if (!this.entries.has(`scale:${uid}`)) await this.underWay.get(uid);
-  }
-
-  close(): void {
-    this.entries.close();
+  dropOld(): void {
+    for (const [uid, { namespace, at }] of this.answers) {
+      if (this.clock.now() - at < ANSWER_MS) return;
+      this.answers.delete(uid);
+      this.onChange(namespace);
+    }
   }
 }

@@ -14,22 +14,31 @@ import { trimNode } from './node.js';
 import type { Topology } from './topology.js';
 import { trimWorkload } from './workload.js';
 
-export function watchNodes(watches: InformerSet, topology: Topology): void {
+function watchNodes(watches: InformerSet, topology: Topology): void {
   watches.add({ resource: NODES, into: topology.nodes, trim: trimNode });
 }
 
-export function watchNamespaces(watches: InformerSet, topology: Topology): void {
+function watchNamespaces(watches: InformerSet, topology: Topology): void {
   watches.add({ resource: NAMESPACES, into: topology.namespaces, trim: trimNamespace });
 }
 
-export function watchPods(watches: InformerSet, topology: Topology, namespace?: string): void {
+function watchPods(watches: InformerSet, topology: Topology, namespace?: string): void {
   watches.add({ resource: PODS, namespace, into: topology.pods, trim: topology.trimPod.bind(topology) });
 }
 
 /** What it takes to tell which pods are missing, and whether Kubernetes would evict one. */
-export function watchOwners(watches: InformerSet, topology: Topology, namespace?: string): void {
+function watchOwners(watches: InformerSet, topology: Topology, namespace?: string): void {
   watches.add({ resource: STATEFUL_SETS, namespace, into: topology.statefulSets, trim: trimWorkload });
   watches.add({ resource: DEPLOYMENTS, namespace, into: topology.deployments, trim: trimWorkload });
   watches.add({ resource: REPLICA_SETS, namespace, into: topology.replicaSets, trim: trimWorkload });
   watches.add({ resource: BUILT_IN_BUDGETS, namespace, into: topology.builtInBudgets, trim: trimBuiltInBudget });
 }
+
+export const TOPOLOGY_WATCHES = {
+  nodes: watchNodes,
+  namespaces: watchNamespaces,
+  pods: watchPods,
+  owners: watchOwners,
+};
+
+export type TopologyPart = keyof typeof TOPOLOGY_WATCHES;

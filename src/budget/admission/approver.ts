@@ -2,7 +2,7 @@ import { isAtLeast } from '../../kube/identity.js';
 import { STALE_AFTER_MS } from '../../kube/informer-set.js';
 import { pause } from '../../runtime/clock.js';
 import { messageOf } from '../../runtime/errors.js';
-import { duration } from '../../runtime/text.js';
+import { listSome } from '../../runtime/text.js';
 import type { Pod } from '../../topology/pod.js';
 import { isUntouched, type Ledger } from '../ledger.js';
 import { ApprovalRound, type Candidate } from '../policy/approval-round.js';
@@ -94,7 +94,7 @@ export class Approver {
     const read = (await Promise.all(tickets.map((ticket) => this.prepare(ticket, ledger, reads)))).flat();
     if (read.length === 0) return [];
 
-    await state.scales.answered(state.snapshot(namespace).fleets.scaled);
+    await state.scales.lookUp(namespace, [...state.snapshot(namespace).fleets.scaled, ...reads.fleets.scaled]);
     const isCurrent = (await this.catchUp(ledger)) && !state.isStale();
     const pending = read.filter(({ ticket, candidate }) => {
       if (isCurrent || candidate.override) return !this.expire(ticket);
@@ -105,8 +105,7 @@ export class Approver {
     // The write would fail.
     if (state.ledgers.of(namespace).resourceVersion !== ledger.resourceVersion) return again;
 
-    const isDryRun = again.every(({ eviction }) => eviction.isDryRun);
-    const snapshot = isDryRun ? state.snapshot(namespace) : state.surrenderSnapshot(namespace);
+    const snapshot = state.snapshot(namespace);
     const round = new ApprovalRound(state, snapshot, state.justApproved(snapshot), () => state.newId());
     const decided = pending.map(({ ticket, candidate }) => ({ ticket, verdict: round.decide(candidate) }));
     const spec = round.toWrite();
@@ -161,7 +160,8 @@ export class Approver {
   }
 
   private stale(eviction: Eviction, pod: Pod): Verdict {
-    const cause = this.state.isStale() ? `last confirmed ${duration(this.state.viewAge())} ago` : 'behind the ledger';
+    const stale = this.state.watches.stale();
+    const cause = stale.length > 0 ? `it cannot watch ${listSome(stale, 3)}` : 'behind the ledger';
     return failSafe(this.state, eviction, pod, 'StaleView', cause);
   }
 

@@ -12,7 +12,7 @@ import type { BudgetState } from '../state/state.js';
 
 /** The live reads of one round. They must start after the round has taken its version of the ledger. */
 export class LiveReads {
-  private readonly fleets: Fleets;
+  readonly fleets: Fleets;
   private readonly owners = new Map<string, Promise<OwnerReading>>();
 
   constructor(

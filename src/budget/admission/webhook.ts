@@ -1,7 +1,9 @@
 import { Type } from 'typebox';
 import { tryLater, type AdmissionRequest, type Outcome, type Webhook } from '../../feature/admission.js';
 import type { EventRecorder, Notice } from '../../kube/events.js';
+import { BUDGET_CAUSE } from '../../kube/eviction.js';
 import { ZONE_BUDGETS } from '../../kube/resources.js';
+import { printable } from '../../runtime/text.js';
 import { InvalidInputError, validator } from '../../runtime/validation.js';
 import { failSafe, type Eviction } from '../policy/decide.js';
 import { describeRefusal } from '../policy/messages.js';
@@ -13,6 +15,8 @@ import type { Turns } from '../state/turns.js';
 import type { Approver } from './approver.js';
 
 const MOST_REFUSALS_SHOWN = 5;
+
+export const STARTING = tryLater('Starting', 'Zonewarden is still reading the budgets, so this eviction must wait');
 
 const optional = <T extends Type.TSchema>(schema: T): Type.TOptional<Type.TUnion<[T, Type.TNull]>> =>
   Type.Optional(Type.Union([schema, Type.Null()]));
@@ -56,10 +60,12 @@ export class EvictionWebhook implements Webhook {
     private readonly approver: Approver,
     private readonly turns: Turns,
     private readonly events: EventRecorder,
+    private readonly knowsBudgets: () => boolean,
   ) {}
 
   async review(request: AdmissionRequest, deadline: number): Promise<Outcome> {
     const eviction = evictionOf(request);
+    if (!this.knowsBudgets()) return STARTING;
     const verdict = await this.approver.review(eviction, deadline);
     if (!eviction.isDryRun) this.turns.noteVerdict(verdict);
     return this.report(eviction, verdict);
@@ -84,7 +90,11 @@ export class EvictionWebhook implements Webhook {
     if (!verdict.allowed) {
       const pod = this.state.topology.pods.get(eviction.namespace, eviction.name);
       const message = [...messages, ...(pod ? unreadableOverrides(this.state, pod) : [])].join('; ');
-      return { ...tryLater(verdict.refusals[0].reason, message), details };
+      const causes = refusals.map((refusal) => ({
+        reason: BUDGET_CAUSE,
+        message: printable(describeRefusal(refusal)),
+      }));
+      return { ...tryLater(verdict.refusals[0].reason, message, causes), details };
     }
     if (!first) return { verdict: 'allowed', reason: verdict.reason, details };
     const warnings = messages.map((message) => `would be refused by ${message}`);

@@ -34,7 +34,6 @@ export class LedgerController {
   /** One pass over every namespace with something outstanding. One that fails does not hold up the others. */
   async run(): Promise<void> {
     const { ledgers, topology } = this.state;
-    if (this.state.isStale()) return;
     const settling = [...this.state.budgets.all()].filter(({ spec }) => spec.settleSeconds);
     const namespaces = new Set([
       ...ledgers.inUse(),

@@ -24,7 +24,6 @@ export class StatusController {
   ) {}
 
   async run(): Promise<void> {
-    if (this.state.isStale()) return;
     await forEachSettled(this.state.budgets.namespaces(), WRITES_AT_ONCE, (namespace) => this.report(namespace));
   }
 

@@ -2,8 +2,9 @@ import { resolveShare } from '../../kube/int-or-percent.js';
 import { labelValue, matches, type Labels } from '../../kube/selector.js';
 import { entryOf } from '../../runtime/maps.js';
 import { naturally } from '../../runtime/text.js';
+import { outageOf, type Outage } from '../../topology/availability.js';
 import type { UncountedFleet, UnknownFleet } from '../../topology/fleet.js';
-import { isTerminating, type Pod } from '../../topology/pod.js';
+import type { Pod } from '../../topology/pod.js';
 import type { Topology } from '../../topology/topology.js';
 import { unknownZone, zoneOf, type Placed, type Zone } from '../../topology/zone.js';
 import type { Budget } from '../schema.js';
@@ -11,7 +12,7 @@ import type { Budget } from '../schema.js';
 // An owner may want two billion pods. So many missing ones, each a zone of its own, block evictions well enough.
 export const MOST_MISSING_NAMED = 50;
 
-export type LossCause = 'NotReady' | 'Unscheduled' | 'Terminating' | 'NodeLost' | 'Approved' | 'Missing' | 'Replacing';
+export type LossCause = Outage['cause'] | 'Approved' | 'Missing' | 'Replacing';
 
 /** An unavailable pod. */
 export interface Loss {
@@ -19,6 +20,12 @@ export interface Loss {
   cause: LossCause;
   /** On the cluster's clock. */
   since?: number;
+}
+
+/** What a `maxUnavailable` comes to in a zone of this many pods, for budgets and rollouts alike. */
+export function zoneLimit(maxUnavailable: number | string, pods: number): number {
+  // The pod being judged is in the zone, even if the view has not seen it yet.
+  return resolveShare(maxUnavailable, Math.max(1, pods), 'up');
 }
 
 interface ZoneCount {
@@ -71,7 +78,25 @@ export class Census {
 
   partNamed(value = ''): Census {
     if (!this.splitKey()) return this;
-    return entryOf(this.partitions, value, () => new Census(this.budget, this.topology, value, this));
+    return this.partitions.get(value) ?? new Census(this.budget, this.topology, value, this);
+  }
+
+  /** A census that can be charged without changing this one. */
+  copy(): Census {
+    const copy = new Census(this.budget, this.topology, this.partition);
+    copy.unknownFleets.push(...this.unknownFleets);
+    copy.uncountedFleets.push(...this.uncountedFleets);
+    copy.sharedLosses.push(...this.sharedLosses);
+    for (const zone of this.disrupted) copy.disrupted.add(zone);
+    for (const [zone, recoveredAt] of this.settling) copy.settling.set(zone, recoveredAt);
+    for (const [zone, { expected, losses }] of this.counts)
+      copy.counts.set(zone, { expected, losses: new Map(losses) });
+    for (const [value, part] of this.partitions) copy.partitions.set(value, part.copy());
+    return copy;
+  }
+
+  holdForSettling(partition: string | undefined, zone: Zone, recoveredAt: number | undefined): void {
+    this.kept(this.partNamed(partition)).settling.set(zone, recoveredAt);
   }
 
   key(): BudgetKey {
@@ -98,14 +123,14 @@ export class Census {
   countPod(pod: Pod, predecessor?: Placed): void {
     const zone = this.zoneOf(pod, predecessor);
     this.countOf(zone).expected.set(pod.name, pod);
-    const loss = this.lossOf(pod);
-    if (loss) this.addLoss(zone, loss);
-    if (this.splitKey()) this.partOf(pod).countPod(pod, predecessor);
+    const outage = outageOf(this.topology, pod);
+    if (outage) this.addLoss(zone, { pod: pod.name, ...outage });
+    if (this.splitKey()) this.kept(this.partOf(pod)).countPod(pod, predecessor);
   }
 
   /** Counts a pod that should exist. */
   countAbsent(zone: Zone, loss: Loss, labels?: Labels): void {
-    for (const census of labels ? [this, this.partOf({ labels })] : [this]) {
+    for (const census of labels ? [this, this.kept(this.partOf({ labels }))] : [this]) {
       const { expected } = census.countOf(zone);
       if (!expected.has(loss.pod)) expected.set(loss.pod, undefined);
     }
@@ -123,7 +148,7 @@ export class Census {
     this.addLoss(zone, loss);
     if (!this.splitKey()) return;
     if (!labels) this.sharedLosses.push([zone, loss]);
-    for (const part of labels ? [this.partOf({ labels })] : this.parts()) part.addLoss(zone, loss);
+    for (const part of labels ? [this.kept(this.partOf({ labels }))] : this.parts()) part.addLoss(zone, loss);
   }
 
   zones(): Zone[] {
@@ -151,8 +176,12 @@ export class Census {
   }
 
   limitOf(zone: Zone): number {
-    // The pod being judged is in the zone, even if the view has not seen it yet.
-    return resolveShare(this.budget.spec.maxUnavailable, Math.max(1, this.expectedIn(zone)), 'up');
+    return zoneLimit(this.budget.spec.maxUnavailable, this.expectedIn(zone));
+  }
+
+  private kept(part: Census): Census {
+    if (part !== this) this.partitions.set(part.partition ?? '', part);
+    return part;
   }
 
   private splitKey(): string | undefined {
@@ -167,14 +196,5 @@ export class Census {
 
   private countOf(zone: Zone): ZoneCount {
     return entryOf(this.counts, zone, () => ({ expected: new Map(), losses: new Map() }));
-  }
-
-  private lossOf(pod: Pod): Loss | undefined {
-    if (isTerminating(pod)) return { pod: pod.name, cause: 'Terminating', since: pod.terminatingSince };
-    if (pod.node === undefined) return { pod: pod.name, cause: 'Unscheduled', since: pod.createdAt };
-    if (!pod.ready) return { pod: pod.name, cause: 'NotReady', since: pod.readyChangedAt };
-    // A pod keeps its last status for a while after its node has gone.
-    const node = this.topology.nodes.named(pod.node);
-    return !node || node.isDown ? { pod: pod.name, cause: 'NodeLost' } : undefined;
   }
 }

@@ -15,7 +15,8 @@ function partFor(census: Census | undefined, recovery: Recovery): Census | undef
 export function noteSettling(census: Census, { spec }: Ledger): void {
   for (const recovery of spec.recoveries ?? []) {
     const { zone, recoveredAt } = recovery;
-    partFor(census, recovery)?.settling.set(zone, recoveredAt ? Date.parse(recoveredAt) : undefined);
+    if (partFor(census, recovery))
+      census.holdForSettling(recovery.partition, zone, recoveredAt ? Date.parse(recoveredAt) : undefined);
   }
 }
 

@@ -3,6 +3,7 @@ import { newest } from '../../kube/identity.js';
 import { matches } from '../../kube/selector.js';
 import { entryOf } from '../../runtime/maps.js';
 import { naturally } from '../../runtime/text.js';
+import { isAvailable } from '../../topology/availability.js';
 import type { Departure } from '../../topology/departures.js';
 import { Fleets, type InterchangeableFleet, type ScaleSource } from '../../topology/fleet.js';
 import type { Topology } from '../../topology/topology.js';
@@ -67,6 +68,7 @@ export function takeSnapshot(view: View, ledger: Ledger, budgets = budgetsIn(vie
     podsVersion: topology.pods.version,
     budgetsVersion: view.budgets.version,
     scopes,
+    isAvailable: (pod) => isAvailable(topology, pod),
     podNamed: (name) => topology.pods.get(namespace, name),
     podsOf: (fleet) =>
       entryOf(

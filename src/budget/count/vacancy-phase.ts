@@ -26,6 +26,7 @@ export interface Evidence {
   podsVersion: string;
   budgetsVersion: string;
   scopes: readonly Scope[];
+  isAvailable(pod: Pod): boolean;
   podNamed(name: string): Pod | undefined;
   podsOf(fleet: InterchangeableFleet): InterchangeablePods;
 }
@@ -53,7 +54,7 @@ function uncountedPhase(vacancy: Vacancy, fleet: UncountedFleet, evidence: Evide
   const namesake = evidence.podNamed(vacancy.name);
   if (namesake && !isFinished(namesake)) return 'open';
   if (!fleet.owner || namesake?.phase === 'Succeeded') return 'settled';
-  const ready = fleet.pods.filter((pod) => pod.ready && !isLeaving(pod)).length;
+  const ready = fleet.pods.filter((pod) => evidence.isAvailable(pod)).length;
   return ready >= (vacancy.reservation?.owner?.wanted ?? Infinity) ? 'settled' : 'doubtful';
 }
 

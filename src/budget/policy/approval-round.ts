@@ -24,18 +24,22 @@ export interface Candidate extends LivePod {
 
 /** Decides a group of evictions in order, each counting for the next, and builds the one write that records them. */
 export class ApprovalRound {
+  /** With the approvals so far. A census is copied before its first charge. */
+  private readonly snapshot: Snapshot;
+  private readonly justApproved: Reservation[];
   private spec: LedgerSpec;
   private bytes: number;
   private hasApprovals = false;
 
-  /** The snapshot must be this round's own, since approvals are charged to it. */
   constructor(
     private readonly view: View,
-    private readonly snapshot: Snapshot,
-    private readonly justApproved: Reservation[],
+    private readonly given: Snapshot,
+    justApproved: readonly Reservation[],
     private readonly newId: () => string,
   ) {
-    this.spec = pruned(snapshot);
+    this.snapshot = { ...given, censuses: [...given.censuses] };
+    this.justApproved = [...justApproved];
+    this.spec = pruned(given);
     this.bytes = Buffer.byteLength(JSON.stringify(this.spec));
   }
 
@@ -69,7 +73,10 @@ export class ApprovalRound {
   }
 
   private charge({ pod, serverTime }: Candidate): void {
-    for (const census of this.snapshot.censuses.filter((candidate) => candidate.selects(pod))) {
+    const { censuses } = this.snapshot;
+    for (const [index, current] of censuses.entries()) {
+      if (!current.selects(pod)) continue;
+      const census = (censuses[index] = current === this.given.censuses[index] ? current.copy() : current);
       const zone = census.zoneOf(pod);
       const part = census.partOf(pod);
       census.charge(zone, { pod: pod.name, cause: 'Approved', since: serverTime }, pod.labels);

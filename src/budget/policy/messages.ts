@@ -14,11 +14,11 @@ const CAUSES: Record<LossCause, string> = {
   Replacing: 'awaiting a Ready replacement',
 };
 
-export function describeLoss({ pod, cause, since }: Loss, now: number): string {
-  return `${pod} ${CAUSES[cause]}${since ? ` for ${duration(now - since)}` : ''}`;
+export function describeLoss({ pod, cause, since }: Loss, now?: number): string {
+  return `${pod} ${CAUSES[cause]}${since && now ? ` for ${duration(now - since)}` : ''}`;
 }
 
-function describeLosses(losses: readonly Loss[], now: number): string {
+function describeLosses(losses: readonly Loss[], now?: number): string {
   const sorted = losses.toSorted((left, right) => naturally(left.pod, right.pod));
   return listSome(sorted.map((loss) => describeLoss(loss, now)));
 }
@@ -29,7 +29,7 @@ export function describeUnknown({ owner, cause }: UnknownFleet): string {
   return `cannot tell how many pods ${owner.kind} ${owner.name} wants (${because})`;
 }
 
-function explain(refusal: Refusal, now: number): string {
+function explain(refusal: Refusal, now?: number): string {
   const { zone } = refusal;
   switch (refusal.reason) {
     case 'OtherZoneDisrupted': {
@@ -46,8 +46,9 @@ function explain(refusal: Refusal, now: number): string {
       return `zone ${fullZone} has ${count}${awaited}, so this pod must wait`;
     }
     case 'ZoneSettling': {
-      const left = (refusal.recoveredAt ?? now) + (refusal.budget.spec.settleSeconds ?? 0) * 1000 - now;
-      return `zone ${refusal.settling} has recovered and is settling for ${duration(left)} more, so ${zone} must wait`;
+      const left = now && (refusal.recoveredAt ?? now) + (refusal.budget.spec.settleSeconds ?? 0) * 1000 - now;
+      const more = left === undefined ? '' : ` for ${duration(left)} more`;
+      return `zone ${refusal.settling} has recovered and is settling${more}, so ${zone} must wait`;
     }
     case 'OtherZonesTurn':
       return `zone ${refusal.turnOf} has waited long and goes next, so ${zone} must wait`;
@@ -68,7 +69,8 @@ function explain(refusal: Refusal, now: number): string {
   }
 }
 
-export function describeRefusal(refusal: Refusal, now: number): string {
+/** Without `now` it gives no durations, and so stays the same while its cause does. */
+export function describeRefusal(refusal: Refusal, now?: number): string {
   const { budget, partition } = refusal;
   const within = partition === undefined ? '' : ` (${budget.spec.partitionKey}=${partition})`;
   return `budget ${budget.name}${within}: ${explain(refusal, now)}`;

@@ -41,16 +41,30 @@ function zoneClosed(census: Census, zone: Zone): Refusal {
   return { reason: 'ZoneSettling', budget: census.budget, zone, settling, recoveredAt };
 }
 
-/** Why one more Ready pod may not leave the zone. A pod that is already charged there is not charged again. */
-export function refuseReady(census: Census, zone: Zone, podName: string, turns: readonly Turn[]): Refusal | undefined {
-  const { budget } = census;
+/** How many more Ready pods may leave a zone, and why if none may. */
+export interface Room {
+  pods: number;
+  refusal?: Refusal;
+}
+
+/** The one answer to "how many may go from this zone". `podName` is not charged again if it is charged there already. */
+export function roomIn(census: Census, zone: Zone, turns: readonly Turn[], podName = ''): Room {
+  const none = (refusal: Refusal): Room => ({ pods: 0, refusal });
   const limit = census.limitOf(zone);
-  if (limit === 0) return limitReached(census, zone, zone);
-  if (!isOpen(census, zone)) return zoneClosed(census, zone);
+  if (limit === 0) return none(limitReached(census, zone, zone));
+  if (!isOpen(census, zone)) return none(zoneClosed(census, zone));
   const losses = census.lossesIn(zone);
-  if (losses.size + (losses.has(podName) ? 0 : 1) > limit) return limitReached(census, zone, zone);
+  const pods = limit - losses.size + (losses.has(podName) ? 1 : 0);
+  if (pods <= 0) return none(limitReached(census, zone, zone));
   const turn = turns.find((candidate) => census.isSubjectOf(candidate) && candidate.zone !== zone);
-  return turn ? { reason: 'OtherZonesTurn', budget, zone, turnOf: turn.zone } : ownerUnknown(census, zone);
+  if (turn) return none({ reason: 'OtherZonesTurn', budget: census.budget, zone, turnOf: turn.zone });
+  const unknown = ownerUnknown(census, zone);
+  return unknown ? none(unknown) : { pods };
+}
+
+/** Why one more Ready pod may not leave the zone. */
+export function refuseReady(census: Census, zone: Zone, podName: string, turns: readonly Turn[]): Refusal | undefined {
+  return roomIn(census, zone, turns, podName).refusal;
 }
 
 /** As with a PodDisruptionBudget, only a running pod can be held back, and only while the budget is not met. */
@@ -63,12 +77,9 @@ export function refuseUnready(census: Census, zone: Zone, pod: Pod): Refusal | u
   return fullZone === undefined ? ownerUnknown(census, zone) : limitReached(census, zone, fullZone);
 }
 
-/** How many more Ready pods may leave the zone now. */
+/** How many of the zone's available pods may leave now, over all partitions. */
 export function allowedIn(census: Census, zone: Zone, turns: readonly Turn[]): number {
-  const roomIn = (part: Census): number => {
-    const healthy = part.healthyIn(zone);
-    if (healthy === 0 || refuseReady(part, zone, '', turns)) return 0;
-    return Math.min(part.limitOf(zone) - part.lossesIn(zone).size, healthy);
-  };
-  return census.parts().reduce((total, part) => total + roomIn(part), 0);
+  return census
+    .parts()
+    .reduce((total, part) => total + Math.min(roomIn(part, zone, turns).pods, part.healthyIn(zone)), 0);
 }

@@ -4,7 +4,7 @@ import type { KubeClient } from '../../kube/client.js';
 import { InformerSet } from '../../kube/informer-set.js';
 import type { Clock } from '../../runtime/clock.js';
 import { Topology } from '../../topology/topology.js';
-import { watchNodes, watchOwners, watchPods } from '../../topology/watches.js';
+import { TOPOLOGY_WATCHES } from '../../topology/watches.js';
 import { departuresFromStatus } from './departures-from-status.js';
 import type { BudgetState } from './state.js';
 import { watchBudgets } from './watches.js';
@@ -31,10 +31,8 @@ export class Observation {
     const connection = { client, clock, log: pino({ enabled: false }), signal: this.stopper.signal };
     const watches = (this.watches = new InformerSet(connection, 'held'));
     prepare?.(topology);
-    this.state = watchBudgets({ connection, topology, watches, namespace, passTaints: () => passTaints });
-    watchNodes(watches, topology);
-    watchPods(watches, topology, namespace);
-    watchOwners(watches, topology, namespace);
+    this.state = watchBudgets({ connection, topology, watches, namespace, passTaints: () => passTaints }).state;
+    for (const part of ['nodes', 'pods', 'owners'] as const) TOPOLOGY_WATCHES[part](watches, topology, namespace);
   }
 
   /** Reads the cluster once. Throws a plain error if there is no cluster, no CRD or no permission. */
@@ -62,7 +60,7 @@ export class Observation {
   async refresh(): Promise<void> {
     const { state, topology } = this;
     for (const namespace of state.budgets.namespaces()) {
-      await state.scales.answered(state.snapshot(namespace).fleets.scaled);
+      await state.scales.lookUp(namespace, state.snapshot(namespace).fleets.scaled);
       for (const { phase, vacancy } of state.snapshot(namespace).entries) {
         if (phase === 'settled' && topology.departures.forget(namespace, vacancy.uid)) topology.touch(namespace);
       }

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Collection } from '../../kube/collection.js';
-import { STALE_AFTER_MS } from '../../kube/informer-set.js';
+import type { InformerSet } from '../../kube/informer-set.js';
 import type { Clock } from '../../runtime/clock.js';
 import { Scales } from '../../topology/scales.js';
 import type { Topology } from '../../topology/topology.js';
@@ -18,8 +18,7 @@ export interface BudgetStateOptions {
   topology: Topology;
   api: BudgetClient;
   clock: Clock;
-  /** Milliseconds since the view was last confirmed. */
-  viewAge: () => number;
+  watches: InformerSet;
   passTaints?: () => readonly string[];
 }
 
@@ -28,23 +27,24 @@ export class BudgetState implements View {
   readonly topology: Topology;
   readonly api: BudgetClient;
   readonly clock: Clock;
-  readonly viewAge: () => number;
+  readonly watches: InformerSet;
   readonly passTaints: () => readonly string[];
   readonly budgets = new Collection<Budget>();
   readonly ledgers: LedgerCache;
   readonly scales: Scales;
   private readonly snapshots = new Map<string, { stamp: string; snapshot: Snapshot }>();
 
-  constructor({ topology, api, clock, viewAge, passTaints = () => [] }: BudgetStateOptions) {
+  constructor({ topology, api, clock, watches, passTaints = () => [] }: BudgetStateOptions) {
     this.topology = topology;
     this.api = api;
     this.clock = clock;
-    this.viewAge = viewAge;
+    this.watches = watches;
     this.passTaints = passTaints;
     this.ledgers = new LedgerCache(api, clock);
     this.scales = new Scales(
       (namespace, owner) => api.readOwner(namespace, owner),
       (namespace) => topology.touch(namespace),
+      clock,
     );
     topology.track(this.budgets);
     topology.namespaces.onChange((previous, next) => {
@@ -53,15 +53,17 @@ export class BudgetState implements View {
   }
 
   isStale(): boolean {
-    return this.viewAge() > STALE_AFTER_MS;
+    return this.watches.isStale();
   }
 
   /** The namespace as it stands. The same object until something changes, so it must not be modified. */
   snapshot(namespace: string): Snapshot {
+    this.scales.dropOld();
     const cached = this.snapshots.get(namespace);
     if (cached && cached.stamp === this.stampOf(cached.snapshot)) return cached.snapshot;
     const snapshot = takeSnapshot(this, this.ledgers.of(namespace));
     this.snapshots.set(namespace, { stamp: this.stampOf(snapshot), snapshot });
+    void this.scales.lookUp(namespace, snapshot.fleets.scaled);
     return snapshot;
   }
 
@@ -71,13 +73,6 @@ export class BudgetState implements View {
       await nextTurn();
       yield this.snapshot(namespace);
     }
-  }
-
-  /** The same snapshot, for a round that will charge its approvals to it. The next caller gets a new one. */
-  surrenderSnapshot(namespace: string): Snapshot {
-    const snapshot = this.snapshot(namespace);
-    this.snapshots.delete(namespace);
-    return snapshot;
   }
 
   /** First approvals of a moment ago whose pods are still there. */
@@ -90,10 +85,6 @@ export class BudgetState implements View {
 
   newId(): string {
     return randomBytes(6).toString('hex');
-  }
-
-  close(): void {
-    this.scales.close();
   }
 
   private stampOf({ ledger: { namespace }, entries }: Snapshot): string {

@@ -17,11 +17,14 @@ interface Options {
 }
 
 /** Adds budgets and ledgers to a view. The server and the commands both judge from this. */
-export function watchBudgets({ connection, topology, watches, passTaints, namespace }: Options): BudgetState {
+export function watchBudgets({ connection, topology, watches, passTaints, namespace }: Options): {
+  state: BudgetState;
+  knowsBudgets: () => boolean;
+} {
   const api = budgetClient(connection.client);
-  const state = new BudgetState({ topology, api, clock: connection.clock, viewAge: () => watches.age(), passTaints });
-  watches.add({ resource: ZONE_BUDGETS, namespace, into: state.budgets, trim: trimBudget });
+  const state = new BudgetState({ topology, api, clock: connection.clock, watches, passTaints });
+  const budgets = watches.add({ resource: ZONE_BUDGETS, namespace, into: state.budgets, trim: trimBudget });
   watches.add({ resource: ZONE_LEDGERS, namespace, name: LEDGER_NAME, into: state.ledgers.watched, trim: trimLedger });
-  connection.signal.addEventListener('abort', () => state.close());
-  return state;
+  // Without their CRD there can be none.
+  return { state, knowsBudgets: () => budgets.confirmedAt !== undefined || budgets.failure?.isNotServed === true };
 }

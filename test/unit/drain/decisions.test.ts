@@ -1,27 +1,9 @@
 import { expect, test } from 'vitest';
 import { parseDuration } from '../../../src/cli/drain.js';
-import { classifyEviction } from '../../../src/drain/errors.js';
 import { inOrder } from '../../../src/drain/plan.js';
 import { fingerprint, PROGRESS_KEY, progressOf, remainingFor } from '../../../src/drain/progress.js';
 import { neededOf } from '../../../src/drain/recovery.js';
 import { describeWaits } from '../../../src/drain/report.js';
-import { ApiError } from '../../../src/kube/client.js';
-
-const DENIAL = 'admission webhook "x.example.com" denied the request: no';
-
-test.each([
-  [429, 'Cannot evict pod', 'retry'],
-  [500, 'failed calling webhook', 'retry'],
-  [403, DENIAL, 'retry'],
-  [404, DENIAL, 'retry'],
-  [403, 'unable to create new content in namespace x because it is being terminated', 'retry'],
-  [403, 'pods "x" is forbidden: User "u" cannot create resource "pods/eviction"', 'fatal'],
-  [401, 'Unauthorized', 'fatal'],
-  [404, 'pods "x" not found', 'gone'],
-  [409, 'Precondition failed', 'gone'],
-])('an eviction answered with %i %s', (code, message, kind) => {
-  expect(classifyEviction(new ApiError(code, message))).toBe(kind);
-});
 
 test('zones go by priority, then by name, with the unlabelled last', () => {
   const priorities = { '(unlabelled)': 'none', z10: 'none', z2: 'none', u: 'unhealthy', v: 'disrupted', w: 'resumed' };

@@ -62,6 +62,7 @@ class World {
       set: this.set,
       isUpdated: pod.revision === this.set.revision,
       isLeaving: pod.hasFailed ?? false,
+      isAvailable: pod.ready && !pod.hasFailed,
       availableAt: pod.readyChangedAt + pod.minReadyMs,
     }));
     const snapshot = {

@@ -3,6 +3,7 @@ import { Approver } from '../../../../src/budget/admission/approver.js';
 import { LedgerController } from '../../../../src/budget/controllers/ledger-controller.js';
 import { BudgetState } from '../../../../src/budget/state/state.js';
 import { Turns } from '../../../../src/budget/state/turns.js';
+import { STALE_AFTER_MS } from '../../../../src/kube/informer-set.js';
 import { Topology } from '../../../../src/topology/topology.js';
 import { budget, NAMESPACE, node, ownerRef, workload } from './objects.js';
 import { ZONES, type World } from './world.js';
@@ -45,7 +46,9 @@ export class Replica {
       readLedger: () => this.call(() => world.ledger),
       writeLedger: (ledger) => this.call(() => world.writeLedger(ledger, sabotage !== 'write precondition')),
     };
-    this.state = new BudgetState({ topology: this.topology, api, clock, viewAge: () => this.viewAge() });
+    const isStale = () => this.viewAge() > STALE_AFTER_MS;
+    const watches = { isStale, stale: () => (isStale() ? ['pods'] : []) };
+    this.state = new BudgetState({ topology: this.topology, api, clock, watches });
     this.approver = new Approver(this.state);
     this.turns = new Turns(this.state, () => (sabotage === 'turns' ? Infinity : 300_000));
     this.ledgerController = new LedgerController(this.state, this.turns, () => 120_000);
@@ -60,7 +63,7 @@ export class Replica {
   }
 
   tend() {
-    if (this.isTending) return;
+    if (this.isTending || this.state.isStale()) return;
     this.isTending = true;
     void this.ledgerController.run().then(() => (this.isTending = false));
   }
@@ -82,7 +85,6 @@ export class Replica {
   /** Calls already sent may still land, but nothing hears back. */
   crash() {
     this.isDead = true;
-    this.state.close();
     this.topology.close();
   }
 
