@@ -2,10 +2,10 @@ import { defineConfig } from 'vitest/config';
 
 export default defineConfig({
   test: {
-    // Each cluster test file runs a control plane of its own.
-    maxWorkers: 2,
+    // Cluster tests mostly wait, so even two cores carry four files at once.
+    maxWorkers: 4,
     projects: [
-      { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 120_000 } },
+      { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 120_000, isolate: false } },
       {
         test: {
           name: 'cluster',

@@ -33,9 +33,13 @@ export const ZONE_BUDGETS = resource(`${API_GROUP}/v1`, 'ZoneDisruptionBudget');
 export const ZONE_ROLLOUTS = resource(`${API_GROUP}/v1`, 'ZoneRollout');
 export const ZONE_LEDGERS = resource(`${API_GROUP}/v1`, 'ZoneLedger');
 
+/** Other texts would change which path is meant, even when encoded. */
+export function isName(text: string): boolean {
+  return text !== '.' && text !== '..' && !text.includes('/') && text.isWellFormed();
+}
+
 function segment(text: string): string {
-  // These would change which path is meant, even when encoded.
-  if (text === '.' || text === '..' || text.includes('/')) throw new Error(`"${text}" is not a name`);
+  if (!isName(text)) throw new Error(`"${text}" is not a name`);
   return encodeURIComponent(text);
 }
 

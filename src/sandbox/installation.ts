@@ -29,11 +29,13 @@ export class Installation {
   private constructor(
     private readonly sandbox: Sandbox,
     readonly url: string,
+    /** The package that the chart and new replicas come from. */
+    public root: string,
   ) {}
 
-  static async create(sandbox: Sandbox, values: object = {}): Promise<Installation> {
+  static async create(sandbox: Sandbox, values: object = {}, root = packagePath('')): Promise<Installation> {
     const port = await freePort();
-    const installation = new Installation(sandbox, `https://${LOOPBACK}:${port}`);
+    const installation = new Installation(sandbox, `https://${LOOPBACK}:${port}`, root);
     const balancer = new Balancer(() => installation.replicas.map((replica) => replica.port));
     await balancer.listen(port);
     sandbox.onStop(async () => {
@@ -46,10 +48,10 @@ export class Installation {
   }
 
   /** Installs or upgrades the chart with these values alone. */
-  async upgrade(values: object): Promise<void> {
-    const release = [OBJECT_NAME, packagePath('charts/zonewarden'), '--namespace', DEFAULT_NAMESPACE];
+  async upgrade(values: object, ...moreFlags: string[]): Promise<void> {
+    const release = [OBJECT_NAME, join(this.root, 'charts/zonewarden'), '--namespace', DEFAULT_NAMESPACE];
     const flags = ['--install', '--create-namespace', '--values', '-', '--set', `webhook.url=${this.url}`];
-    await this.sandbox.helm(['upgrade', ...release, ...flags], JSON.stringify(values));
+    await this.sandbox.helm(['upgrade', ...release, ...flags, ...moreFlags], JSON.stringify(values));
   }
 
   /** Writes a kubeconfig with the ServiceAccount's token and gives its path. */
@@ -69,7 +71,7 @@ export class Installation {
     const kubeconfig = await this.accountKubeconfig(name, apiPort);
     const flags = { kubeconfig, url: this.url, 'bind-address': LOOPBACK, port, 'health-port': healthPort };
     const args = Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`);
-    const command = [...nodeArgs, packagePath('dist/cli/main.js'), 'serve', ...args];
+    const command = [...nodeArgs, join(this.root, 'dist/cli/main.js'), 'serve', ...args];
     const daemon = new Daemon(process.execPath, command, {}, join(this.sandbox.directory, `${name}.log`));
     this.sandbox.onStop(() => daemon.kill());
 

@@ -5,6 +5,7 @@ import { InvalidInputError } from '../runtime/validation.js';
 import { describeVerdict, judge, type Case, type Verdict } from './judge.js';
 import { catchUp } from './live-reads.js';
 import type { SurgeSettings } from './settings.js';
+import { flawOf } from './shapes.js';
 import { isSubjectKind, subjectOf, type RawSubject } from './subject.js';
 import type { View } from './view.js';
 
@@ -53,6 +54,21 @@ export class SurgeWebhook implements Webhook {
   }
 
   async review(request: AdmissionRequest): Promise<Outcome> {
+    try {
+      return await this.judgeRequest(request);
+    } catch (error) {
+      // Shapes are checked only now, so that a gap in them can never turn a real workload away.
+      const type = `apps/v1 ${request.kind?.kind}`;
+      const flaw = flawOf(type, request.object) ?? flawOf(type, request.oldObject ?? {});
+      throw flaw ? new InvalidInputError(`the workload's ${flaw.field.join('.')} ${flaw.problem}`) : error;
+    }
+  }
+
+  fallback(_request: AdmissionRequest, reason: 'InternalError' | 'Timeout', cause: string): Outcome {
+    return { verdict: 'warned', reason, warnings: [`the surge rules were not checked: ${cause}`] };
+  }
+
+  private async judgeRequest(request: AdmissionRequest): Promise<Outcome> {
     const { operation, object, oldObject, subResource } = request;
     const kind = request.kind?.kind;
     if (!isSubjectKind(kind) || subResource || (operation !== 'CREATE' && operation !== 'UPDATE')) {
@@ -82,10 +98,6 @@ export class SurgeWebhook implements Webhook {
       });
     }
     return { ...outcome, details: { kind, dryRun: request.dryRun === true } };
-  }
-
-  fallback(_request: AdmissionRequest, reason: 'InternalError' | 'Timeout', cause: string): Outcome {
-    return { verdict: 'warned', reason, warnings: [`the surge rules were not checked: ${cause}`] };
   }
 
   /** A clean workload costs no API call. */

@@ -62,16 +62,14 @@ test("a view older than a reservation does not take the pod's predecessor for it
   expect(await review(troubled, 'kafka-1')).toMatchObject(tooMany(/zone a is disrupted \(kafka-0 being evicted/));
 });
 
-test.each([
-  ['still in the ledger', false],
-  ['already pruned', true],
-])('a pod replaced while its read was on the way is read again, with the other approval %s', async (_how, isPruned) => {
+/** Replaces the pod while `troubled` is reading it. Gives nothing if the machine was so slow that the read timed out. */
+async function raceWithRead(isPruned: boolean) {
   const { ns, review } = await kafka();
   const { uid } = await ns.pod('kafka-0');
   const isRead = ({ url }) => url.endsWith(`${ns.name}/pods/kafka-0`);
   proxy.holds = isRead;
   const slow = review(troubled, 'kafka-0', { timeout: '30s' });
-  await expect.poll(() => proxy.calls.some(isRead), { interval: 5 }).toBe(true);
+  await expect.poll(() => proxy.calls.some((call) => isRead(call) && call.isAnswered), { interval: 5 }).toBe(true);
 
   if (!isPruned) ns.holdReplacements();
   expect(await review(sound, 'kafka-0')).toMatchObject({ allowed: true });
@@ -79,12 +77,22 @@ test.each([
   await expect.poll(async () => (await ns.pod('kafka-0'))?.node).toBeDefined();
   await expect.poll(() => ns.reserved()).toEqual(isPruned ? [] : ['kafka-0']);
   proxy.heal();
+  const answer = await slow;
+  if (answer.status?.message.includes('did not answer within')) return undefined;
+  return { ns, uid, answer, reads: proxy.calls.filter(isRead).length };
+}
 
-  // On a slow machine the held read times out, which is a refusal and as safe.
-  const { allowed } = await slow;
-  const { uid: replacement } = await ns.pod('kafka-0');
-  expect(replacement).not.toBe(uid);
-  expect((await ns.ledger()).spec.reservations.some((reservation) => reservation.uid === replacement)).toBe(allowed);
+test.each([
+  ['still in the ledger', false],
+  ['already pruned', true],
+])('a pod replaced while its read was on the way is read again, with the other approval %s', async (_how, isPruned) => {
+  let race;
+  for (let attempt = 0; attempt < 5 && !race; attempt++) race = await raceWithRead(isPruned);
+  expect(race?.answer).toMatchObject({ allowed: true });
+  expect(race.reads).toBeGreaterThan(1);
+  const { uid: replacement } = await race.ns.pod('kafka-0');
+  expect(replacement).not.toBe(race.uid);
+  expect((await race.ns.ledger()).spec.reservations).toMatchObject([{ uid: replacement }]);
 });
 
 test('a scale-down that only the cache still shows releases nothing', async () => {
@@ -161,7 +169,7 @@ test('a watch that goes silent makes the view stale: selected pods are refused, 
   const dryRun = (name: string) => review(troubled, name, { dryRun: true });
   await expect
     .poll(() => dryRun('kafka-0'), { interval: 500 })
-    .toMatchObject(tooMany(/budget kafka: .* stale .* zone a must wait/));
+    .toMatchObject(tooMany(/budget kafka: .* stale \(it cannot watch pods.* zone a must wait/));
 
   expect(await dryRun('other-0')).toMatchObject({ allowed: true });
   expect((await fetch(`${troubled.healthUrl}/readyz`)).status).toBe(200);

@@ -18,8 +18,10 @@ function replaced(value, [key, ...rest]: string[], replacement: unknown) {
   return Object.assign(structuredClone(value), { [key]: replaced(value[key], rest, replacement) });
 }
 
-/** A review that every route accepts, with a few of its parts replaced by anything at all. */
-function damagedReviews(namespace: string, kind: string) {
+const JUNK = [undefined, null, '..', '__proto__', '\u001b[2J', 1e308, -1, [null], {}];
+
+/** A review that every route accepts. */
+function soundReview(namespace: string, kind: string) {
   const containers = [{ name: 'main', image: 'app', ports: [{ containerPort: 80, hostPort: 80 }] }];
   const template = podTemplate(
     { app: 'kafka' },
@@ -46,11 +48,12 @@ function damagedReviews(namespace: string, kind: string) {
     resource: { resource: `${kind.toLowerCase()}s` },
     ...(kind !== 'Eviction' && { subResource: undefined }),
   };
-  const sound = evictionReview(namespace, 'kafka-0', { ...more, uid: 'fuzz' });
-  const junk = fc.oneof(
-    fc.jsonValue({ maxDepth: 2 }),
-    fc.constantFrom(undefined, '..', '__proto__', '\u001b[2J', 1e308, -1),
-  );
+  return evictionReview(namespace, 'kafka-0', { ...more, uid: 'fuzz' });
+}
+
+/** With a few of its parts replaced by anything at all. */
+function damagedReviews(sound: object) {
+  const junk = fc.oneof(fc.jsonValue({ maxDepth: 2 }), fc.constantFrom(...JUNK));
   return fc
     .array(fc.tuple(fc.constantFrom(...pathsIn(sound)), junk), { maxLength: 3 })
     .map(
@@ -59,21 +62,29 @@ function damagedReviews(namespace: string, kind: string) {
     );
 }
 
-test.each(Object.entries(ROUTES))('%s answers any damaged review with a verdict or a 400', async (name, path) => {
-  const ns = await cluster.namespace();
-  await ns.budget();
-  const ca = (await storedCertificates(cluster))['ca.crt'];
-  const kind = { eviction: 'Eviction', surge: 'Deployment' }[name] ?? 'Pod';
-  const bodies = fc.oneof(
-    { weight: 9, arbitrary: damagedReviews(name === 'checkpoint' ? 'kube-system' : ns.name, kind) },
-    fc.uint8Array().map((bytes) => Buffer.from(bytes)),
-  );
-  const codes = new Set<number>();
+test.each(Object.entries(ROUTES))(
+  '%s answers any damaged review with a verdict or a 400, and never crashes',
+  async (name, path) => {
+    const ns = await cluster.namespace();
+    await ns.budget();
+    const ca = (await storedCertificates(cluster))['ca.crt'];
+    const kind = { eviction: 'Eviction', surge: 'Deployment', templateChange: 'StatefulSet' }[name] ?? 'Pod';
+    const sound = soundReview(name === 'checkpoint' ? 'kube-system' : ns.name, kind);
+    const bodies = [
+      ...pathsIn(sound).flatMap((part) => JUNK.map((junk) => JSON.stringify(replaced(sound, part, junk)) ?? '')),
+      ...fc.sample(damagedReviews(sound), { seed: 1, numRuns: 300 }),
+      ...fc.sample(fc.uint8Array(), { seed: 1, numRuns: 30 }).map((bytes) => Buffer.from(bytes)),
+    ];
+    const [replica] = cluster.installation.replicas;
+    const codes = new Set<number>();
+    for (const body of bodies) codes.add((await post(replica, ca, path, body)).code);
 
-  const property = fc.asyncProperty(
-    bodies,
-    async (body) => void codes.add((await post(cluster.installation.replicas[0], ca, path, body)).code),
-  );
-  await fc.assert(property, { seed: 1, numRuns: 500 });
-  expect(codes).toEqual(new Set([200, 400]));
-});
+    expect(codes).toEqual(new Set([200, 400]));
+    // A crash is answered with the webhook's fallback, which is a 200 too.
+    const lines = replica.daemon.log().split('\n');
+    expect(lines.filter((line) => line.includes(`"webhook":"${name}"`) && line.includes('"InternalError"'))).toEqual(
+      [],
+    );
+    expect(await cluster.metric(new RegExp(`^zonewarden_decisions_total.*"${name}".*InternalError`))).toBe(0);
+  },
+);

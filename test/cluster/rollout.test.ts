@@ -3,6 +3,7 @@ import { BUILT_IN_BUDGETS, CONFIG_MAPS, pathOf, PODS, STATEFUL_SETS, ZONE_ROLLOU
 import { addZonalVolume, podTemplate } from '../../src/sandbox/workloads.js';
 import { ZONE_LABEL } from '../../src/topology/zone.js';
 import { useCluster, ZONES } from '../support/cluster.js';
+import { addOtherWebhook } from '../support/other-webhook.js';
 import { breakTags, image, kafka, ON_DELETE, setImage, TestRollout } from '../support/rollout.js';
 
 const cluster = useCluster();
@@ -217,6 +218,25 @@ describe('budgets and drains', () => {
     namespace.releaseReplacements();
     await rollout.untilComplete(2);
     expect(witness).toMatchObject({ mostZonesDown: 1, mostPodsDownInAZone: 2 });
+  });
+
+  test("another webhook's 409 is a refusal, shown and retried", async () => {
+    const { namespace, rollout } = await given(3);
+    let code = 409;
+    await addOtherWebhook(namespace, () => code);
+    await setImage(namespace, 2);
+    await rollout.until('EvictionRefused', 'the other webhook says no');
+    code = undefined;
+    await rollout.untilComplete(2);
+    expect(rollout.left).toEqual(kafka(0, 1, 2));
+  });
+
+  test("a budget's refusal is shown as a sentence that does not change with time", async () => {
+    const { namespace, rollout } = await given(3);
+    await namespace.budget('kafka', { settleSeconds: 600 });
+    await setImage(namespace, 2);
+    await rollout.until('EvictionRefused', 'zone a has recovered and is settling, so b must wait');
+    expect(rollout.left).toEqual(kafka(0));
   });
 
   test('a built-in budget holds, and its refusal is shown and retried', async () => {

@@ -69,8 +69,8 @@ test('a review of 7 MiB is answered, a larger one gets 413, and the server carri
 });
 
 test("a pod's name stays a name in the API path", async () => {
-  const { text } = await send(evictionReview(closed.name, 'x/../kafka-0'));
-  expect(JSON.parse(text).response.status.message).toContain('"x/../kafka-0" is not a name');
+  const answer = await send(evictionReview(closed.name, 'x/../kafka-0'));
+  expect(answer).toEqual({ code: 400, text: '"x/../kafka-0" is not a name\n' });
 });
 
 test('switching budgets off drops their RBAC and their watches, and switching on needs no restart', async () => {

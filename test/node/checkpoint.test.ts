@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFailed, test } from 'vitest';
 import { toolchainFromEnvironment } from '../../src/cli/toolchain.js';
 import { DAEMON_SETS, NODES, pathOf, PODS } from '../../src/kube/resources.js';
+import { waitFor } from '../../src/runtime/clock.js';
 import { packagePath } from '../../src/runtime/package.js';
 import { installedPackage } from '../../src/sandbox/programs.js';
 import { IMAGE, NODE, useRig } from './support/rig.js';
@@ -58,12 +59,40 @@ function apiServerSet(binaries: string, nodeCores: number) {
   return { metadata: { name: 'kube-apiserver' }, spec: { selector: { matchLabels: labels }, template } };
 }
 
-async function pods() {
-  return rig.client.list<Record<string, never>>(pathOf(PODS, SYSTEM)).catch(() => []);
+/** Throws while the API is down, which a poll takes as "not yet". */
+function pods() {
+  return rig.client.list<Record<string, never>>(pathOf(PODS, SYSTEM));
 }
 
 async function original() {
   return (await pods()).find(({ metadata }) => metadata.labels?.['k8s-app'] === 'kube-apiserver');
+}
+
+async function originalUid() {
+  const found = () => original().catch(() => undefined);
+  return (await waitFor('the API to show the original', found, SLOW.timeout)).metadata.uid;
+}
+
+/** The pod that the one running API server belongs to, from the node's processes. The API's own status may be old. */
+async function servingUids() {
+  const script = 'for pid in $(pgrep -x kube-apiserver); do cat /proc/$pid/cgroup; done';
+  const cgroups = await rig.script('x', 'bash', '-c', script);
+  return [...new Set([...cgroups.matchAll(/\/pod([-0-9a-f]{32,36})\//g)].map(([, uid]) => uid))];
+}
+
+/** The original itself answers, and no copy is left. */
+async function expectOriginalToServe() {
+  const state = async () => {
+    const { metadata, status } = await original();
+    const isAlone = (await servingUids()).join() === metadata.uid;
+    return {
+      isAlone,
+      isReady: status.containerStatuses?.[0].ready,
+      isAnswering: await isAnswering(),
+      copies: copies(),
+    };
+  };
+  await expect.poll(state, SLOW).toEqual({ isAlone: true, isReady: true, isAnswering: true, copies: [] });
 }
 
 async function isAnswering() {
@@ -102,11 +131,11 @@ async function expectRecovery(since: number) {
       return { isNew: Date.parse(status?.state.running?.startedAt) > since, isReady: status?.ready, hasMirror };
     }, SLOW)
     .toEqual({ isNew: true, isReady: true, hasMirror: false });
-  expect(copies()).toEqual([]);
+  await expectOriginalToServe();
 }
 
 async function untilProven() {
-  const { uid } = (await original()).metadata;
+  const uid = await originalUid();
   const stateOf = () => JSON.parse(readFileSync(join(state, 'checkpoints', uid, 'checkpoint.json'), 'utf8'));
   await expect.poll(() => stateOf().checkpoint.state).toMatchObject({ wasReady: true, failedHandBacks: 0 });
   await expect.poll(() => stateOf().checkpoint.state.handedBackAt).toBeUndefined();
@@ -134,20 +163,19 @@ test('the agent saves an API server that runs as a pod, and keeps a static copy 
   // The pod fails on the port until the rig's own API server is gone.
   await expect.poll(() => logsOf(/kube-apiserver/)).toContain('address already in use');
   await rig.script('stop', 'apiserver');
-  await expect.poll(async () => (await original())?.status.containerStatuses?.[0].ready, SLOW).toBe(true);
-  await expect.poll(copies, SLOW).toEqual([]);
+  await expectOriginalToServe();
   await untilProven();
 });
 
 test('after a reboot the API comes back by itself, the original takes over and the copy goes', async () => {
   showAgentLogsOnFailure();
-  const { uid } = (await original()).metadata;
+  const uid = await originalUid();
   const activations = () => logsOf(/zonewarden-agent/).split('CheckpointActivated').length;
   const before = activations();
   const since = Date.now();
   await reboot();
   await expectRecovery(since);
-  expect((await original()).metadata.uid).toBe(uid);
+  expect(await originalUid()).toBe(uid);
   expect(activations() - before).toBe(1);
 });
 
@@ -155,11 +183,11 @@ test('a rollout of the only API server finishes, with the old copy bridging the 
   showAgentLogsOnFailure();
   await rig.script('start', 'kcm', 'scheduler');
   await untilProven();
-  const { uid } = (await original()).metadata;
+  const uid = await originalUid();
   const since = Date.now();
   await rig.kubectl(['-n', SYSTEM, 'rollout', 'restart', 'daemonset/kube-apiserver']);
   await expectRecovery(since);
-  expect((await original()).metadata.uid).not.toBe(uid);
+  expect(await originalUid()).not.toBe(uid);
 });
 
 test('an uninstall removes all that the agent wrote, and nothing else', async () => {

@@ -11,6 +11,7 @@ export interface Call {
   method: string;
   url: string;
   isWatch: boolean;
+  isAnswered?: boolean;
 }
 
 /** Stands between one replica and the real API server, to record its calls and to be a bad network. */
@@ -31,7 +32,7 @@ export class ApiProxy {
     const options = { cert: read('server.crt'), key: read('server.key'), keepAliveTimeout: 120_000 };
     const server = https.createServer(options, (request, response) => {
       const { method, url, headers } = request;
-      const call = { method, url, isWatch: url.includes('watch=true') };
+      const call: Call = { method, url, isWatch: url.includes('watch=true') };
       proxy.calls.push(call);
       if (proxy.fails(call)) return void response.writeHead(500).end('{"message":"injected failure"}');
 
@@ -42,6 +43,7 @@ export class ApiProxy {
       };
       const target = { host: LOOPBACK, port: sandbox.controlPlane.apiPort, agent, method, path: url, headers };
       const upstream = https.request(target, (answer) => {
+        call.isAnswered = true;
         const valve = new Transform({
           transform: (chunk, _encoding, done) => void released().then(() => done(null, chunk)),
           flush: (done) => void released().then(() => done()),

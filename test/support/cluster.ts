@@ -26,14 +26,14 @@ export class Cluster {
     return this.sandbox.client;
   }
 
-  async start({ values = {}, replicas = 2, nodesPerZone = 2, ...pinned } = {}) {
+  async start({ values = {}, replicas = 2, nodesPerZone = 2, root, ...pinned } = {}) {
     this.sandbox = await Sandbox.start(await findPrograms({ ...toolchainFromEnvironment(), ...pinned }));
     for (const zone of ZONES) {
       for (let index = 1; index <= nodesPerZone; index++) {
         await this.sandbox.addNode(`${zone}${index}`, { [ZONE_LABEL]: zone });
       }
     }
-    this.installation = await Installation.create(this.sandbox, values);
+    this.installation = await Installation.create(this.sandbox, values, root);
     await this.installation.startReplicas(replicas);
     return this;
   }

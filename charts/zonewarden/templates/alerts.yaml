@@ -16,11 +16,11 @@ spec:
           annotations:
             summary: No Zonewarden replica is serving. Evictions fail where they fail closed, and are unguarded elsewhere.
         - alert: ZonewardenViewStale
-          expr: zonewarden_view_age_seconds > 30
+          expr: zonewarden_feature_view_age_seconds > 30
           for: 2m
           labels: {severity: critical}
           annotations:
-            summary: A Zonewarden replica cannot watch the cluster, so it refuses to evict any pod that has a budget.
+            summary: A Zonewarden replica cannot watch what {{ "{{ $labels.feature }}" }} reads. Its /readyz names the watch.
         - alert: ZonewardenErrors
           expr: sum by (webhook, reason) (rate(zonewarden_decisions_total{reason=~"InternalError|Timeout|LedgerFull"}[5m])) > 0
           for: 10m

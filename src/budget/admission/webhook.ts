@@ -2,7 +2,7 @@ import { Type } from 'typebox';
 import { tryLater, type AdmissionRequest, type Outcome, type Webhook } from '../../feature/admission.js';
 import type { EventRecorder, Notice } from '../../kube/events.js';
 import { BUDGET_CAUSE } from '../../kube/eviction.js';
-import { ZONE_BUDGETS } from '../../kube/resources.js';
+import { isName, ZONE_BUDGETS } from '../../kube/resources.js';
 import { printable } from '../../runtime/text.js';
 import { InvalidInputError, validator } from '../../runtime/validation.js';
 import { failSafe, type Eviction } from '../policy/decide.js';
@@ -40,6 +40,7 @@ function evictionOf(request: AdmissionRequest): Eviction {
   if (subResource !== 'eviction' || !namespace || !name) {
     throw new InvalidInputError('the request is not the eviction of a named pod');
   }
+  for (const text of [namespace, name]) if (!isName(text)) throw new InvalidInputError(`"${text}" is not a name`);
   const options = parseBody(request.object).deleteOptions;
   return {
     namespace,

@@ -1,68 +1,7 @@
-// The fields that the rules read. An API server has vouched for those of a live object, but not for a file's.
-import { Ajv } from 'ajv';
 import type { KubeObject } from '../../kube/identity.js';
+import { flawOf, isReadByRules } from '../shapes.js';
 import type { Manifest } from './documents.js';
 import { InputError } from './input-error.js';
-
-const text = { type: 'string' };
-const count = { type: 'integer', minimum: 0 };
-const flag = { type: 'boolean' };
-const share = { type: ['integer', 'string'], minimum: 0, pattern: '^\\d+%$' };
-const list = (items: object): object => ({ type: 'array', items });
-const record = (properties: object, required: string[] = []): object => ({ type: 'object', properties, required });
-const texts = list(text);
-const labels = { type: 'object', additionalProperties: text };
-
-const metadata = record({ name: text, generateName: text, namespace: text, labels, annotations: labels });
-const requirements = list(record({ key: text, operator: text, values: texts }, ['key', 'operator']));
-const selector = record({ matchLabels: labels, matchExpressions: requirements });
-const nodeTerms = list(record({ matchExpressions: requirements, matchFields: requirements }));
-const nodeSelector = record({ nodeSelectorTerms: nodeTerms }, ['nodeSelectorTerms']);
-const podTerm = {
-  topologyKey: text,
-  labelSelector: selector,
-  namespaceSelector: selector,
-  namespaces: texts,
-  matchLabelKeys: texts,
-  mismatchLabelKeys: texts,
-};
-const podAffinity = record({ requiredDuringSchedulingIgnoredDuringExecution: list(record(podTerm, ['topologyKey'])) });
-const ports = list(record({ hostPort: count, containerPort: count, protocol: text, hostIP: text }));
-const containers = list(record({ image: text, command: texts, args: texts, ports }));
-const taints = list(record({ key: text, operator: text, value: text, effect: text }));
-const podSpec = record({
-  containers,
-  initContainers: containers,
-  hostNetwork: flag,
-  nodeName: text,
-  nodeSelector: labels,
-  tolerations: taints,
-  volumes: list(record({ persistentVolumeClaim: record({ claimName: text }, ['claimName']) })),
-  affinity: record({
-    nodeAffinity: record({ requiredDuringSchedulingIgnoredDuringExecution: nodeSelector }),
-    podAffinity,
-    podAntiAffinity: podAffinity,
-  }),
-});
-const template = record({ metadata, spec: podSpec });
-const strategy = (other: string): object =>
-  record({
-    type: { enum: ['', 'RollingUpdate', other] },
-    rollingUpdate: record({ maxSurge: share, maxUnavailable: share }),
-  });
-
-const SPECS = {
-  'apps/v1 Deployment': record({ replicas: count, strategy: strategy('Recreate'), template }),
-  'apps/v1 DaemonSet': record({ updateStrategy: strategy('OnDelete'), template }),
-  'v1 Pod': podSpec,
-  'v1 Node': record({ unschedulable: flag, taints }),
-  'v1 Namespace': record({}),
-  'v1 PersistentVolumeClaim': record({ accessModes: texts, volumeName: text }),
-  'v1 PersistentVolume': record({ accessModes: texts, nodeAffinity: record({ required: nodeSelector }) }),
-};
-
-const ajv = new Ajv({ strict: false, coerceTypes: true, meta: false, validateSchema: false });
-const SCHEMAS = new Map(Object.entries(SPECS).map(([type, spec]) => [type, record({ metadata, spec })]));
 
 // kubectl reads YAML 1.1, which has more ways to write a boolean.
 const BOOLEAN_FIELDS = new Set(['hostNetwork', 'unschedulable']);
@@ -85,19 +24,10 @@ function normalised(value: unknown, field = ''): unknown {
 
 /** The object in a form that is safe to read, or `undefined` for a kind that no rule reads. */
 export function shapeOf(manifest: Manifest): KubeObject | undefined {
-  const schema = SCHEMAS.get(`${manifest.apiVersion} ${manifest.kind}`);
-  if (!schema) return undefined;
+  const type = `${manifest.apiVersion} ${manifest.kind}`;
+  if (!isReadByRules(type)) return undefined;
   const object = normalised(manifest.object);
-  const validate = ajv.compile<KubeObject>(schema);
-  if (validate(object)) return object;
-  const { instancePath = '', message, params = {} } = validate.errors?.[0] ?? {};
-  const field = instancePath
-    .split('/')
-    .map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'))
-    .slice(1);
-  let problem = message;
-  if (/^max(Surge|Unavailable)$/.test(field.at(-1) ?? ''))
-    problem = 'must be a whole number without quotes, or a share such as 25%';
-  if ('allowedValues' in params) problem = `must be ${(params.allowedValues as string[]).filter(Boolean).join(' or ')}`;
-  throw new InputError(manifest.locate(field), `the ${manifest.kind}'s ${field.join('.')} ${problem}`);
+  const flaw = flawOf(type, object);
+  if (!flaw) return object as KubeObject;
+  throw new InputError(manifest.locate(flaw.field), `the ${manifest.kind}'s ${flaw.field.join('.')} ${flaw.problem}`);
 }

@@ -250,11 +250,11 @@ describe('the progress deadline', () => {
   });
 });
 
-test('a refusal whose wording only ages is not written again', () => {
+test('a refusal that is repeated is not written again', () => {
   const world = new World('a').revise('v2');
-  world.step(1, { pod: 'db-0', message: 'budget db: zone b is disrupted (web-1 not ready for 3s)' });
+  world.step(1, { pod: 'db-0', message: 'budget db: zone b is disrupted (web-1 not ready)' });
   const { status, reason } = world;
-  world.step(3000, { pod: 'db-0', message: 'budget db: zone b is disrupted (web-1 not ready for 6s)' });
+  world.step(3000, { pod: 'db-0', message: 'budget db: zone b is disrupted (web-1 not ready)' });
   expect(reason).toBe('EvictionRefused');
   expect(world.status).toBe(status);
 });

@@ -1,0 +1,82 @@
+// The fields that the rules read. An API server has vouched for those of a live object, but not for a file's.
+import { Ajv } from 'ajv';
+
+const text = { type: 'string' };
+const count = { type: 'integer', minimum: 0 };
+const flag = { type: 'boolean' };
+const share = { type: ['integer', 'string'], minimum: 0, pattern: '^\\d+%$' };
+const list = (items: object): object => ({ type: 'array', items });
+const record = (properties: object, required: string[] = []): object => ({ type: 'object', properties, required });
+const texts = list(text);
+const labels = { type: 'object', additionalProperties: text };
+
+const metadata = record({ name: text, generateName: text, namespace: text, labels, annotations: labels });
+const requirements = list(record({ key: text, operator: text, values: texts }, ['key', 'operator']));
+const selector = record({ matchLabels: labels, matchExpressions: requirements });
+const nodeTerms = list(record({ matchExpressions: requirements, matchFields: requirements }));
+const nodeSelector = record({ nodeSelectorTerms: nodeTerms }, ['nodeSelectorTerms']);
+const podTerm = {
+  topologyKey: text,
+  labelSelector: selector,
+  namespaceSelector: selector,
+  namespaces: texts,
+  matchLabelKeys: texts,
+  mismatchLabelKeys: texts,
+};
+const podAffinity = record({ requiredDuringSchedulingIgnoredDuringExecution: list(record(podTerm, ['topologyKey'])) });
+const ports = list(record({ hostPort: count, containerPort: count, protocol: text, hostIP: text }));
+const containers = list(record({ image: text, command: texts, args: texts, ports }));
+const taints = list(record({ key: text, operator: text, value: text, effect: text }));
+const podSpec = record({
+  containers,
+  initContainers: containers,
+  hostNetwork: flag,
+  nodeName: text,
+  nodeSelector: labels,
+  tolerations: taints,
+  volumes: list(record({ persistentVolumeClaim: record({ claimName: text }, ['claimName']) })),
+  affinity: record({
+    nodeAffinity: record({ requiredDuringSchedulingIgnoredDuringExecution: nodeSelector }),
+    podAffinity,
+    podAntiAffinity: podAffinity,
+  }),
+});
+const template = record({ metadata, spec: podSpec });
+const strategy = (other: string): object =>
+  record({
+    type: { enum: ['', 'RollingUpdate', other] },
+    rollingUpdate: record({ maxSurge: share, maxUnavailable: share }),
+  });
+
+const SPECS = {
+  'apps/v1 Deployment': record({ replicas: count, strategy: strategy('Recreate'), template }),
+  'apps/v1 DaemonSet': record({ updateStrategy: strategy('OnDelete'), template }),
+  'v1 Pod': podSpec,
+  'v1 Node': record({ unschedulable: flag, taints }),
+  'v1 Namespace': record({}),
+  'v1 PersistentVolumeClaim': record({ accessModes: texts, volumeName: text }),
+  'v1 PersistentVolume': record({ accessModes: texts, nodeAffinity: record({ required: nodeSelector }) }),
+};
+
+const ajv = new Ajv({ strict: false, coerceTypes: true, meta: false, validateSchema: false });
+const SCHEMAS = new Map(Object.entries(SPECS).map(([type, spec]) => [type, record({ metadata, spec })]));
+
+export function isReadByRules(type: string): boolean {
+  return SCHEMAS.has(type);
+}
+
+/** The first field that the rules could not read. `type` is an API version and a kind. Scalars are coerced in place. */
+export function flawOf(type: string, object: unknown): { field: string[]; problem: string | undefined } | undefined {
+  const validate = ajv.compile(SCHEMAS.get(type) ?? {});
+  if (validate(object)) return undefined;
+  const { instancePath = '', message, params = {} } = validate.errors?.[0] ?? {};
+  const field = instancePath
+    .split('/')
+    .map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'))
+    .slice(1);
+  let problem = message;
+  if (/^max(Surge|Unavailable)$/.test(field.at(-1) ?? ''))
+    problem = 'must be a whole number without quotes, or a share such as 25%';
+  if ('allowedValues' in params) problem = `must be ${(params.allowedValues as string[]).filter(Boolean).join(' or ')}`;
+  return { field, problem };
+}

@@ -1,0 +1,21 @@
+import { expect, test } from 'vitest';
+import { ApprovalRound } from '../../../src/budget/policy/approval-round.js';
+import { NAMESPACE } from './support/objects.js';
+import { Scene } from './support/scene.js';
+
+test.each([{}, { partitionKey: 'shard' }])('a round counts its own approvals and changes no input, with %j', (spec) => {
+  const scene = Scene.statefulSet({ ...spec, settleSeconds: 5 });
+  const [snapshot, justApproved] = [scene.snapshot(), []];
+  const round = new ApprovalRound(scene, snapshot, justApproved, () => 'id');
+  const decide = (name: string, more = {}) => {
+    const pod = { ...scene.topology.pods.get(NAMESPACE, name), ...more };
+    return round.decide({ eviction: { namespace: NAMESPACE, name }, pod, serverTime: 0 }).allowed;
+  };
+  expect([decide('app-0'), decide('app-1'), decide('app-3', { labels: { app: 'app', shard: 'new' } })]).toEqual([
+    true,
+    false,
+    true,
+  ]);
+  expect(snapshot.censuses).toEqual(scene.snapshot().censuses);
+  expect([snapshot.ledger.spec, justApproved]).toEqual([{ reservations: [], turns: [] }, []]);
+});

@@ -1,0 +1,23 @@
+import { expect, test, vi } from 'vitest';
+import { Scales } from '../../../src/topology/scales.js';
+import { ManualClock } from '../../support/clock.js';
+
+const OWNER = { uid: 'owner' };
+
+test('asking makes no call, look-ups share one, and an answer lasts 30 s', async () => {
+  const clock = new ManualClock();
+  const [read, onChange] = [vi.fn<() => unknown>(async () => ({ wanted: 3 })), vi.fn<() => void>()];
+  const scales = new Scales(read, onChange, clock);
+  const after = async (milliseconds: number) => {
+    await clock.advance(milliseconds);
+    scales.dropOld();
+    return scales.of('ns', OWNER);
+  };
+  expect(await after(0)).toBe('pending');
+  expect(read).not.toHaveBeenCalled();
+
+  await Promise.all([scales.lookUp('ns', [OWNER]), scales.lookUp('ns', [OWNER])]);
+  expect(read).toHaveBeenCalledOnce();
+  expect([await after(29_999), await after(1)]).toEqual([{ wanted: 3 }, 'pending']);
+  expect(onChange).toHaveBeenCalledTimes(2);
+});
