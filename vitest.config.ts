@@ -2,14 +2,16 @@ import { defineConfig } from 'vitest/config';
 
 export default defineConfig({
   test: {
-    // Cluster tests mostly wait, so even two cores carry four files at once.
-    maxWorkers: 4,
+    // Cluster tests mostly wait, so even two cores carry three files at once.
+    maxWorkers: 3,
     projects: [
       { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 120_000, isolate: false } },
       {
         test: {
           name: 'cluster',
           include: ['test/cluster/**/*.test.ts'],
+          // Loading the libraries again costs each file seconds.
+          isolate: false,
           globalSetup: 'test/support/install-programs.ts',
           testTimeout: 180_000,
           hookTimeout: 180_000,

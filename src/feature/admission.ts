@@ -1,5 +1,4 @@
 import { Type, type Static } from 'typebox';
-import type { StatusCause } from '../kube/client.js';
 import type { PatchOperation } from './annotation-patch.js';
 
 // Only the fields that we read. The others are kept as they came.
@@ -31,7 +30,7 @@ export interface Outcome {
   /** One of a fixed set of words, since it labels a metric. */
   reason: string;
   /** Shown to the caller on a refusal. */
-  status?: { code: number; reason: string; message: string; details?: { causes: StatusCause[] } };
+  status?: { code: number; reason: string; message: string };
   patch?: readonly PatchOperation[];
   warnings?: string[];
   auditAnnotations?: Record<string, string>;
@@ -48,10 +47,10 @@ export interface Webhook {
 }
 
 /** Every caller retries a 429, and kubectl drain aborts on anything else. A retry delay would hide the message. */
-export function tryLater(reason: string, message: string, causes?: StatusCause[]): Outcome {
+export function tryLater(reason: string, message: string): Outcome {
   return {
     verdict: 'refused',
     reason,
-    status: { code: 429, reason: 'TooManyRequests', message, details: causes && { causes } },
+    status: { code: 429, reason: 'TooManyRequests', message },
   };
 }

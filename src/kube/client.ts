@@ -9,17 +9,11 @@ const DEFAULT_TIMEOUT_MS = 10_000;
 const LIST_TIMEOUT_MS = 60_000;
 const PAGE_SIZE = 500;
 
-/** One of a Status's `details.causes`. */
-export interface StatusCause {
-  reason?: string;
-  message?: string;
-}
-
 export class ApiError extends Error {
   constructor(
     readonly code: number,
     message: string,
-    readonly details: { kind?: string; causes?: StatusCause[] } = {},
+    readonly details: { kind?: string } = {},
   ) {
     super(message);
   }

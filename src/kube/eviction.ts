@@ -3,8 +3,8 @@ import { messageOf } from '../runtime/errors.js';
 import { ApiError, isTransient, type KubeClient } from './client.js';
 import { pathOf, PODS } from './resources.js';
 
-/** Marks the causes in our own webhook's refusals. Their wording does not change with time alone. */
-export const BUDGET_CAUSE = 'ZoneDisruptionBudget';
+/** On an Eviction: asks our own webhook for a refusal that stays the same while its cause does, with no durations. */
+export const STEADY_WORDING = 'zonewarden.io/steady-wording';
 
 export interface DeleteOptions {
   preconditions: { uid: string; resourceVersion?: string };
@@ -19,8 +19,6 @@ export type EvictionAnswer =
       /** `refused` may pass later, `unanswered` may have passed, and asking again cannot mend `rejected`. */
       result: 'refused' | 'unanswered' | 'rejected';
       message: string;
-      /** The message, or for our own refusals a form that stays the same while its cause does. */
-      steadyMessage: string;
     };
 
 // A webhook chooses its own code, so only the API server's wording tells its 403, 404 or 409 from the server's own.
@@ -28,23 +26,27 @@ const PASSING_REFUSAL = /admission webhook ".*" denied|ValidatingAdmissionPolicy
 
 export function readFailure(error: unknown): EvictionAnswer {
   const message = messageOf(error);
-  if (!(error instanceof ApiError)) return { result: 'unanswered', message, steadyMessage: message };
+  if (!(error instanceof ApiError)) return { result: 'unanswered', message };
   const { code, details } = error;
-  const ours = details.causes?.filter(({ reason }) => reason === BUDGET_CAUSE) ?? [];
-  const wording = { message, steadyMessage: ours.map((cause) => cause.message).join('; ') || message };
   // Evictions that race for one built-in budget conflict on it, and not on the pod.
   const isAboutBudget = details.kind === 'poddisruptionbudgets';
   if (isTransient(error) || PASSING_REFUSAL.test(message) || (code === 409 && isAboutBudget))
-    return { result: 'refused', ...wording };
-  return code === 404 || code === 409 ? { result: 'changed' } : { result: 'rejected', ...wording };
+    return { result: 'refused', message };
+  return code === 404 || code === 409 ? { result: 'changed' } : { result: 'rejected', message };
 }
 
 export function evict(
   client: KubeClient,
   { namespace, name }: { namespace: string; name: string },
   deleteOptions: DeleteOptions,
+  annotations?: Record<string, string>,
 ): Promise<EvictionAnswer> {
-  const eviction = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { namespace, name }, deleteOptions };
+  const eviction = {
+    apiVersion: 'policy/v1',
+    kind: 'Eviction',
+    metadata: { namespace, name, annotations },
+    deleteOptions,
+  };
   return client
     .create(pathOf(PODS, namespace, name, 'eviction'), eviction)
     .then(() => ({ result: 'evicted' }), readFailure);

@@ -1,6 +1,6 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import type { KubeClient } from '../kube/client.js';
-import { evict } from '../kube/eviction.js';
+import { evict, STEADY_WORDING } from '../kube/eviction.js';
 import type { Wire } from '../kube/identity.js';
 import { pathOf, PODS, STATEFUL_SETS, ZONE_ROLLOUTS } from '../kube/resources.js';
 import { describeSelector } from '../kube/selector.js';
@@ -42,8 +42,13 @@ export class RolloutClient {
   async evict({ set, name, uid, resourceVersion, ready }: Member): Promise<'evicted' | 'changed' | RefusedEviction> {
     // An unready pod may be evicted while another zone is down, but not if it has recovered meanwhile.
     const preconditions = ready ? { uid } : { uid, resourceVersion };
-    const answer = await evict(this.client, { namespace: set.namespace, name }, { preconditions });
+    const answer = await evict(
+      this.client,
+      { namespace: set.namespace, name },
+      { preconditions },
+      { [STEADY_WORDING]: 'true' },
+    );
     if (!('message' in answer)) return answer.result;
-    return { pod: name, message: truncate(answer.steadyMessage, MOST_REFUSAL_CHARACTERS) };
+    return { pod: name, message: truncate(answer.message, MOST_REFUSAL_CHARACTERS) };
   }
 }

@@ -12,6 +12,8 @@ type Component = 'etcd' | 'kube-apiserver' | 'kube-controller-manager' | 'kube-s
 type Flags = Record<string, string | number | boolean>;
 
 const CERTIFICATE_SECONDS = 30 * 86_400;
+// A small cluster spends much of its time collecting garbage, and has memory to spare.
+const GO_ENVIRONMENT = { GOGC: '400' };
 const START_TIMEOUT_MS = 120_000;
 
 /** Real etcd, API server, controller manager and scheduler on loopback ports. */
@@ -84,7 +86,12 @@ export class ControlPlane {
 
   private launch(component: Component): Daemon {
     const args = Object.entries(this.flags?.[component] ?? {}).map(([flag, value]) => `--${flag}=${value}`);
-    const daemon = new Daemon(this.programs[component], args, { HOME: this.directory }, this.file(`${component}.log`));
+    const daemon = new Daemon(
+      this.programs[component],
+      args,
+      { HOME: this.directory, ...GO_ENVIRONMENT },
+      this.file(`${component}.log`),
+    );
     this.daemons.set(component, daemon);
     return daemon;
   }

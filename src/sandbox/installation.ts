@@ -50,7 +50,15 @@ export class Installation {
   /** Installs or upgrades the chart with these values alone. */
   async upgrade(values: object, ...moreFlags: string[]): Promise<void> {
     const release = [OBJECT_NAME, join(this.root, 'charts/zonewarden'), '--namespace', DEFAULT_NAMESPACE];
-    const flags = ['--install', '--create-namespace', '--values', '-', '--set', `webhook.url=${this.url}`];
+    const flags = [
+      '--install',
+      '--create-namespace',
+      '--disable-openapi-validation',
+      '--values',
+      '-',
+      '--set',
+      `webhook.url=${this.url}`,
+    ];
     await this.sandbox.helm(['upgrade', ...release, ...flags, ...moreFlags], JSON.stringify(values));
   }
 

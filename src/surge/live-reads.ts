@@ -1,7 +1,7 @@
 // One `kubectl apply` often brings a namespace, a claim and a workload faster than the watches report them.
 import type { KubeObject } from '../kube/identity.js';
 import type { Connection } from '../kube/informer.js';
-import { CLAIMS, NAMESPACES, pathOf, type Resource } from '../kube/resources.js';
+import { CLAIMS, isName, NAMESPACES, pathOf, type Resource } from '../kube/resources.js';
 import type { Labels } from '../kube/selector.js';
 import { within } from '../runtime/clock.js';
 import { claimsNamedBy, trimClaim } from './storage.js';
@@ -18,6 +18,7 @@ async function read(
   namespace: string,
   name: string,
 ): Promise<KubeObject[]> {
+  if (!isName(namespace)) return [];
   const fieldSelector = `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`;
   const found = client.list<KubeObject>(pathOf(resource, namespace), { fieldSelector }).catch(() => []);
   return within(clock, PATIENCE_MS, found, () => []);

@@ -58,16 +58,22 @@ const SPECS = {
   'v1 PersistentVolume': record({ accessModes: texts, nodeAffinity: record({ required: nodeSelector }) }),
 };
 
-const ajv = new Ajv({ strict: false, coerceTypes: true, meta: false, validateSchema: false });
+const options = { strict: false, meta: false, validateSchema: false };
+// A file's scalars are coerced in place. A review's are as the API server wrote them.
+const checkers = { file: new Ajv({ ...options, coerceTypes: true }), review: new Ajv(options) };
 const SCHEMAS = new Map(Object.entries(SPECS).map(([type, spec]) => [type, record({ metadata, spec })]));
 
 export function isReadByRules(type: string): boolean {
   return SCHEMAS.has(type);
 }
 
-/** The first field that the rules could not read. `type` is an API version and a kind. Scalars are coerced in place. */
-export function flawOf(type: string, object: unknown): { field: string[]; problem: string | undefined } | undefined {
-  const validate = ajv.compile(SCHEMAS.get(type) ?? {});
+/** The first field that the rules could not read. `type` is an API version and a kind. */
+export function flawOf(
+  type: string,
+  object: unknown,
+  source: keyof typeof checkers,
+): { field: string[]; problem: string | undefined } | undefined {
+  const validate = checkers[source].compile(SCHEMAS.get(type) ?? {});
   if (validate(object)) return undefined;
   const { instancePath = '', message, params = {} } = validate.errors?.[0] ?? {};
   const field = instancePath

@@ -59,7 +59,7 @@ export class SurgeWebhook implements Webhook {
     } catch (error) {
       // Shapes are checked only now, so that a gap in them can never turn a real workload away.
       const type = `apps/v1 ${request.kind?.kind}`;
-      const flaw = flawOf(type, request.object) ?? flawOf(type, request.oldObject ?? {});
+      const flaw = flawOf(type, request.object, 'review') ?? flawOf(type, request.oldObject ?? {}, 'review');
       throw flaw ? new InvalidInputError(`the workload's ${flaw.field.join('.')} ${flaw.problem}`) : error;
     }
   }

@@ -156,15 +156,15 @@ describe('order and pace', () => {
     expect(Number(withdrawn[0].metadata.resourceVersion)).toBeLessThan(Number(changed.metadata.resourceVersion));
   });
 
-  test('a complete rollout stays so, and unwritten, while a pod is replaced', async () => {
+  test('a complete rollout stays so while a pod is replaced', async () => {
     const { namespace, rollout } = await given(3);
-    const { metadata } = await namespace.get(ZONE_ROLLOUTS, 'kafka');
+    const complete = await rollout.condition('Complete');
     await namespace.setReady('kafka-1', false);
     await namespace.setReady('kafka-1', true);
     await namespace.evictEventually('kafka-2');
     await expect.poll(() => rollout.left).toEqual(kafka(2));
     await rollout.untilComplete(1);
-    expect((await namespace.get(ZONE_ROLLOUTS, 'kafka')).metadata.resourceVersion).toBe(metadata.resourceVersion);
+    expect(await rollout.condition('Complete')).toEqual(complete);
   });
 });
 

@@ -5,6 +5,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { DAEMON_SETS, DEPLOYMENTS, NAMESPACES, pathOf, VALIDATING_WEBHOOKS } from '../../src/kube/resources.js';
 import { waitFor } from '../../src/runtime/clock.js';
 import { useCluster, type TestNamespace } from '../support/cluster.js';
+import { evictionReview, post, storedCertificates } from '../support/review.js';
 import { followRollout, isRolledOut, pathFor, refusalOf } from '../support/surge-cluster.js';
 import { EXAMPLES } from '../support/surge-docs.js';
 import * as make from '../support/surge.js';
@@ -152,10 +153,15 @@ test('a waiver admits the workload and goes into the audit annotations', async (
   });
 });
 
-test('our own namespace is not judged, and an internal error admits', async () => {
+test('our own namespace is not judged, and a workload that no API server would send gets a 400', async () => {
   expect(await refusal('zonewarden-system', hanging(6))).toBeUndefined();
-  const answer = await review(make.daemonSet({ containers: 'not a list' }));
-  expect(answer).toMatchObject({ allowed: true, warnings: [expect.stringContaining('were not checked')] });
+  const object = make.daemonSet({ containers: -1 });
+  const body = JSON.stringify(evictionReview('default', 'x', { kind: { kind: 'DaemonSet' }, subResource: '', object }));
+  const ca = (await storedCertificates(cluster))['ca.crt'];
+  expect(await post(cluster.installation.replicas[0], ca, '/validate/surge', body)).toEqual({
+    code: 400,
+    text: "the workload's spec.template.spec.containers must be array\n",
+  });
 });
 
 test("check --cluster audits what runs, and judges files against the cluster's nodes", async () => {

@@ -1,9 +1,8 @@
 import { Type } from 'typebox';
 import { tryLater, type AdmissionRequest, type Outcome, type Webhook } from '../../feature/admission.js';
 import type { EventRecorder, Notice } from '../../kube/events.js';
-import { BUDGET_CAUSE } from '../../kube/eviction.js';
+import { STEADY_WORDING } from '../../kube/eviction.js';
 import { isName, ZONE_BUDGETS } from '../../kube/resources.js';
-import { printable } from '../../runtime/text.js';
 import { InvalidInputError, validator } from '../../runtime/validation.js';
 import { failSafe, type Eviction } from '../policy/decide.js';
 import { describeRefusal } from '../policy/messages.js';
@@ -23,6 +22,7 @@ const optional = <T extends Type.TSchema>(schema: T): Type.TOptional<Type.TUnion
 
 const parseBody = validator(
   Type.Object({
+    metadata: optional(Type.Object({ annotations: optional(Type.Record(Type.String(), Type.String())) })),
     deleteOptions: optional(
       Type.Object({
         dryRun: optional(Type.Array(Type.String())),
@@ -41,12 +41,13 @@ function evictionOf(request: AdmissionRequest): Eviction {
     throw new InvalidInputError('the request is not the eviction of a named pod');
   }
   for (const text of [namespace, name]) if (!isName(text)) throw new InvalidInputError(`"${text}" is not a name`);
-  const options = parseBody(request.object).deleteOptions;
+  const { deleteOptions: options, metadata } = parseBody(request.object);
   return {
     namespace,
     name,
     // kubectl drain puts its dry-run flag in the body only.
     isDryRun: request.dryRun === true || (options?.dryRun?.length ?? 0) > 0,
+    wantsSteadyWording: metadata?.annotations?.[STEADY_WORDING] === 'true',
     preconditions: {
       uid: options?.preconditions?.uid ?? undefined,
       resourceVersion: options?.preconditions?.resourceVersion ?? undefined,
@@ -81,7 +82,7 @@ export class EvictionWebhook implements Webhook {
     if (verdict.allowed && verdict.override) return this.reportOverride(eviction, verdict.override);
     const refusals = (verdict.allowed ? verdict.warnings : verdict.refusals).slice(0, MOST_REFUSALS_SHOWN);
     const messages = refusals.map((refusal) => {
-      const message = describeRefusal(refusal, this.state.clock.wallTime());
+      const message = describeRefusal(refusal, eviction.wantsSteadyWording ? undefined : this.state.clock.wallTime());
       const reason = verdict.allowed ? 'EvictionWouldBeRefused' : 'EvictionRefused';
       this.recordEvent(eviction, refusal.budget, { reason, topic: `${refusal.reason} ${refusal.zone}`, message });
       return message;
@@ -91,11 +92,7 @@ export class EvictionWebhook implements Webhook {
     if (!verdict.allowed) {
       const pod = this.state.topology.pods.get(eviction.namespace, eviction.name);
       const message = [...messages, ...(pod ? unreadableOverrides(this.state, pod) : [])].join('; ');
-      const causes = refusals.map((refusal) => ({
-        reason: BUDGET_CAUSE,
-        message: printable(describeRefusal(refusal)),
-      }));
-      return { ...tryLater(verdict.refusals[0].reason, message, causes), details };
+      return { ...tryLater(verdict.refusals[0].reason, message), details };
     }
     if (!first) return { verdict: 'allowed', reason: verdict.reason, details };
     const warnings = messages.map((message) => `would be refused by ${message}`);

@@ -16,6 +16,7 @@ export interface Eviction {
   namespace: string;
   name: string;
   isDryRun: boolean;
+  wantsSteadyWording?: boolean;
   preconditions?: { uid?: string; resourceVersion?: string };
 }
 

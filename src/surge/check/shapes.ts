@@ -27,7 +27,7 @@ export function shapeOf(manifest: Manifest): KubeObject | undefined {
   const type = `${manifest.apiVersion} ${manifest.kind}`;
   if (!isReadByRules(type)) return undefined;
   const object = normalised(manifest.object);
-  const flaw = flawOf(type, object);
+  const flaw = flawOf(type, object, 'file');
   if (!flaw) return object as KubeObject;
   throw new InputError(manifest.locate(flaw.field), `the ${manifest.kind}'s ${flaw.field.join('.')} ${flaw.problem}`);
 }

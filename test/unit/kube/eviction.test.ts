@@ -23,8 +23,3 @@ test.each([
 test('an eviction with no answer may have been made', () => {
   expect(readFailure(new Error('socket hang up')).result).toBe('unanswered');
 });
-
-test("another webhook's wording is passed on as it is", () => {
-  const message = `${DENIAL}, frozen for 30s more.`;
-  expect(readFailure(new ApiError(429, message))).toMatchObject({ steadyMessage: message });
-});

@@ -1,8 +1,7 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { BUILT_IN_BUDGETS, NAMESPACES, pathOf, ZONE_BUDGETS } from '../../src/kube/resources.js';
-import { TestNamespace, useCluster } from '../support/cluster.js';
-
-const cluster = useCluster();
+import { BUILT_IN_BUDGETS, NAMESPACES, pathOf, ZONE_BUDGETS } from '../../../src/kube/resources.js';
+import { TestNamespace } from '../../support/cluster.js';
+import { cluster } from './cluster.js';
 
 async function problemsOf(ns, name = 'kafka') {
   const failing = (await ns.status(name))?.conditions.filter(({ status }) => status === 'False');

@@ -1,11 +1,10 @@
 import { expect, test } from 'vitest';
-import { DEPLOYMENTS, NODES, pathOf, PODS, STATEFUL_SETS, ZONE_BUDGETS } from '../../src/kube/resources.js';
-import { podTemplate } from '../../src/sandbox/workloads.js';
-import { ZONE_LABEL } from '../../src/topology/zone.js';
-import { ACCEPTED, refused } from '../support/answers.js';
-import { useCluster, ZONES } from '../support/cluster.js';
-
-const cluster = useCluster({ nodesPerZone: 1 });
+import { DEPLOYMENTS, NODES, pathOf, PODS, STATEFUL_SETS, ZONE_BUDGETS } from '../../../src/kube/resources.js';
+import { podTemplate } from '../../../src/sandbox/workloads.js';
+import { ZONE_LABEL } from '../../../src/topology/zone.js';
+import { ACCEPTED, refused } from '../../support/answers.js';
+import { ZONES } from '../../support/cluster.js';
+import { cluster } from './cluster.js';
 
 async function withCordoned(nodes: string[], work: () => Promise<void>) {
   // A real cluster also taints a cordoned node, which takes its zone out of spread constraints.

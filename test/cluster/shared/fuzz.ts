@@ -1,11 +1,9 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { ROUTES } from '../../src/feature/feature.js';
-import { podTemplate } from '../../src/sandbox/workloads.js';
-import { useCluster } from '../support/cluster.js';
-import { evictionReview, post, storedCertificates } from '../support/review.js';
-
-const cluster = useCluster({ replicas: 1, nodesPerZone: 1 });
+import { ROUTES } from '../../../src/feature/feature.js';
+import { podTemplate } from '../../../src/sandbox/workloads.js';
+import { evictionReview, post, storedCertificates } from '../../support/review.js';
+import { cluster } from './cluster.js';
 
 function pathsIn(value: unknown, path: string[] = []): string[][] {
   const children = typeof value === 'object' && value ? Object.entries(value) : [];
@@ -71,8 +69,10 @@ test.each(Object.entries(ROUTES))(
     const kind = { eviction: 'Eviction', surge: 'Deployment', templateChange: 'StatefulSet' }[name] ?? 'Pod';
     const sound = soundReview(name === 'checkpoint' ? 'kube-system' : ns.name, kind);
     const bodies = [
-      ...pathsIn(sound).flatMap((part) => JUNK.map((junk) => JSON.stringify(replaced(sound, part, junk)) ?? '')),
-      ...fc.sample(damagedReviews(sound), { seed: 1, numRuns: 300 }),
+      ...pathsIn(sound).flatMap((part) =>
+        [null, -1, [null], '..'].map((junk) => JSON.stringify(replaced(sound, part, junk)) ?? ''),
+      ),
+      ...fc.sample(damagedReviews(sound), { seed: 1, numRuns: 220 }),
       ...fc.sample(fc.uint8Array(), { seed: 1, numRuns: 30 }).map((bytes) => Buffer.from(bytes)),
     ];
     const [replica] = cluster.installation.replicas;

@@ -1,9 +1,8 @@
 import { expect, test } from 'vitest';
-import { DEFAULT_KEYS } from '../../src/checkpoint/marks.js';
-import { MUTATING_WEBHOOKS, pathOf, PODS } from '../../src/kube/resources.js';
-import { useCluster } from '../support/cluster.js';
+import { DEFAULT_KEYS } from '../../../src/checkpoint/marks.js';
+import { MUTATING_WEBHOOKS, pathOf, PODS } from '../../../src/kube/resources.js';
+import { cluster } from './cluster.js';
 
-const cluster = useCluster({ replicas: 1, nodesPerZone: 1 });
 const MARKS = Object.fromEntries(DEFAULT_KEYS.map((key) => [key, 'true']));
 const CONTROL_PLANE = { tier: 'control-plane' };
 

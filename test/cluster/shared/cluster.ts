@@ -1,0 +1,3 @@
+import { useCluster } from '../../support/cluster.js';
+
+export const cluster = useCluster({ nodesPerZone: 1 });
