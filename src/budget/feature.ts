@@ -2,6 +2,7 @@ import type { Feature, FeatureContext } from '../feature/feature.js';
 import { Approver } from './admission/approver.js';
 import { EvictionWebhook } from './admission/webhook.js';
 import { LedgerController } from './controllers/ledger-controller.js';
+import { RosterController } from './controllers/roster-controller.js';
 import { StatusController } from './controllers/status-controller.js';
 import { registerBudgetMetrics } from './report/metrics.js';
 import type { BudgetSettings } from './settings.js';
@@ -11,6 +12,7 @@ import { watchBudgets } from './state/watches.js';
 
 const LEDGER_INTERVAL_MS = 200;
 const STATUS_INTERVAL_MS = 500;
+const ROSTER_INTERVAL_MS = 1000;
 const SCALE_INTERVAL_MS = 5000;
 
 /** Wires up zone budgets: their watches, the eviction webhook and the background work. */
@@ -27,6 +29,7 @@ export function budgetFeature(context: FeatureContext<BudgetSettings>): Feature 
   const turns = new Turns(state, () => settings().turnSeconds * 1000);
   const ledgerController = new LedgerController(state, turns, () => settings().reservationSeconds * 1000);
   const statusController = new StatusController(state, connection.client, context.validatingWebhooks);
+  const rosterController = new RosterController(state, connection.client);
   registerBudgetMetrics(context.metrics, state, turns);
 
   const refreshScales = async (): Promise<void> => {
@@ -45,6 +48,13 @@ export function budgetFeature(context: FeatureContext<BudgetSettings>): Feature 
         run: () => ledgerController.run(),
       },
       { task: 'scale look-ups', runsOn: 'everyReplica', intervalMs: SCALE_INTERVAL_MS, run: refreshScales },
+      {
+        task: 'budget rosters',
+        runsOn: 'everyReplica',
+        intervalMs: ROSTER_INTERVAL_MS,
+        isDue: () => !context.isLeader(),
+        run: () => rosterController.run(),
+      },
       { task: 'budget status', runsOn: 'leader', intervalMs: STATUS_INTERVAL_MS, run: () => statusController.run() },
     ],
   };

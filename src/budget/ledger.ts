@@ -32,6 +32,12 @@ const ReservationSchema = Type.Object({
   budgetVersion: text('The newest resourceVersion among the budgets that selected the pod.'),
   labels: stringMap("The pod's labels."),
   hadBeenReady: Type.Boolean({ description: 'Whether the pod had ever been Ready.' }),
+  wasUnavailable: Type.Optional(
+    Type.Boolean({ description: 'The pod was unavailable already, so the eviction caused no loss.' }),
+  ),
+  heldScaleDown: Type.Optional(
+    Type.Boolean({ description: 'The pod was surplus, but its StatefulSet was holding the scale-down.' }),
+  ),
   node: Type.Optional(text("The pod's node, if it had one.")),
   zones: stringMap("The node's value for each budget's topology key."),
   owner: Type.Optional(OwnerSchema),

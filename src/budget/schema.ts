@@ -3,6 +3,7 @@ import { conditionList, countOrPercent, labelKey, labelSelector, type Definition
 import { identityOf, type Identity, type KubeObject } from '../kube/identity.js';
 import { ZONE_BUDGETS } from '../kube/resources.js';
 import { ZONE_LABEL } from '../topology/zone.js';
+import { basisOf, RosterSchema, type Roster } from './roster.js';
 
 const MOST_INT32 = 2_147_483_647;
 
@@ -13,6 +14,13 @@ const SpecSchema = Type.Object(
       0,
       "How many pods of one zone may be unavailable: a number, or a share of that zone's expected pods, rounded up. " +
         '0 forbids evicting any Ready pod.',
+    ),
+    toleratedUnavailable: Type.Optional(
+      countOrPercent(
+        0,
+        "How many losses that no eviction caused leave a zone undisrupted: a number, or a share of that zone's " +
+          'expected pods, rounded down. They still count towards maxUnavailable. The default is 0.',
+      ),
     ),
     topologyKey: labelKey({
       default: ZONE_LABEL,
@@ -84,8 +92,9 @@ const StatusSchema = Type.Partial(
     problems: Type.String({ description: 'The reasons of the conditions that are False.' }),
     zones: Type.Array(ZoneStatusSchema, { description: 'The counts of each zone.' }),
     conditions: conditionList('Each is True when all is well, and False where the budget is not doing its job.'),
+    roster: RosterSchema,
   }),
-  { description: 'A report. Evictions are never decided from it.' },
+  { description: 'A report, and the roster that a new process starts from.' },
 );
 
 export type BudgetSpec = Static<typeof SpecSchema>;
@@ -103,6 +112,11 @@ export function trimBudget(raw: KubeObject & { spec: BudgetSpec; status?: Budget
   // Selections are remembered by selector object, so a status update must not replace it.
   const spec = previous?.generation === generation ? previous.spec : raw.spec;
   return { ...identityOf(raw), generation, spec, status: raw.status };
+}
+
+/** The stored roster, unless it was made for another selector or other keys. */
+export function rosterOf({ spec, status }: Budget): Roster | undefined {
+  return status?.roster?.basis === basisOf(spec) ? status.roster : undefined;
 }
 
 export const BUDGET_DEFINITION: Definition = {

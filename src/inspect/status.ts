@@ -44,6 +44,7 @@ function headline({ namespace, name, spec }: BudgetReport, screen: Screen): stri
   const terms = [
     `${plural(spec.maxDisruptedZones, 'zone')} at a time`,
     `up to ${spec.maxUnavailable} of its pods`,
+    ...(spec.toleratedUnavailable ? [`tolerating ${spec.toleratedUnavailable} unavailable`] : []),
     ...(spec.partitionKey ? [`for each ${spec.partitionKey}`] : []),
     ...(spec.settleSeconds ? [`${spec.settleSeconds}s apart`] : []),
   ];

@@ -1,9 +1,9 @@
 import type { Logger } from 'pino';
 import { jittered, pause, type Clock } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
-import { ApiError, hasCode, type KubeClient, type Query } from './client.js';
+import { ApiError, hasCode, type KubeClient, type Page, type Query } from './client.js';
 import type { Collection } from './collection.js';
-import { identityOf, type Identity, type KubeObject } from './identity.js';
+import { identityOf, isAtLeast, type Identity, type KubeObject } from './identity.js';
 import { pathOf, type Resource } from './resources.js';
 
 export interface Source<Raw extends KubeObject, T extends Identity> {
@@ -15,6 +15,8 @@ export interface Source<Raw extends KubeObject, T extends Identity> {
   /** Watches one object, which is all that RBAC with `resourceNames` allows. */
   name?: string;
   fieldSelector?: string;
+  /** Called after each list, which may have taken the collection back in time. */
+  onList?(): void;
 }
 
 export interface Connection {
@@ -71,18 +73,21 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
     const startedAt = clock.now();
     const listed = new Set<T>();
     const changed: T[] = [];
+    const added: T[] = [];
     const sort = (raw: Raw): void => {
       const cached = this.cached(raw);
       if (cached) listed.add(cached);
       if (!cached || cached.resourceVersion !== raw.metadata?.resourceVersion)
-        changed.push(this.source.trim(raw, cached));
+        (cached ? changed : added).push(this.source.trim(raw, cached));
     };
     const version = await this.connection.client.each(this.path, this.filter, sort, this.connection.signal);
     // In one step, so that no decision sees a mix of two moments.
     if (listed.size < into.size) for (const item of into.all()) if (!listed.has(item)) into.remove(item);
-    for (const item of changed) into.put(item);
+    // New objects go last, since a replacement follows what it replaces.
+    for (const item of [...changed, ...added]) into.put(item);
     into.version = version;
     this.confirmedAt = startedAt;
+    this.source.onList?.();
   }
 
   private async run(): Promise<void> {
@@ -91,6 +96,7 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
     let retryMs = FIRST_RETRY_MS;
     while (!signal.aborted) {
       try {
+        if (!needsList && this.failure) needsList = !(await this.mayResume());
         if (needsList) await this.list();
         needsList = false;
         await this.watch();
@@ -98,8 +104,7 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
         this.failure = undefined;
       } catch (error) {
         if (signal.aborted) return;
-        // 410: our version was compacted away. 504: it is ahead of the server's, as after a restore of etcd.
-        // 404: the CRD has gone, and its objects with it.
+        // 404: the CRD has gone. 410: our version was compacted away. 504: it is ahead of the server's.
         if (hasCode(error, 404, 410, 504)) needsList = true;
         const message = messageOf(error);
         if (message !== this.failure?.message)
@@ -109,6 +114,14 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
         retryMs = Math.min(retryMs * 2, LONGEST_RETRY_MS);
       }
     }
+  }
+
+  /** Not after an outage of the API, in which etcd may have been restored and then have gone past our version. */
+  private mayResume(): Promise<boolean> {
+    return this.requireSameHistory().then(
+      () => true,
+      (error: unknown) => hasCode(error, 429),
+    );
   }
 
   private async watch(): Promise<void> {
@@ -130,7 +143,18 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
     // A late end was held up on the way, and proves only the moment at which it was due.
     const dueAt = startedAt + seconds * 1000;
     if (clock.now() < dueAt - 100) throw new Error('the API server ended the watch early');
-    this.confirmedAt = Math.min(dueAt, clock.now());
+    const endedAt = Math.min(dueAt, clock.now());
+    await this.requireSameHistory();
+    this.confirmedAt = endedAt;
+  }
+
+  /** A watch also runs its full time while etcd is frozen, or after it was restored to an older revision. */
+  private async requireSameHistory(): Promise<void> {
+    const { version } = this.source.into;
+    // A consistent read. RBAC may need the name, but any other filter would make it scan.
+    const query = new URLSearchParams({ ...(this.source.name && this.filter), limit: '1' }).toString();
+    const { metadata } = await this.connection.client.get<Page<Raw>>(`${this.path}?${query}`);
+    if (!isAtLeast(metadata.resourceVersion, version)) throw new ApiError(410, 'the API server has gone back in time');
   }
 
   private apply(event: WatchEvent<Raw>): void {

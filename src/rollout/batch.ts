@@ -2,7 +2,7 @@
 import { zoneLimit } from '../budget/index.js';
 import { naturally } from '../runtime/text.js';
 import { ordinalOf } from '../topology/workload.js';
-import { UNLABELLED, type Zone } from '../topology/zone.js';
+import type { Zone } from '../topology/zone.js';
 import type { Batch, RolloutSpec } from './schema.js';
 import { isBroken, isOutdated, isPlaceOf, type Member, type RolloutSnapshot } from './snapshot.js';
 
@@ -24,9 +24,7 @@ export function largestBatch({ maxUnavailable }: RolloutSpec, { members }: Rollo
 }
 
 export function rampedBatch(spec: RolloutSpec, snapshot: RolloutSnapshot, zone: Zone, step: number): number {
-  // These may be in any zones. With a mistyped topologyKey, they are all the pods there are.
-  if (zone === UNLABELLED) return 1;
-  const largest = largestBatch(spec, snapshot, zone);
+  const largest = zoneLimit(largestBatch(spec, snapshot, zone), 0, zone);
   return spec.growthFactor === 0 ? largest : Math.min(largest, Math.floor(spec.growthFactor ** step));
 }
 

@@ -12,7 +12,6 @@ export interface StatefulSet extends Omit<Workload, 'templateLabels'> {
   labels: Labels;
   podSelector: LabelSelector;
   isOnDelete: boolean;
-  isOrdered: boolean;
   isDeleted: boolean;
   minReadySeconds: number;
   /** Until the StatefulSet controller has seen the spec, `revision` is that of an earlier template. */
@@ -32,7 +31,6 @@ export function trimStatefulSet(raw: RawStatefulSet, previous?: StatefulSet): St
     // The selector cannot change, and selections are remembered by selector object.
     podSelector: previous?.podSelector ?? spec?.selector ?? {},
     isOnDelete: spec?.updateStrategy?.type === 'OnDelete',
-    isOrdered: spec?.podManagementPolicy !== 'Parallel',
     isDeleted: metadata?.deletionTimestamp !== undefined,
     minReadySeconds: spec?.minReadySeconds ?? 0,
     isObserved: (status?.observedGeneration ?? 0) >= workload.generation && Boolean(status?.updateRevision),

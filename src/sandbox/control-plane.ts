@@ -38,7 +38,7 @@ export class ControlPlane {
     this.flags = this.flagsFor(`http://${LOOPBACK}:${await freePort()}`);
     const client = KubeClient.fromFile(this.kubeconfig);
 
-    await this.launch('etcd').until('etcd', async () => (await fetch(`${this.etcdUrl}/health`)).ok, START_TIMEOUT_MS);
+    await this.startEtcd();
     await this.startApiServer(client);
     this.launch('kube-scheduler');
     const defaultAccount = pathOf(SERVICE_ACCOUNTS, 'default', 'default');
@@ -48,6 +48,11 @@ export class ControlPlane {
       START_TIMEOUT_MS,
     );
     return client;
+  }
+
+  /** Starts etcd, or starts it again after `kill`. */
+  async startEtcd(): Promise<void> {
+    await this.launch('etcd').until('etcd', async () => (await fetch(`${this.etcdUrl}/health`)).ok, START_TIMEOUT_MS);
   }
 
   /** Starts the API server, or starts it again after `kill`. */

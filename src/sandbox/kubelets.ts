@@ -5,16 +5,21 @@ import type { Wire } from '../kube/identity.js';
 import { Informer, type Connection } from '../kube/informer.js';
 import { pathOf, PODS } from '../kube/resources.js';
 import { pause, systemClock } from '../runtime/clock.js';
-import { isTerminating, trimPod, type Pod } from '../topology/pod.js';
+import { isFinished, isTerminating, trimPod, type Pod } from '../topology/pod.js';
 
 export type SimulatedPod = Pod & { images: string[] };
 
-/** How long a pod takes to turn Ready and to stop. `Infinity` holds it until the behaviour is changed. */
-export type Behaviour = (pod: SimulatedPod) => { startMs?: number; stopMs?: number };
+/** How long a pod takes to turn Ready, to exit, and then to go. `Infinity` holds it until the behaviour is changed. */
+export type Behaviour = (pod: SimulatedPod) => {
+  startMs?: number;
+  stopMs?: number;
+  removeMs?: number;
+  exitCode?: number;
+};
 
 const RETRY_MS = 200;
 
-/** Stands in for every node's kubelet: marks bound pods Running and Ready, and finishes deletions. */
+/** Stands in for every node's kubelet: marks bound pods Running and Ready, and ends and removes deleted ones. */
 export class Kubelets {
   private readonly pods = new Collection<SimulatedPod>();
   private readonly behaviours = new Map<string, Behaviour>();
@@ -58,12 +63,20 @@ export class Kubelets {
     await this.connection.client.strategicPatch(pathOf(PODS, namespace, name, 'status'), patch);
   }
 
+  async exit({ namespace, name, uid }: Pick<Pod, 'namespace' | 'name' | 'uid'>, code: number): Promise<void> {
+    const conditions = [{ type: 'Ready', status: 'False', lastTransitionTime: new Date().toISOString() }];
+    const patch = { metadata: { uid }, status: { phase: code === 0 ? 'Succeeded' : 'Failed', conditions } };
+    await this.connection.client.strategicPatch(pathOf(PODS, namespace, name, 'status'), patch);
+  }
+
   private tend(pod: SimulatedPod): void {
     if (pod.node === undefined) return;
-    const { startMs = 0, stopMs = 0 } = this.behaviours.get(pod.namespace)?.(pod) ?? {};
+    const { startMs = 0, stopMs = 0, removeMs = 0, exitCode = 0 } = this.behaviours.get(pod.namespace)?.(pod) ?? {};
     if (isTerminating(pod)) {
       const options = { gracePeriodSeconds: 0, preconditions: { uid: pod.uid } };
-      this.once(pod, 'stop', stopMs, () =>
+      // A kubelet reports how the containers ended before it removes the pod.
+      if (!isFinished(pod)) return this.once(pod, 'stop', stopMs, () => this.exit(pod, exitCode));
+      this.once(pod, 'remove', removeMs, () =>
         this.connection.client.delete(pathOf(PODS, pod.namespace, pod.name), options),
       );
     } else if (pod.phase === 'Pending' && startMs === Infinity) {
@@ -82,7 +95,11 @@ export class Kubelets {
     const { signal } = this.connection;
     const attempt = async (): Promise<void> => {
       if (delayMs > 0) await pause(systemClock, delayMs, signal);
-      while (!signal.aborted && this.begun.has(pod.uid) && (step === 'stop' || !steps.has('stop'))) {
+      while (
+        !signal.aborted &&
+        this.begun.has(pod.uid) &&
+        (step === 'stop' || step === 'remove' || !steps.has('stop'))
+      ) {
         try {
           await act();
           return;

@@ -15,6 +15,10 @@ export interface Departure {
   hadBeenReady: boolean;
   /** On the cluster's clock, and never later than the truth: a pod created before it is no replacement. */
   leftAt: number;
+  /** The pod as it left. Absent if it was recalled from a status. */
+  last?: Pod;
+  /** When it was recorded, on the topology's `order`. */
+  order: number;
 }
 
 // Bounds memory where pods churn. A forgotten departure only makes its zone unknown, which is the cautious reading.
@@ -27,13 +31,22 @@ export const FORGET_DEPARTURE_MS = 10 * 60_000;
 export class Departures {
   private readonly byNamespace = new Map<string, Map<string, Departure>>();
 
-  record(
-    { namespace, name, uid, labels, owner, node, hasBeenReady, terminatingSince, createdAt }: Pod,
-    zones?: Labels,
-  ): void {
+  record(pod: Pod, zones: Labels | undefined, order: number): void {
+    const { namespace, name, uid, labels, owner, node, hasBeenReady, terminatingSince, createdAt } = pod;
     if (node === undefined) return;
-    const leftAt = terminatingSince ?? createdAt;
-    this.add(namespace, { name, uid, labels, owner, node, zones, hadBeenReady: hasBeenReady, leftAt });
+    const leftAt = terminatingSince ?? (pod.ready ? createdAt : pod.readyChangedAt);
+    this.add(namespace, {
+      name,
+      uid,
+      labels,
+      owner,
+      node,
+      zones,
+      hadBeenReady: hasBeenReady,
+      leftAt,
+      last: pod,
+      order,
+    });
   }
 
   add(namespace: string, departure: Departure): void {

@@ -5,14 +5,15 @@ import { isKind, type OwnerSize } from './owner-reader.js';
 import type { OwnerRef, Pod } from './pod.js';
 import type { ScaleState } from './scales.js';
 import type { Topology } from './topology.js';
-import type { Workload } from './workload.js';
+import { wantsPod, type Workload } from './workload.js';
 
-/** A StatefulSet's pods: a replacement has the name of the pod that it replaces. */
+/** A StatefulSet's or a StrimziPodSet's pods: a replacement has the name of the pod that it replaces. */
 export interface NamedFleet extends OwnerSize {
   kind: 'named';
   owner: OwnerRef;
   pods: Pod[];
   templateLabels: Labels;
+  isOrdered: boolean;
 }
 
 /** Pods of which only the number matters. */
@@ -21,6 +22,8 @@ export interface InterchangeableFleet extends OwnerSize {
   owner: OwnerRef;
   pods: Pod[];
   replicaSets: Workload[];
+  /** A polled count says nothing of what happened after this point in the topology's `order`. */
+  readAtOrder: number;
 }
 
 /** Bare pods, or those of an owner that does not say how many it wants. */
@@ -28,6 +31,8 @@ export interface UncountedFleet {
   kind: 'uncounted';
   owner: OwnerRef | undefined;
   pods: Pod[];
+  /** The API no longer has the owner's kind, so only a budget's `expectedPods` can vouch for them. */
+  isUnserved?: boolean;
 }
 
 /** The owner should say how many it wants, but we cannot tell. */
@@ -35,14 +40,19 @@ export interface UnknownFleet {
   kind: 'unknown';
   owner: OwnerRef;
   pods: Pod[];
-  cause: 'absent' | 'pending' | { failure: string };
+  cause: 'absent' | 'pending' | 'unserved' | { failure: string };
 }
 
 /** All the pods that one owner keeps: a Deployment's span its ReplicaSets. */
 export type Fleet = NamedFleet | InterchangeableFleet | UncountedFleet | UnknownFleet;
 
+export function isWantedBy(fleet: NamedFleet, podName: string): boolean {
+  return fleet.members ? fleet.members.has(podName) : wantsPod(fleet, podName);
+}
+
 export interface ScaleSource {
   of(namespace: string, owner: OwnerRef): ScaleState;
+  readAtOrder?(owner: OwnerRef): number;
 }
 
 const NEVER_SCALABLE = new Set(['apps/v1 DaemonSet', 'batch/v1 Job', 'v1 Node']);
@@ -69,17 +79,26 @@ export class Fleets {
     const pods = [...this.topology.podsOf(this.namespace, owner?.uid)];
     if (!owner || NEVER_SCALABLE.has(`${owner.apiVersion} ${owner.kind}`)) return { kind: 'uncounted', owner, pods };
     const unknown = (cause: UnknownFleet['cause']): Fleet => ({ kind: 'unknown', owner, pods, cause });
-    const interchangeable = ({ wanted, generation }: OwnerSize): Fleet => {
+    const interchangeable = ({ wanted, generation }: OwnerSize, readAtOrder = Infinity): Fleet => {
       const replicaSets = this.topology.replicaSetsOf(owner.uid);
       const all = pods.concat(...replicaSets.map(({ uid }) => [...this.topology.podsOf(this.namespace, uid)]));
-      return { kind: 'interchangeable', owner, pods: all, wanted, generation, firstOrdinal: 0, replicaSets };
+      return {
+        kind: 'interchangeable',
+        owner,
+        pods: all,
+        wanted,
+        generation,
+        firstOrdinal: 0,
+        replicaSets,
+        readAtOrder,
+      };
     };
 
     if (isKind(owner, STATEFUL_SETS)) {
       const set = this.cached(this.topology.statefulSets, owner);
       if (!set) return unknown('absent');
-      const { wanted, generation, firstOrdinal, templateLabels } = set;
-      return { kind: 'named', owner, pods, wanted, generation, firstOrdinal, templateLabels };
+      const { wanted, generation, firstOrdinal, templateLabels, isOrdered } = set;
+      return { kind: 'named', owner, pods, wanted, generation, firstOrdinal, templateLabels, isOrdered };
     }
     if (isKind(owner, DEPLOYMENTS)) {
       const deployment = this.cached(this.topology.deployments, owner);
@@ -97,7 +116,10 @@ export class Fleets {
     const scale = this.scales.of(this.namespace, owner);
     if (scale === 'unscalable') return { kind: 'uncounted', owner, pods };
     if (scale === 'gone') return unknown('absent');
-    return scale === 'pending' || 'failure' in scale ? unknown(scale) : interchangeable(scale);
+    if (scale === 'unserved') return { kind: 'uncounted', owner, pods, isUnserved: true };
+    if (scale === 'pending' || 'failure' in scale) return unknown(scale);
+    if (scale.members) return { kind: 'named', owner, pods, ...scale, templateLabels: {}, isOrdered: false };
+    return interchangeable(scale, this.scales.readAtOrder?.(owner));
   }
 
   private cached(workloads: Collection<Workload>, owner: OwnerRef): Workload | undefined {

@@ -22,6 +22,11 @@ export interface Pod extends Identity {
   createdAt: number;
   /** When its deletion was asked for. */
   terminatingSince: number | undefined;
+  /** Its containers may exit for good, as a Job's do. */
+  runsToCompletion: boolean;
+  /** When this process saw it created, and bound to a node, on the topology's `order`. Timestamps are too coarse. */
+  createdOrder: number;
+  boundOrder: number;
   /** The text of its override annotation. */
   allowEvictionUntil: string | undefined;
 }
@@ -60,6 +65,9 @@ export function trimPod(raw: Wire<V1Pod>, previous?: Pod): Pod {
     terminatingSince: metadata.deletionTimestamp
       ? Date.parse(metadata.deletionTimestamp) - (metadata.deletionGracePeriodSeconds ?? 0) * 1000
       : undefined,
+    runsToCompletion: (spec?.restartPolicy ?? 'Always') !== 'Always',
+    createdOrder: 0,
+    boundOrder: 0,
     allowEvictionUntil: metadata.annotations?.[ALLOW_EVICTION_UNTIL],
   };
 }

@@ -4,6 +4,7 @@ import { messageOf } from '../runtime/errors.js';
 import { entryOf } from '../runtime/maps.js';
 import type { OwnerReading } from './owner-reader.js';
 import type { OwnerRef } from './pod.js';
+import type { Topology } from './topology.js';
 
 export type ScaleState = OwnerReading | 'pending' | { failure: string };
 
@@ -13,18 +14,22 @@ const ANSWER_MS = 30_000;
 /** How many pods the owners outside `apps/v1` want, as last looked up. */
 export class Scales {
   /** By the owner's UID, oldest first. */
-  private readonly answers = new Map<string, { namespace: string; state: ScaleState; at: number }>();
+  private readonly answers = new Map<string, { namespace: string; state: ScaleState; at: number; order: number }>();
   private readonly underWay = new Map<string, Promise<void>>();
 
   constructor(
     private readonly read: (namespace: string, owner: OwnerRef) => Promise<OwnerReading>,
-    private readonly onChange: (namespace: string) => void,
+    private readonly topology: Pick<Topology, 'order' | 'touch'>,
     private readonly clock: Clock,
   ) {}
 
   /** Makes no call, so decisions may ask. */
   of(_namespace: string, { uid }: OwnerRef): ScaleState {
     return this.answers.get(uid)?.state ?? 'pending';
+  }
+
+  readAtOrder({ uid }: OwnerRef): number {
+    return this.answers.get(uid)?.order ?? 0;
   }
 
   /** Looks up those of the owners that have no answer. It never rejects: a failure is an answer. */
@@ -36,12 +41,13 @@ export class Scales {
 
   refresh(namespace: string, owner: OwnerRef): Promise<void> {
     const { uid } = owner;
+    const { order } = this.topology;
     const keep = (state: ScaleState): void => {
       const previous = this.answers.get(uid);
       this.answers.delete(uid);
-      this.answers.set(uid, { namespace, state, at: this.clock.now() });
+      this.answers.set(uid, { namespace, state, at: this.clock.now(), order });
       this.underWay.delete(uid);
-      if (!isDeepStrictEqual(previous?.state, state)) this.onChange(namespace);
+      if (!isDeepStrictEqual(previous?.state, state)) this.topology.touch(namespace);
     };
     return entryOf(this.underWay, uid, () =>
       this.read(namespace, owner).then(keep, (error: unknown) => keep({ failure: messageOf(error) })),
@@ -52,7 +58,7 @@ export class Scales {
     for (const [uid, { namespace, at }] of this.answers) {
       if (this.clock.now() - at < ANSWER_MS) return;
       this.answers.delete(uid);
-      this.onChange(namespace);
+      this.topology.touch(namespace);
     }
   }
 }

@@ -5,7 +5,7 @@ import type { Identity, Wire } from '../kube/identity.js';
 import type { Labels } from '../kube/selector.js';
 import { entryOf } from '../runtime/maps.js';
 import type { BuiltInBudget } from './built-in-budget.js';
-import { Departures } from './departures.js';
+import { Departures, type Departure } from './departures.js';
 import type { Namespace } from './namespace.js';
 import type { Node } from './node.js';
 import { PodGroup } from './pod-group.js';
@@ -78,6 +78,17 @@ export class Topology {
     return Math.max(this.revisions.get(namespace) ?? 0, this.nodesRevision);
   }
 
+  /** Rises with every change, so that it tells which of two came first. It means nothing outside this process. */
+  get order(): number {
+    return this.changes;
+  }
+
+  /** For a pod that left while this process was not watching. */
+  recallDeparture(namespace: string, departure: Omit<Departure, 'order'>): void {
+    this.touch(namespace);
+    this.departures.add(namespace, { ...departure, order: this.order });
+  }
+
   podGroups(namespace: string): Iterable<PodGroup> {
     return this.groups.get(namespace)?.values() ?? [];
   }
@@ -105,7 +116,14 @@ export class Topology {
     if (!pod) return;
     // A pod that had finished when we first saw it may have been replaced weeks ago.
     const hasJustLeft = previous ? !isLeaving(previous) && (!next || isLeaving(next)) : isTerminating(pod);
-    if (hasJustLeft) this.departures.record(pod, this.labelsOfNode(pod.node ?? ''));
+    const order = ++this.changes;
+    if (hasJustLeft) this.departures.record(pod, this.labelsOfNode(pod.node ?? ''), order);
+    // Only a restore of etcd brings a pod back.
+    else if (next && !isLeaving(next)) this.departures.forget(pod.namespace, pod.uid);
+    if (next) {
+      next.createdOrder = previous?.createdOrder ?? order;
+      next.boundOrder = previous?.node === undefined ? order : previous.boundOrder;
+    }
 
     const groups = entryOf(this.groups, pod.namespace, () => new Map<string, PodGroup>());
     if (previous && (!next || next.owner?.uid !== previous.owner?.uid)) {

@@ -8,11 +8,15 @@ export interface Workload extends Identity {
   wanted: number;
   firstOrdinal: number;
   templateLabels: Labels;
+  /** Of a StatefulSet: its controller takes one step at a time, and only while every wanted pod is Ready. */
+  isOrdered: boolean;
+  /** Of a Deployment's ReplicaSet: the highest is the one being rolled out. */
+  rolloutRevision: number;
   owner: OwnerRef | undefined;
 }
 
 export interface RawWorkload extends KubeObject {
-  spec?: { replicas?: number; ordinals?: { start?: number }; template?: KubeObject };
+  spec?: { replicas?: number; podManagementPolicy?: string; ordinals?: { start?: number }; template?: KubeObject };
 }
 
 export function trimWorkload(raw: RawWorkload): Workload {
@@ -22,6 +26,8 @@ export function trimWorkload(raw: RawWorkload): Workload {
     wanted: raw.spec?.replicas ?? 1,
     firstOrdinal: raw.spec?.ordinals?.start ?? 0,
     templateLabels: raw.spec?.template?.metadata?.labels ?? {},
+    isOrdered: raw.spec?.podManagementPolicy !== 'Parallel',
+    rolloutRevision: Number(raw.metadata?.annotations?.['deployment.kubernetes.io/revision']) || 0,
     owner: controllerOf(raw),
   };
 }

@@ -1,3 +1,5 @@
+import { cpSync, renameSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterEach, beforeAll, expect, test } from 'vitest';
 import { PODS, STATEFUL_SETS } from '../../src/kube/resources.js';
 import { ACCEPTED, refused } from '../support/answers.js';
@@ -187,4 +189,29 @@ test('the view recovers after the API server restarts', async () => {
   await ns.untilSeen();
   expect(await ns.evict('kafka-1')).toEqual(refused(/zone a is disrupted/));
   await expect.poll(() => ns.evict('kafka-3')).toEqual(ACCEPTED);
+});
+
+test('after etcd is restored to an older revision, the view follows it back', async () => {
+  const { ns, review } = await kafka();
+  const { controlPlane, directory } = cluster.sandbox;
+  const [data, backup] = [join(directory, 'etcd'), join(directory, 'backup')];
+  cpSync(data, backup, { recursive: true });
+  for (let write = 0; write < 300; write++)
+    await ns.patch(PODS, 'kafka-5', { metadata: { annotations: { write: `${write}` } } });
+  expect(await review(sound, 'kafka-2')).toMatchObject({ allowed: true });
+  await ns.untilSeen();
+
+  for (const component of ['kube-apiserver', 'etcd']) await controlPlane.kill(component);
+  rmSync(data, { recursive: true });
+  renameSync(backup, data);
+  await controlPlane.startEtcd();
+  await controlPlane.startApiServer(cluster.client);
+  await ns.setReady('kafka-0', false);
+  for (const replica of [sound, troubled]) {
+    const dryRun = (name: string) => review(replica, name, { dryRun: true });
+    await expect
+      .poll(() => dryRun('kafka-1'))
+      .toMatchObject(tooMany(/^budget kafka: zone a is disrupted \(kafka-0 not ready/));
+    await expect.poll(() => dryRun('kafka-3')).toMatchObject({ allowed: true });
+  }
 });

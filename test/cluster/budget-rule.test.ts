@@ -156,7 +156,7 @@ test('a rack label works as the topology key', async () => {
   expect(await ns.evict('kafka-1')).toEqual(refused(/zone r1 is disrupted .* so r2 must wait/));
 });
 
-test('the nodes that lack the label count together as one zone', async () => {
+test('the nodes that lack the label may be in any zone, so their pods go one at a time', async () => {
   for (const cell of ['x', 'y']) await cluster.sandbox.addNode(`plain-${cell}`, { cell });
   await cluster.sandbox.addNode('cell-z', { cell: 'z', [ZONE_LABEL]: 'z' });
   const ns = await cluster.namespace();
@@ -164,7 +164,7 @@ test('the nodes that lack the label count together as one zone', async () => {
   await ns.budget();
   ns.holdReplacements();
 
-  expect([await ns.evict('kafka-0'), await ns.evict('kafka-1')]).toEqual([ACCEPTED, ACCEPTED]);
+  expect([await ns.evict('kafka-0'), await ns.evict('kafka-1')]).toEqual([ACCEPTED, refused(/may be in any zone/)]);
   expect(await ns.evict('kafka-2')).toEqual(refused(/zone \(unlabelled\) is disrupted/));
 });
 

@@ -127,6 +127,13 @@ spec:
                   x-kubernetes-validations:
                     - rule: "type(self) == int ? self >= 0 && self <= 2147483647 : self.matches('^(100|[1-9]?[0-9])%$')"
                       message: must be a whole number from 0 up, or a percentage from 0% to 100%
+                toleratedUnavailable:
+                  x-kubernetes-int-or-string: true
+                  description: "How many losses that no eviction caused leave a zone undisrupted: a number, or a share of that zone's
+                    expected pods, rounded down. They still count towards maxUnavailable. The default is 0."
+                  x-kubernetes-validations:
+                    - rule: "type(self) == int ? self >= 0 && self <= 2147483647 : self.matches('^(100|[1-9]?[0-9])%$')"
+                      message: must be a whole number from 0 up, or a percentage from 0% to 100%
                 topologyKey:
                   type: string
                   maxLength: 317
@@ -258,4 +265,116 @@ spec:
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
-              description: A report. Evictions are never decided from it.
+                roster:
+                  type: object
+                  required:
+                    - basis
+                    - podsVersion
+                    - fleets
+                  properties:
+                    basis:
+                      type: string
+                      description: A hash of the selector and the keys that the roster was made for.
+                    podsVersion:
+                      type: string
+                      description: The resourceVersion of pods up to which it is complete.
+                    fleets:
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - served
+                          - vacancies
+                          - others
+                        properties:
+                          owner:
+                            type: object
+                            required:
+                              - apiVersion
+                              - kind
+                              - name
+                              - uid
+                            properties:
+                              apiVersion:
+                                type: string
+                                description: Its API version.
+                              kind:
+                                type: string
+                                description: Its kind.
+                              name:
+                                type: string
+                                description: Its name.
+                              uid:
+                                type: string
+                                description: Its UID.
+                            description: What replaces the pods. Absent for bare pods.
+                          served:
+                            type: array
+                            items:
+                              type: object
+                              required:
+                                - zone
+                                - labels
+                                - pods
+                              properties:
+                                zone:
+                                  type: string
+                                  description: The zone.
+                                labels:
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                  description: The pod labels that the budget reads.
+                                replicaSet:
+                                  type: string
+                                  description: The ReplicaSet, where the owner has them.
+                                pods:
+                                  type: string
+                                  description: Their names, separated by spaces.
+                            description: The pods that have been Ready and have not left.
+                          vacancies:
+                            type: array
+                            items:
+                              type: object
+                              required:
+                                - zone
+                                - labels
+                                - pod
+                                - uid
+                              properties:
+                                zone:
+                                  type: string
+                                  description: The zone.
+                                labels:
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                  description: The pod labels that the budget reads.
+                                replicaSet:
+                                  type: string
+                                  description: The ReplicaSet, where the owner has them.
+                                pod:
+                                  type: string
+                                  description: The name of the pod that left.
+                                uid:
+                                  type: string
+                                  description: Its UID.
+                                since:
+                                  type: string
+                                  description: When it left, if that is known.
+                                replacement:
+                                  type: string
+                                  description: The name of the pod that is starting in its place.
+                                tiedTo:
+                                  type: string
+                                  description: The UID of another pod that left. A Ready pod has replaced one of the two.
+                            description: The losses that are not made good yet.
+                          others:
+                            type: string
+                            description: The pods that hold no place, such as those of a scale-up, separated by spaces.
+                          isIncomplete:
+                            type: boolean
+                            description: More pods are wanted than this accounts for.
+                      description: One entry for each owner.
+                  description: Which pods have served, and where. Without it, every pod that is not Ready counts as a loss.
+              description: A report, and the roster that a new process starts from.

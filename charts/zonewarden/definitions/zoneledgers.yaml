@@ -80,6 +80,12 @@ spec:
                       hadBeenReady:
                         type: boolean
                         description: Whether the pod had ever been Ready.
+                      wasUnavailable:
+                        type: boolean
+                        description: The pod was unavailable already, so the eviction caused no loss.
+                      heldScaleDown:
+                        type: boolean
+                        description: The pod was surplus, but its StatefulSet was holding the scale-down.
                       node:
                         type: string
                         description: The pod's node, if it had one.

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isAtLeast, newest } from '../../kube/identity.js';
+import { STALE_AFTER_MS } from '../../kube/informer-set.js';
 import { forEachSettled } from '../../runtime/concurrency.js';
 import { entryOf } from '../../runtime/maps.js';
 import { Stopwatches } from '../../runtime/stopwatches.js';
@@ -9,6 +9,7 @@ import { isLeaving } from '../../topology/pod.js';
 import type { Entry } from '../count/count.js';
 import { dueRecoveries } from '../count/settling.js';
 import { pruned, type Snapshot } from '../count/snapshot.js';
+import type { Vacancy } from '../count/vacancy.js';
 import type { Recovery, Reservation } from '../ledger.js';
 import type { BudgetState } from '../state/state.js';
 import type { Turns } from '../state/turns.js';
@@ -86,7 +87,7 @@ export class LedgerController {
   private async isVoid(
     namespace: string,
     { phase, fleet }: Entry,
-    { approval, name, uid, podVersion, budgetVersion }: Reservation,
+    { approval, name, uid }: Reservation,
     owners: Map<string, Promise<OwnerReading>>,
   ): Promise<boolean> {
     const { api, ledgers } = this.state;
@@ -95,9 +96,8 @@ export class LedgerController {
       case 'inFlight':
       case 'unseen': {
         if (age < this.reservationMs()) return false;
-        // Versions newer than the ledger that holds them come from another cluster, as in a restored backup.
-        const isForeign = !isAtLeast(ledgers.of(namespace).resourceVersion, newest([podVersion, budgetVersion]));
-        if (phase === 'unseen' && isForeign) return true;
+        // A fresh view has all that is this old, so the versions come from another history, as in a restored backup.
+        if (phase === 'unseen' && age > STALE_AFTER_MS) return true;
         // The eviction never happened: another webhook refused it, or its caller went away.
         const pod = (await api.readPod(namespace, name))?.pod;
         return pod?.uid === uid && !isLeaving(pod);
@@ -119,10 +119,14 @@ export class LedgerController {
 
   private forgetDepartures({ ledger: { namespace }, entries, unselected }: Snapshot): void {
     const { topology } = this.state;
-    const isOld = (uid: string): boolean => this.stopwatches.read(`departure:${uid}`) >= FORGET_DEPARTURE_MS;
+    const isOld = (uid: string, patienceMs = FORGET_DEPARTURE_MS): boolean =>
+      this.stopwatches.read(`departure:${uid}`) >= patienceMs;
+    // One whose pod lingers holds its zone, so it is given up as soon as a reservation would be.
+    const isGivenUp = ({ uid, name }: Vacancy): boolean =>
+      isOld(uid, topology.pods.get(namespace, name) && this.reservationMs());
     const spent = [
       ...entries
-        .filter(({ phase, vacancy }) => phase === 'settled' || (phase === 'doubtful' && isOld(vacancy.uid)))
+        .filter(({ phase, vacancy }) => phase === 'settled' || (phase === 'doubtful' && isGivenUp(vacancy)))
         .map(({ vacancy }) => vacancy),
       ...unselected.filter(({ uid }) => isOld(uid)),
     ];

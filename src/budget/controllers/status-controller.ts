@@ -7,6 +7,7 @@ import type { WebhookEntry } from '../../kube/webhook-configuration.js';
 import { forEachSettled } from '../../runtime/concurrency.js';
 import type { Snapshot } from '../count/snapshot.js';
 import { conditionsOf } from '../report/conditions.js';
+import { nextRoster } from '../report/roster.js';
 import { statusOf } from '../report/status.js';
 import type { BudgetState } from '../state/state.js';
 
@@ -33,9 +34,11 @@ export class StatusController {
     const snapshot = this.state.snapshot(namespace);
     const webhooks = this.webhooks();
     if (this.reported.get(snapshot) === webhooks) return;
-    await forEachSettled(snapshot.censuses, 1, async (census) => {
+    await forEachSettled(snapshot.scopes, 1, async (scope) => {
+      const { census } = scope;
       const conditions = conditionsOf(census, this.state.topology, webhooks);
-      const status = statusOf(census, snapshot.ledger.spec.turns, conditions, new Date(this.state.clock.wallTime()));
+      const report = statusOf(census, snapshot.ledger.spec.turns, conditions, new Date(this.state.clock.wallTime()));
+      const status = { ...report, roster: nextRoster(scope, snapshot) };
       if (isDeepStrictEqual(status, census.budget.status)) return;
       await writeStatus(this.client, ZONE_BUDGETS, census.budget, status);
     });

@@ -6,7 +6,7 @@ import { outageOf, type Outage } from '../../topology/availability.js';
 import type { UncountedFleet, UnknownFleet } from '../../topology/fleet.js';
 import type { Pod } from '../../topology/pod.js';
 import type { Topology } from '../../topology/topology.js';
-import { unknownZone, zoneOf, type Placed, type Zone } from '../../topology/zone.js';
+import { isUnknown, unknownZone, UNLABELLED, zoneOf, type Placed, type Zone } from '../../topology/zone.js';
 import type { Budget } from '../schema.js';
 
 // An owner may want two billion pods. So many missing ones, each a zone of its own, block evictions well enough.
@@ -20,12 +20,16 @@ export interface Loss {
   cause: LossCause;
   /** On the cluster's clock. */
   since?: number;
+  /** An eviction that we approved took an available pod. No tolerance covers that. */
+  isByEviction?: boolean;
 }
 
 /** What a `maxUnavailable` comes to in a zone of this many pods, for budgets and rollouts alike. */
-export function zoneLimit(maxUnavailable: number | string, pods: number): number {
+export function zoneLimit(maxUnavailable: number | string, pods: number, zone?: Zone): number {
   // The pod being judged is in the zone, even if the view has not seen it yet.
-  return resolveShare(maxUnavailable, Math.max(1, pods), 'up');
+  const limit = resolveShare(maxUnavailable, Math.max(1, pods), 'up');
+  // These may be in any zones. With a mistyped topologyKey, they are all the pods there are.
+  return zone === UNLABELLED ? Math.min(1, limit) : limit;
 }
 
 interface ZoneCount {
@@ -50,8 +54,13 @@ export class Census {
   readonly uncountedFleets: UncountedFleet[] = [];
   /** Zones that the ledger holds until their `settleSeconds` have passed, each with the time of its recovery. */
   readonly settling = new Map<Zone, number | undefined>();
+  /** Whether any pod is selected, counted or not. */
+  selectsPods = false;
+  /** With `expectedPods`: how many there are in fact. */
+  podsFound?: number;
   private readonly counts = new Map<Zone, ZoneCount>();
-  private readonly disrupted = new Set<Zone>();
+  private disrupted?: Set<Zone>;
+  private hasUnnamed = false;
   private readonly partitions = new Map<string, Census>();
   /** Losses of pods whose labels are not known, which count in every partition. */
   private readonly sharedLosses: [Zone, Loss][] = [];
@@ -62,6 +71,7 @@ export class Census {
     readonly partition?: string,
     whole?: Census,
   ) {
+    this.hasUnnamed = whole?.hasUnnamed ?? false;
     this.unknownFleets = whole?.unknownFleets ?? [];
     for (const [zone, loss] of whole?.sharedLosses ?? []) this.charge(zone, loss);
   }
@@ -87,7 +97,7 @@ export class Census {
     copy.unknownFleets.push(...this.unknownFleets);
     copy.uncountedFleets.push(...this.uncountedFleets);
     copy.sharedLosses.push(...this.sharedLosses);
-    for (const zone of this.disrupted) copy.disrupted.add(zone);
+    copy.hasUnnamed = this.hasUnnamed;
     for (const [zone, recoveredAt] of this.settling) copy.settling.set(zone, recoveredAt);
     for (const [zone, { expected, losses }] of this.counts)
       copy.counts.set(zone, { expected, losses: new Map(losses) });
@@ -137,8 +147,18 @@ export class Census {
     this.charge(zone, loss, labels);
   }
 
+  /** Counts an owner's missing pods of which nothing is known. */
+  countMissing(ownerName: string, count: number, labels?: Labels): void {
+    for (let index = 1; index <= Math.min(count, MOST_MISSING_NAMED); index++) {
+      const pod = `pod ${index} of ${ownerName}`;
+      this.countAbsent(unknownZone(pod), { pod, cause: 'Missing' }, labels);
+    }
+    if (count > MOST_MISSING_NAMED) this.countUnnamed(ownerName, count - MOST_MISSING_NAMED);
+  }
+
   /** Stands for an owner's missing pods beyond those that are named. */
   countUnnamed(ownerName: string, count: number): void {
+    for (const census of [this, ...this.partitions.values()]) census.hasUnnamed = true;
     const pod = `${count} more of ${ownerName}`;
     this.countAbsent(unknownZone(pod), { pod, cause: 'Missing' });
   }
@@ -156,7 +176,9 @@ export class Census {
   }
 
   disruptedZones(): ReadonlySet<Zone> {
-    return this.disrupted;
+    if (this.disrupted) return this.disrupted;
+    const zones = [...this.counts.keys()].filter((zone) => this.lossesIn(zone).size > 0);
+    return (this.disrupted = new Set(this.budget.spec.toleratedUnavailable ? this.beyondTolerance(zones) : zones));
   }
 
   expectedIn(zone: Zone): number {
@@ -176,7 +198,20 @@ export class Census {
   }
 
   limitOf(zone: Zone): number {
-    return zoneLimit(this.budget.spec.maxUnavailable, this.expectedIn(zone));
+    return zoneLimit(this.budget.spec.maxUnavailable, this.expectedIn(zone), zone);
+  }
+
+  /** A loss of unknown zone may be in any, so such losses are tolerated only if every zone could take them all. */
+  private beyondTolerance(zones: readonly Zone[]): Zone[] {
+    const { toleratedUnavailable = 0 } = this.budget.spec;
+    const slackIn = (zone: Zone): number =>
+      resolveShare(toleratedUnavailable, this.expectedIn(zone), 'down') - this.lossesIn(zone).size;
+    const known = [...this.counts.keys()].filter((zone) => !isUnknown(zone));
+    const isHit = (zone: Zone): boolean => [...this.lossesIn(zone).values()].some(({ isByEviction }) => isByEviction);
+    const unknown = this.hasUnnamed ? Infinity : zones.filter(isUnknown).length;
+    const fitsAnywhere =
+      known.length > 0 && known.every((zone) => isHit(zone) || slackIn(zone) < 0 || slackIn(zone) >= unknown);
+    return zones.filter((zone) => isHit(zone) || (isUnknown(zone) ? !fitsAnywhere : slackIn(zone) < 0));
   }
 
   private kept(part: Census): Census {
@@ -190,11 +225,13 @@ export class Census {
 
   private addLoss(zone: Zone, loss: Loss): void {
     const { losses } = this.countOf(zone);
-    if (!losses.has(loss.pod)) losses.set(loss.pod, loss);
-    this.disrupted.add(zone);
+    const known = losses.get(loss.pod);
+    if (!known) losses.set(loss.pod, loss);
+    else if (loss.isByEviction) losses.set(loss.pod, { ...known, isByEviction: true });
   }
 
   private countOf(zone: Zone): ZoneCount {
+    this.disrupted = undefined;
     return entryOf(this.counts, zone, () => ({ expected: new Map(), losses: new Map() }));
   }
 }

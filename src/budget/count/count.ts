@@ -1,13 +1,12 @@
 // Fills a budget's census from the owners in its scope.
 import { groupBy } from '../../runtime/maps.js';
-import type { Fleet, NamedFleet } from '../../topology/fleet.js';
-import { isLeaving, type Pod } from '../../topology/pod.js';
-import { labelsOfMember, ordinalOf, wantsPod } from '../../topology/workload.js';
+import { isWantedBy, type Fleet, type NamedFleet } from '../../topology/fleet.js';
+import { isFinished, isLeaving, type Pod } from '../../topology/pod.js';
+import { labelsOfMember } from '../../topology/workload.js';
 import { MOST_MISSING_NAMED, type Census } from './census.js';
-import type { InterchangeablePods } from './interchangeable-pods.js';
 import type { Scope } from './scope.js';
 import { wasSurplus, type Evidence, type VacancyPhase } from './vacancy-phase.js';
-import type { Vacancy } from './vacancy.js';
+import { lossOf, type Vacancy } from './vacancy.js';
 
 export interface Entry {
   vacancy: Vacancy;
@@ -15,7 +14,7 @@ export interface Entry {
   phase: VacancyPhase;
 }
 
-function isAwaited({ phase }: Entry): boolean {
+export function isAwaited({ phase }: Entry): boolean {
   return phase === 'open' || phase === 'doubtful';
 }
 
@@ -31,21 +30,22 @@ function lastPlacesByName(vacancies: readonly Vacancy[]): Map<string, Vacancy> {
 function countReserved(census: Census, awaited: readonly Vacancy[]): void {
   for (const vacancy of awaited) {
     if (!vacancy.reservation || vacancy.node === undefined || !census.selects(vacancy)) continue;
-    census.countAbsent(
-      census.zoneOf(vacancy),
-      { pod: vacancy.name, cause: 'Replacing', since: vacancy.leftAt },
-      vacancy.labels,
-    );
+    census.countAbsent(census.zoneOf(vacancy), lossOf(vacancy), vacancy.labels);
   }
+}
+
+function* wantedNames({ members, owner, firstOrdinal, wanted }: NamedFleet): Generator<string> {
+  if (members) yield* members.keys();
+  else for (let index = 0; index < wanted; index++) yield `${owner.name}-${firstOrdinal + index}`;
 }
 
 function countNamed(census: Census, fleet: NamedFleet, awaited: readonly Vacancy[], evidence: Evidence): void {
   const predecessors = lastPlacesByName(awaited);
-  const end = fleet.firstOrdinal + fleet.wanted;
+  const named = new Set<string>();
   let unplaced = 0;
-  let ordinal = fleet.firstOrdinal;
-  for (; ordinal < end && unplaced < MOST_MISSING_NAMED; ordinal++) {
-    const name = `${fleet.owner.name}-${ordinal}`;
+  for (const name of wantedNames(fleet)) {
+    if (unplaced >= MOST_MISSING_NAMED) break;
+    named.add(name);
     const pod = evidence.podNamed(name);
     const predecessor = predecessors.get(name);
     if (pod) {
@@ -53,79 +53,100 @@ function countNamed(census: Census, fleet: NamedFleet, awaited: readonly Vacancy
       continue;
     }
     if (!predecessor) unplaced++;
-    const labels = predecessor?.labels ?? labelsOfMember(fleet, name);
+    const labels = predecessor?.labels ?? fleet.members?.get(name) ?? labelsOfMember(fleet, name);
     const loss = { pod: name, cause: 'Missing', since: predecessor?.leftAt } as const;
     if (census.selects({ labels })) census.countAbsent(census.zoneOf({ name }, predecessor), loss, labels);
   }
-  if (ordinal < end) {
-    const beyond = fleet.pods.filter(({ name }) => ordinalOf(name) >= ordinal && ordinalOf(name) < end);
-    for (const pod of beyond) if (census.selects(pod)) census.countPod(pod, predecessors.get(pod.name));
-    if (end - ordinal > beyond.length) census.countUnnamed(fleet.owner.name, end - ordinal - beyond.length);
+  // A list of members is polled, so it may lack the newest.
+  const isCounted = (pod: Pod): boolean =>
+    isWantedBy(fleet, pod.name) || (fleet.members !== undefined && !isLeaving(pod));
+  const beyond = fleet.pods.filter((pod) => !named.has(pod.name) && isCounted(pod));
+  for (const pod of beyond) if (census.selects(pod)) census.countPod(pod, predecessors.get(pod.name));
+  const unnamed = fleet.wanted - named.size - beyond.length;
+  if (unnamed > 0) census.countUnnamed(fleet.owner.name, unnamed);
+  countReserved(census, awaited);
+}
+
+/** A pod that has finished counts only while its vacancy is awaited, since it may linger long after it mattered. */
+function countAsTheyStand({ census, expected }: Scope, pods: readonly Pod[], awaited: readonly Vacancy[]): void {
+  const predecessors = lastPlacesByName(awaited);
+  for (const place of expected?.pods.places.empty ?? []) {
+    predecessors.set(expected?.pods.replacementIn(place)?.name ?? place.vacancy.name, place.vacancy);
+  }
+  const names = new Set(awaited.map(({ name }) => name));
+  for (const pod of pods) {
+    if (census.selects(pod) && (!isFinished(pod) || names.has(pod.name)))
+      census.countPod(pod, predecessors.get(pod.name));
   }
   countReserved(census, awaited);
 }
 
-function countAsTheyStand(census: Census, pods: readonly Pod[], awaited: readonly Vacancy[]): void {
-  const predecessors = lastPlacesByName(awaited);
-  for (const pod of pods) if (census.selects(pod)) census.countPod(pod, predecessors.get(pod.name));
-  countReserved(census, awaited);
-}
-
-// Such pods linger, unready, long after their work is over.
-function hasRunItsCourse({ phase, owner }: Pod): boolean {
-  return phase === 'Succeeded' || (phase === 'Failed' && owner?.kind === 'Job');
-}
-
-function countFleet(census: Census, fleet: Fleet, awaited: readonly Vacancy[], evidence: Evidence): void {
+function countFleet(scope: Scope, fleet: Fleet, awaited: readonly Vacancy[], evidence: Evidence): void {
+  const { census, expected } = scope;
+  const isServing = (pod: Pod): boolean => !isLeaving(pod) && census.selects(pod);
   switch (fleet.kind) {
     case 'named':
       return countNamed(census, fleet, awaited, evidence);
     case 'interchangeable':
-      return evidence.podsOf(fleet).count(census, awaited);
+      return scope.interchangeable.get(fleet)?.count(census, fleet.owner.name);
     case 'uncounted': {
-      const pods = fleet.pods.filter((pod) => !hasRunItsCourse(pod));
-      if (pods.some((pod) => census.selects(pod))) census.uncountedFleets.push(fleet);
-      return countAsTheyStand(census, pods, awaited);
+      const { owner, pods, isUnserved } = fleet;
+      if (!expected && pods.some(isServing)) {
+        if (owner && isUnserved) census.unknownFleets.push({ kind: 'unknown', owner, pods, cause: 'unserved' });
+        else census.uncountedFleets.push(fleet);
+      }
+      return countAsTheyStand(scope, pods, awaited);
     }
     case 'unknown': {
       // The pods of a deleted owner leave as in a scale-down.
       const pods = fleet.cause === 'absent' ? fleet.pods.filter((pod) => !isLeaving(pod)) : fleet.pods;
-      if (fleet.cause !== 'absent' || pods.some((pod) => census.selects(pod))) census.unknownFleets.push(fleet);
-      return countAsTheyStand(census, pods, awaited);
+      if (fleet.cause !== 'absent' || pods.some(isServing)) census.unknownFleets.push(fleet);
+      return countAsTheyStand(scope, pods, awaited);
     }
   }
 }
 
+/** Adds the pods that `expectedPods` says are missing. */
+function countExpected(census: Census, { pods, counted }: NonNullable<Scope['expected']>): void {
+  const { served, starting, missing } = pods.muster;
+  const unreplaced = pods.places.empty.filter(({ replacement, tiedTo }) => !replacement && !tiedTo);
+  pods.countEmptyPlaces(census);
+  census.countMissing('expectedPods', missing - unreplaced.length);
+  census.podsFound =
+    counted +
+    served.length +
+    starting.length +
+    Math.min(missing, unreplaced.filter(({ vacancy }) => vacancy.reservation).length);
+}
+
 /** An approval counts in full until the view shows what became of it. */
 function chargeApproval(census: Census, { vacancy, fleet, phase }: Entry, evidence: Evidence): void {
+  const { reservation } = vacancy;
   const namesake = evidence.podNamed(vacancy.name);
   const pod = namesake?.uid === vacancy.uid ? namesake : undefined;
-  if (!census.selects(vacancy) && !(pod && census.selects(pod))) return;
+  if (!reservation || (!census.selects(vacancy) && !(pod && census.selects(pod)))) return;
   // An unscheduled pod is already charged as the replacement that it is.
   if (pod && pod.node === undefined && vacancy.node === undefined) return;
-  const isSurplus = fleet.kind === 'named' && !wantsPod(fleet, vacancy.name) && phase === 'inFlight';
-  if (isSurplus && vacancy.reservation && wasSurplus(vacancy.reservation)) return;
+  if (fleet.kind === 'named' && !isWantedBy(fleet, vacancy.name) && phase === 'inFlight' && wasSurplus(reservation))
+    return;
+  const loss = { ...lossOf(vacancy), cause: 'Approved' as const };
+  // It may have recovered since.
+  if (pod && evidence.isAvailable(pod)) loss.isByEviction = true;
   // The two differ if the node has been relabelled since the approval.
   for (const zone of new Set([census.zoneOf(vacancy, pod), census.knownZoneOf(pod)])) {
-    if (zone) census.charge(zone, { pod: vacancy.name, cause: 'Approved', since: vacancy.leftAt }, vacancy.labels);
+    if (zone) census.charge(zone, loss, vacancy.labels);
   }
 }
 
-export function count(census: Census, { fleets, group }: Scope, entries: readonly Entry[], evidence: Evidence): void {
-  const awaited = groupBy(entries.filter(isAwaited), ({ fleet }) =>
-    group && fleet.kind === 'uncounted' ? group : fleet,
-  );
-  const vacanciesOf = (key: Fleet | InterchangeablePods): Vacancy[] =>
-    awaited.get(key)?.map(({ vacancy }) => vacancy) ?? [];
-
-  for (const fleet of fleets) {
-    if (!group || fleet.kind !== 'uncounted') countFleet(census, fleet, vacanciesOf(fleet), evidence);
-  }
-  group?.count(
-    census,
-    vacanciesOf(group).filter((vacancy) => census.selects(vacancy) && !group.hasFilled(vacancy)),
-  );
-  for (const entry of entries) {
+export function count(scope: Scope, entries: readonly Entry[], evidence: Evidence): void {
+  const { census, fleets, expected } = scope;
+  const awaited = groupBy(entries.filter(isAwaited), ({ fleet }) => fleet);
+  for (const fleet of fleets)
+    countFleet(scope, fleet, awaited.get(fleet)?.map(({ vacancy }) => vacancy) ?? [], evidence);
+  if (expected) countExpected(census, expected);
+  for (const entry of entries)
     if (!isAwaited(entry) && entry.phase !== 'settled') chargeApproval(census, entry, evidence);
-  }
+  census.selectsPods =
+    [...fleets].some(({ pods }) => pods.some((pod) => !isFinished(pod) && census.selects(pod))) ||
+    entries.some((entry) => isAwaited(entry) && census.selects(entry.vacancy));
 }

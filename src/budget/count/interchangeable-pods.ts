@@ -1,92 +1,104 @@
-import { groupBy } from '../../runtime/maps.js';
-import { isLeaving, type Pod } from '../../topology/pod.js';
-import type { Workload } from '../../topology/workload.js';
-import { unknownZone } from '../../topology/zone.js';
-import { MOST_MISSING_NAMED, type Census } from './census.js';
-import type { Vacancy } from './vacancy.js';
+import type { Pod } from '../../topology/pod.js';
+import type { Census } from './census.js';
+import { firstPlaces, type Recollection } from './first-places.js';
+import type { EmptyPlace, Muster, Places } from './places.js';
+import { assignReplacements, fillPlaces, untie } from './replacements.js';
+import { dropSurplus, placeRolled } from './surplus-places.js';
+import { lossOf, type Vacancy } from './vacancy.js';
 
-/** Interchangeable pods: a Deployment's, or those that a budget's `expectedPods` stands for. */
+const MOST_FILLED_REMEMBERED = 256;
+
+export interface History {
+  /** As of the last snapshot, or else as stored. With neither, every gap counts as a loss. */
+  places?: Places;
+  recollection?: Recollection;
+  /** The owner's pods that had served and have left, oldest first. */
+  vacated: EmptyPlace[];
+  order: number;
+}
+
+/** The last snapshot's places, with the pods that have left since. */
+function carriedOver(before: Places, vacated: readonly EmptyPlace[]): Places {
+  const current = new Map(vacated.map((place) => [place.vacancy.uid, place]));
+  const empty = before.empty.map((place) => {
+    const { uid, order } = place.vacancy;
+    const vacancy = current.get(uid)?.vacancy ?? { ...place.vacancy, reservation: undefined };
+    current.delete(uid);
+    return { ...place, vacancy: { ...vacancy, order } };
+  });
+  const filled = new Set(before.filled);
+  const news = [...current.values()].filter(
+    ({ vacancy: { uid, order = Infinity } }) => order > before.order && !filled.has(uid),
+  );
+  return { ...before, empty: [...empty, ...news], unexplained: structuredClone(before.unexplained) };
+}
+
+/**
+ * Pods of which only the number matters: a Deployment's, those of an owner with a scale, or those that `expectedPods`
+ * stands for. A pod that has served holds a place in its zone. When it leaves, that place is a loss until a
+ * replacement has been Ready or the owner no longer wants it.
+ */
 export class InterchangeablePods {
-  /** Pods that have been Ready. Each holds a place in its own zone. */
-  private readonly established: Pod[] = [];
-  /** Pods that have never been Ready, oldest first. Each is a replacement, an addition or a surge pod. */
-  private readonly starting: Pod[] = [];
-  private readonly establishedByController: Map<string | undefined, Pod[]>;
-  /** How many pods above the wanted count a rollout asks for. */
-  private readonly surge: number;
+  /** For the next snapshot. */
+  readonly places: Places;
+  private readonly emptyByUid: Map<string, EmptyPlace>;
+  private readonly pods: Map<string, Pod>;
 
   constructor(
-    private readonly ownerName: string,
-    pods: readonly Pod[],
-    readonly wanted: number,
-    private readonly replicaSets: readonly Workload[] = [],
+    readonly muster: Muster,
+    { places: before, recollection, vacated, order }: History,
   ) {
-    for (const pod of pods) if (!isLeaving(pod)) (pod.hasBeenReady ? this.established : this.starting).push(pod);
-    this.starting.sort((left, right) => left.createdAt - right.createdAt);
-    this.establishedByController = groupBy(this.established, (pod) => pod.owner?.uid);
-    this.surge = Math.max(0, replicaSets.reduce((sum, set) => sum + set.wanted, 0) - wanted);
+    const places = before ? carriedOver(before, vacated) : firstPlaces(vacated, muster, order, recollection);
+    const isQuiet = places.empty.length + places.unexplained.pods.length + places.unexplained.missing === 0;
+    // A replacement may have come and gone between two snapshots.
+    const gone = before ? vacated.flatMap(({ vacancy }) => vacancy.last ?? []) : [];
+    const live = isQuiet ? [] : [...muster.served, ...muster.starting];
+    this.pods = new Map([...gone, ...live].map((pod) => [pod.uid, pod]));
+    const wereEmpty = [...places.empty, ...vacated].map(({ vacancy }) => vacancy.uid);
+
+    // Some owners use a name again.
+    const back = new Set(live.filter(({ hasBeenReady }) => hasBeenReady).map(({ name }) => name));
+    places.empty = places.empty.filter(({ vacancy }) => !back.has(vacancy.name));
+    const { unexplained } = places;
+    unexplained.missing += unexplained.pods.filter((uid) => !this.pods.has(uid)).length;
+    assignReplacements(places, this.pods, muster);
+    fillPlaces(places, this.pods, muster);
+    untie(places);
+    const gaps = dropSurplus(places, muster);
+    untie(places);
+    placeRolled(places, muster);
+    unexplained.pods = gaps > 0 ? unexplained.pods.filter((uid) => this.pods.get(uid)?.hasBeenReady === false) : [];
+    unexplained.missing = Math.max(0, Math.min(unexplained.missing, gaps - unexplained.pods.length));
+
+    this.emptyByUid = new Map(places.empty.map((place) => [place.vacancy.uid, place]));
+    const filled = [...new Set([...places.filled, ...wereEmpty])].filter((uid) => !this.emptyByUid.has(uid));
+    this.places = { ...places, order, filled: filled.slice(-Math.max(MOST_FILLED_REMEMBERED, vacated.length)) };
   }
 
-  /** Whether the loss is made good. A pod that was already starting when this one left is another loss, not this one. */
-  hasFilled(vacancy: Vacancy, wanted = this.wanted): boolean {
-    const older = this.startedBefore(vacancy.leftAt);
-    if (this.established.length + Math.max(0, older.length - this.surge) < wanted) return false;
-    // A Ready surge pod of another ReplicaSet is a spare, and no replacement.
-    const set = vacancy.hadBeenReady ? this.replicaSets.find(({ uid }) => uid === vacancy.controllerUid) : undefined;
-    if (!set) return true;
-    const established = this.establishedByController.get(set.uid)?.length ?? 0;
-    return established + older.filter((pod) => pod.owner?.uid === set.uid).length >= set.wanted;
+  placeOf({ uid }: Vacancy): EmptyPlace | undefined {
+    return this.emptyByUid.get(uid);
   }
 
-  /** Counts the pods, and charges each empty place to a zone. `open` are the vacancies not yet filled, oldest first. */
-  count(census: Census, open: readonly Vacancy[]): void {
-    for (const pod of this.established) if (census.selects(pod)) census.countPod(pod);
-    const vacated = open.filter((vacancy) => vacancy.hadBeenReady);
-    this.chargeVacated(census, vacated);
-    const falseStarts = open.filter((vacancy) => !vacancy.hadBeenReady);
-    this.chargeUnexplained(census, vacated, falseStarts);
+  replacementIn({ replacement = '' }: EmptyPlace): Pod | undefined {
+    return this.pods.get(replacement);
   }
 
-  // Nothing tells which replacement is whose. So each zone is charged its vacancies, up to the number of empty places.
-  private chargeVacated(census: Census, vacated: readonly Vacancy[]): void {
-    const wanted = Math.max(this.wanted, ...vacated.map(({ reservation }) => reservation?.owner?.wanted ?? 0));
-    const emptyPlaces = Math.max(1, wanted + this.surge - this.established.length);
-    const selected = vacated.filter((vacancy) => census.selects(vacancy));
-    const placeOf = (vacancy: Vacancy): string => `${census.zoneOf(vacancy)} ${census.partOf(vacancy).partition}`;
-    for (const vacancies of groupBy(selected, placeOf).values()) {
-      for (const vacancy of vacancies.slice(-emptyPlaces)) {
-        const { name, leftAt, labels } = vacancy;
-        census.countAbsent(census.zoneOf(vacancy), { pod: name, cause: 'Replacing', since: leftAt }, labels);
-      }
+  countEmptyPlaces(census: Census): void {
+    for (const { vacancy, zone } of this.places.empty) {
+      if (census.selects(vacancy)) census.countAbsent(zone, lossOf(vacancy), vacancy.labels);
     }
   }
 
-  // Empty places that no known departure accounts for: a scale-up, or a loss from before this process started.
-  private chargeUnexplained(census: Census, vacated: readonly Vacancy[], falseStarts: Vacancy[]): void {
-    const emptyPlaces = this.wanted - this.established.length;
-    const firstLeftAt = Math.min(...vacated.map(({ leftAt }) => leftAt));
-    // A vacancy stays open until all of its time are filled, so some of them may no longer be empty.
-    const refilled = this.established.filter(({ createdAt }) => createdAt >= firstLeftAt).length;
-    const explained = Math.max(Math.min(1, vacated.length), vacated.length - refilled);
-    const older = this.startedBefore(firstLeftAt);
-    const stuck = Math.min(emptyPlaces, older.length - this.surge);
-    const unexplained = Math.max(emptyPlaces - explained, stuck);
-    if (unexplained <= 0) return;
-
-    // Nothing tells which pod is a replacement, which an addition and which the surge pod, so each that may be counts.
-    for (const pod of unexplained > stuck ? this.starting : older) {
-      if (census.selects(pod)) census.countPod(pod, pod.node === undefined ? falseStarts.pop() : undefined);
-    }
-    const missing = Math.min(unexplained, emptyPlaces - this.starting.length);
-    const labels = this.replicaSets.find((set) => set.wanted > 0)?.templateLabels;
-    for (let index = 1; index <= Math.min(missing, MOST_MISSING_NAMED); index++) {
-      const pod = `pod ${index} of ${this.ownerName}`;
-      census.countAbsent(census.knownZoneOf(falseStarts.pop()) ?? unknownZone(pod), { pod, cause: 'Missing' }, labels);
-    }
-    if (missing > MOST_MISSING_NAMED) census.countUnnamed(this.ownerName, missing - MOST_MISSING_NAMED);
-  }
-
-  private startedBefore(time: number): Pod[] {
-    return this.starting.filter((pod) => pod.createdAt < time);
+  count(census: Census, ownerName: string): void {
+    const { served, fleet } = this.muster;
+    const { unexplained } = this.places;
+    const suspects = unexplained.pods.flatMap((uid) => this.pods.get(uid) ?? []);
+    for (const pod of [...served, ...suspects]) if (census.selects(pod)) census.countPod(pod);
+    this.countEmptyPlaces(census);
+    census.countMissing(
+      ownerName,
+      unexplained.missing,
+      fleet.replicaSets.find((set) => set.wanted > 0)?.templateLabels,
+    );
   }
 }

@@ -1,38 +1,115 @@
-import { REPLICA_SETS, STATEFUL_SETS } from '../../kube/resources.js';
-import { matches } from '../../kube/selector.js';
+// One budget's owners at one moment, worked out from the view and from what the last snapshot remembered.
+import { isAtLeast } from '../../kube/identity.js';
+import { groupBy } from '../../runtime/maps.js';
 import type { Fleet, Fleets } from '../../topology/fleet.js';
+import { isLeaving } from '../../topology/pod.js';
 import type { Topology } from '../../topology/topology.js';
-import type { Budget } from '../schema.js';
+import { basisOf } from '../roster.js';
+import { rosterOf, type Budget } from '../schema.js';
+import { Census } from './census.js';
 import { InterchangeablePods } from './interchangeable-pods.js';
+import { fleetsOf, splitByCount } from './owners.js';
+import { musterOf, type EmptyPlace, type Muster, type Places } from './places.js';
+import { isByEviction, type Vacancy } from './vacancy.js';
 
-/** The owners that a budget is about. */
-export interface Scope {
-  budget: Budget;
-  fleets: Set<Fleet>;
-  /** With `expectedPods`: the selected pods whose owners give no count, taken together. */
-  group: InterchangeablePods | undefined;
+/** What a budget's next snapshot needs of this one. */
+export interface Memory {
+  basis: string;
+  /** The topology's `order` at this snapshot. */
+  order: number;
+  /** By the owner's UID. The pods that `expectedPods` stands for have none. */
+  places: ReadonlyMap<string | undefined, Places>;
+  owners: ReadonlySet<string | undefined>;
 }
 
-/** `formerFleets` are those of the selected pods that have left, since an owner may have no pod at all just now. */
-export function scopeOf(budget: Budget, topology: Topology, all: Fleets, formerFleets: readonly Fleet[]): Scope {
-  const { selector, expectedPods } = budget.spec;
-  const fleets = new Set(formerFleets);
-  for (const group of topology.podGroups(budget.namespace)) {
-    if (group.hasPodMatching(selector)) fleets.add(all.of(group.owner));
-  }
-  for (const [{ apiVersion, kind }, workloads] of [
-    [STATEFUL_SETS, topology.statefulSets],
-    [REPLICA_SETS, topology.replicaSets],
-  ] as const) {
-    for (const { name, uid, wanted, templateLabels } of workloads.in(budget.namespace).values()) {
-      if (wanted > 0 && matches(selector, templateLabels)) fleets.add(all.of({ apiVersion, kind, name, uid }));
-    }
-  }
-  if (expectedPods === undefined) return { budget, fleets, group: undefined };
+export interface Scope {
+  census: Census;
+  fleets: Set<Fleet>;
+  interchangeable: Map<Fleet, InterchangeablePods>;
+  /** With `expectedPods`: the selected pods whose owners give no count, taken together. */
+  expected?: { pods: InterchangeablePods; counted: number };
+  memory: Memory;
+}
 
-  const counted = [...fleets].reduce((sum, fleet) => sum + ('wanted' in fleet ? fleet.wanted : 0), 0);
-  const pods = [...fleets]
-    .flatMap((fleet) => (fleet.kind === 'uncounted' ? fleet.pods : []))
-    .filter((pod) => matches(selector, pod.labels));
-  return { budget, fleets, group: new InterchangeablePods('expectedPods', pods, Math.max(0, expectedPods - counted)) };
+export interface FleetVacancy {
+  vacancy: Vacancy;
+  fleet: Fleet;
+}
+
+const NO_HISTORY = { empty: [], unexplained: { pods: [], missing: 0 }, filled: [], beforeRollout: new Map() };
+
+export function scopeOf(
+  budget: Budget,
+  topology: Topology,
+  all: Fleets,
+  vacancies: readonly FleetVacancy[],
+  remembered: Memory | undefined,
+): Scope {
+  const { namespace, spec } = budget;
+  const { order } = topology;
+  const census = new Census(budget, topology);
+  const basis = basisOf(spec);
+  const before = remembered?.basis === basis ? remembered : undefined;
+  const roster = rosterOf(budget);
+  const stored = new Map(roster?.fleets.map((fleet) => [fleet.owner?.uid, fleet]));
+  const former = vacancies.filter(({ vacancy }) => census.selects(vacancy)).map(({ fleet }) => fleet);
+  const fleets = fleetsOf(budget, topology, all, former);
+
+  const remains = ({ name, uid }: Vacancy): boolean => topology.pods.get(namespace, name)?.uid === uid;
+  const hasLeft = ({ vacancy }: FleetVacancy): boolean => {
+    const pod = topology.pods.get(namespace, vacancy.name);
+    if (pod?.uid === vacancy.uid) return isLeaving(pod);
+    return vacancy.order !== undefined || isAtLeast(topology.pods.version, vacancy.reservation?.podVersion ?? '');
+  };
+  const left = groupBy(
+    vacancies.filter((each) => each.vacancy.hadBeenReady && hasLeft(each)),
+    ({ fleet }) => fleet,
+  );
+  const vacatedIn = (fleet: Fleet): EmptyPlace[] =>
+    left.get(fleet)?.map(({ vacancy }) => ({ vacancy, zone: census.zoneOf(vacancy) })) ?? [];
+  const sight: Pick<Muster, 'zoneOf' | 'isHoldingOn'> = {
+    zoneOf: (pod) => census.knownZoneOf(pod),
+    isHoldingOn: (vacancy) =>
+      isByEviction(vacancy) && remains(vacancy) && !topology.nodes.named(vacancy.node ?? '')?.isDown,
+  };
+
+  const places = new Map<string | undefined, Places>();
+  const interchangeable = new Map<Fleet, InterchangeablePods>();
+  for (const fleet of fleets) {
+    const uid = fleet.owner?.uid;
+    let last = uid === undefined ? undefined : before?.places.get(uid);
+    // All of a new owner's history is known.
+    const isNew = before && !last && !stored.has(uid) && !before.owners.has(uid);
+    if (isNew && fleet.pods.every(({ createdOrder }) => createdOrder > before.order))
+      last = { ...NO_HISTORY, order: before.order };
+    // An owner whose count cannot be read just now keeps its history.
+    if (last && fleet.kind === 'unknown') places.set(uid, last);
+    if (fleet.kind !== 'interchangeable') continue;
+    const entry = stored.get(uid);
+    const recollection = entry && roster && { roster: entry, podsVersion: roster.podsVersion };
+    const pods = new InterchangeablePods(musterOf(fleet, sight), {
+      places: last,
+      recollection,
+      vacated: vacatedIn(fleet),
+      order,
+    });
+    interchangeable.set(fleet, pods);
+    places.set(uid, pods.places);
+  }
+  const memory = { basis, order, places, owners: new Set([...fleets].map(({ owner }) => owner?.uid)) };
+  if (spec.expectedPods === undefined) return { census, fleets, interchangeable, memory };
+
+  const { counted, uncounted } = splitByCount(budget, fleets);
+  const wanted = Math.max(0, spec.expectedPods - counted);
+  const vacated = [...fleets].flatMap((fleet) => (fleet.kind === 'uncounted' ? vacatedIn(fleet) : []));
+  const pods = new InterchangeablePods(
+    musterOf({ wanted, pods: uncounted, replicaSets: [], readAtOrder: Infinity }, sight),
+    {
+      places: before?.places.get(undefined),
+      vacated: vacated.filter(({ vacancy }) => census.selects(vacancy)),
+      order,
+    },
+  );
+  places.set(undefined, pods.places);
+  return { census, fleets, interchangeable, expected: { pods, counted }, memory };
 }

@@ -1,21 +1,21 @@
 import type { Collection } from '../../kube/collection.js';
 import { newest } from '../../kube/identity.js';
 import { matches } from '../../kube/selector.js';
-import { entryOf } from '../../runtime/maps.js';
 import { naturally } from '../../runtime/text.js';
 import { isAvailable } from '../../topology/availability.js';
 import type { Departure } from '../../topology/departures.js';
-import { Fleets, type InterchangeableFleet, type ScaleSource } from '../../topology/fleet.js';
+import { Fleets, type ScaleSource } from '../../topology/fleet.js';
+import { isLeaving, type OwnerRef } from '../../topology/pod.js';
 import type { Topology } from '../../topology/topology.js';
 import type { Ledger, LedgerSpec, Reservation } from '../ledger.js';
 import type { Budget } from '../schema.js';
-import { Census } from './census.js';
+import type { Census } from './census.js';
 import { count, type Entry } from './count.js';
-import { InterchangeablePods } from './interchangeable-pods.js';
-import { scopeOf } from './scope.js';
+import { fleetAfter } from './owners.js';
+import { scopeOf, type FleetVacancy, type Memory, type Scope } from './scope.js';
 import { noteSettling } from './settling.js';
 import { phaseOf, type Evidence } from './vacancy-phase.js';
-import { fromDeparture, fromReservation } from './vacancy.js';
+import { fromDeparture, fromReservation, type Vacancy } from './vacancy.js';
 
 /** All that a verdict may rest on, besides the ledger. */
 export interface View {
@@ -29,63 +29,88 @@ export interface View {
 /** One namespace at one moment: each budget's census, and where each reservation and departure stands. */
 export interface Snapshot {
   ledger: Ledger;
+  scopes: Scope[];
   censuses: Census[];
+  podsVersion: string;
   entries: Entry[];
   fleets: Fleets;
   /** Departures that no budget selects. */
   unselected: Departure[];
 }
 
+/** By the budget's UID. */
+export type Memories = ReadonlyMap<string, Memory>;
+
 export function budgetsIn(view: View, namespace: string): Budget[] {
   return [...view.budgets.in(namespace).values()].sort((left, right) => naturally(left.name, right.name));
 }
 
-export function takeSnapshot(view: View, ledger: Ledger, budgets = budgetsIn(view, ledger.namespace)): Snapshot {
+export function takeSnapshot(
+  view: View,
+  ledger: Ledger,
+  budgets = budgetsIn(view, ledger.namespace),
+  memories?: Memories,
+): Snapshot {
   const { topology } = view;
   const { namespace } = ledger;
   const fleets = new Fleets(topology, view.scales, namespace);
+  const withFleet = (vacancy: Vacancy, owner: OwnerRef | undefined): FleetVacancy => ({
+    vacancy,
+    fleet: fleetAfter(topology, fleets, namespace, vacancy, owner),
+  });
 
   const departures = new Map([...topology.departures.in(namespace)].map((departure) => [departure.uid, departure]));
-  const places = ledger.spec.reservations.map((reservation) => {
+  const vacancies = ledger.spec.reservations.map((reservation) => {
     const vacancy = fromReservation(reservation, departures.get(reservation.uid));
     departures.delete(reservation.uid);
-    return { vacancy, fleet: fleets.of(reservation.owner) };
+    return withFleet(vacancy, reservation.owner);
   });
   const unselected: Departure[] = [];
   for (const departure of departures.values()) {
     if (!budgets.some(({ spec }) => matches(spec.selector, departure.labels))) unselected.push(departure);
-    else places.push({ vacancy: fromDeparture(departure), fleet: fleets.of(departure.owner) });
+    else vacancies.push(withFleet(fromDeparture(departure), departure.owner));
   }
-  places.sort((left, right) => left.vacancy.leftAt - right.vacancy.leftAt);
+  vacancies.sort(
+    ({ vacancy: left }, { vacancy: right }) => left.leftAt - right.leftAt || (left.order ?? 0) - (right.order ?? 0),
+  );
 
-  const scopes = budgets.map((budget) => {
-    const selected = places.filter(({ vacancy }) => matches(budget.spec.selector, vacancy.labels));
-    const formerFleets = selected.map(({ fleet }) => fleet);
-    return scopeOf(budget, topology, fleets, formerFleets);
-  });
-  const groups = new Map<InterchangeableFleet, InterchangeablePods>();
+  const scopes = budgets.map((budget) => scopeOf(budget, topology, fleets, vacancies, memories?.get(budget.uid)));
+  const stemOf = (name: string): string => name.slice(0, name.lastIndexOf('-') + 1);
+  let orphans: Set<string> | undefined;
   const evidence: Evidence = {
     podsVersion: topology.pods.version,
     budgetsVersion: view.budgets.version,
     scopes,
     isAvailable: (pod) => isAvailable(topology, pod),
     podNamed: (name) => topology.pods.get(namespace, name),
-    podsOf: (fleet) =>
-      entryOf(
-        groups,
-        fleet,
-        () => new InterchangeablePods(fleet.owner.name, fleet.pods, fleet.wanted, fleet.replicaSets),
-      ),
+    hasOrphansLike: (name) =>
+      (orphans ??= new Set(
+        fleets
+          .of(undefined)
+          .pods.filter((pod) => !isLeaving(pod))
+          .map((pod) => stemOf(pod.name)),
+      )).has(stemOf(name)),
   };
 
-  const entries = places.map((place) => ({ ...place, phase: phaseOf(place.vacancy, place.fleet, evidence) }));
-  const censuses = scopes.map((scope) => {
-    const census = new Census(scope.budget, topology);
-    count(census, scope, entries, evidence);
-    noteSettling(census, ledger);
-    return census;
-  });
-  return { ledger, censuses, entries, fleets, unselected };
+  const entries = vacancies.map((each) => ({ ...each, phase: phaseOf(each.vacancy, each.fleet, evidence) }));
+  for (const scope of scopes) {
+    count(scope, entries, evidence);
+    noteSettling(scope.census, ledger);
+  }
+  return {
+    ledger,
+    scopes,
+    censuses: scopes.map(({ census }) => census),
+    entries,
+    fleets,
+    unselected,
+    podsVersion: evidence.podsVersion,
+  };
+}
+
+/** What the next snapshot of the namespace needs of this one. */
+export function memoriesOf({ scopes }: Snapshot): Memories {
+  return new Map(scopes.map(({ census, memory }) => [census.budget.uid, memory]));
 }
 
 /** The ledger without its settled reservations, and without the others given. */

@@ -1,11 +1,16 @@
 // Where a reservation or a departure stands, judged from one replica's view.
 import { isAtLeast } from '../../kube/identity.js';
-import { matches } from '../../kube/selector.js';
-import type { Fleet, InterchangeableFleet, UncountedFleet } from '../../topology/fleet.js';
-import { isFinished, isLeaving, type Pod } from '../../topology/pod.js';
+import {
+  isWantedBy,
+  type Fleet,
+  type InterchangeableFleet,
+  type NamedFleet,
+  type UncountedFleet,
+} from '../../topology/fleet.js';
+import { isFinished, isLeaving, isTerminating, type Pod } from '../../topology/pod.js';
 import { wantsPod } from '../../topology/workload.js';
 import type { Reservation } from '../ledger.js';
-import type { InterchangeablePods } from './interchangeable-pods.js';
+import { wasInStatefulSet } from './owners.js';
 import type { Scope } from './scope.js';
 import type { Vacancy } from './vacancy.js';
 
@@ -28,7 +33,8 @@ export interface Evidence {
   scopes: readonly Scope[];
   isAvailable(pod: Pod): boolean;
   podNamed(name: string): Pod | undefined;
-  podsOf(fleet: InterchangeableFleet): InterchangeablePods;
+  /** Whether a pod with no owner, and a name like this one's, is still there. */
+  hasOrphansLike(name: string): boolean;
 }
 
 function isUnseen({ podVersion, budgetVersion, owner }: Reservation, fleet: Fleet, evidence: Evidence): boolean {
@@ -39,23 +45,52 @@ function isUnseen({ podVersion, budgetVersion, owner }: Reservation, fleet: Flee
 }
 
 /** Whether the StatefulSet was already scaling this pod away when its eviction was approved. */
-export function wasSurplus({ name, owner }: Pick<Reservation, 'name' | 'owner'>): boolean {
+export function wasSurplus({ name, owner, heldScaleDown }: Reservation): boolean {
+  if (heldScaleDown || owner?.wanted === undefined || owner.kind !== 'StatefulSet') return false;
+  return !wantsPod({ wanted: owner.wanted, firstOrdinal: owner.firstOrdinal ?? 0 }, name);
+}
+
+/** It ended by itself, and nothing is bound to restart or replace it. */
+function hasRunItsCourse(pod: Pod | undefined): boolean {
   return (
-    owner?.wanted !== undefined && !wantsPod({ wanted: owner.wanted, firstOrdinal: owner.firstOrdinal ?? 0 }, name)
+    pod !== undefined &&
+    isFinished(pod) &&
+    !isTerminating(pod) &&
+    (pod.runsToCompletion || !pod.owner || pod.owner.kind === 'Job')
   );
 }
 
+function namedPhase({ name, uid, reservation }: Vacancy, fleet: NamedFleet, evidence: Evidence): VacancyPhase {
+  if (isWantedBy(fleet, name) || (reservation?.heldScaleDown && evidence.podNamed(name)?.uid === uid)) return 'open';
+  return !reservation || wasSurplus(reservation) ? 'settled' : 'unconfirmed';
+}
+
+function interchangeablePhase(vacancy: Vacancy, fleet: InterchangeableFleet, { scopes }: Evidence): VacancyPhase {
+  const counts = scopes.flatMap(({ interchangeable }) => interchangeable.get(fleet) ?? []);
+  // The budget that approved it may be gone, or not in the view yet.
+  if (counts.length === 0) {
+    const served = fleet.pods.filter((pod) => pod.hasBeenReady && !isLeaving(pod));
+    return served.length < fleet.wanted ? 'doubtful' : 'settled';
+  }
+  const places = counts.flatMap((pods) => pods.placeOf(vacancy) ?? []);
+  if (places.length === 0) return 'settled';
+  return places.every(({ isUnconfirmed }) => isUnconfirmed) ? 'unconfirmed' : 'open';
+}
+
 function uncountedPhase(vacancy: Vacancy, fleet: UncountedFleet, evidence: Evidence): VacancyPhase {
-  const groups = evidence.scopes
-    .filter(({ budget }) => matches(budget.spec.selector, vacancy.labels))
-    .map(({ group }) => group);
-  if (groups.some((group) => group && !group.hasFilled(vacancy))) return 'open';
-  if (groups.length > 0 && !groups.includes(undefined)) return 'settled';
+  // `expectedPods` can only hold a zone longer.
+  if (evidence.scopes.some(({ expected }) => expected?.pods.placeOf(vacancy))) return 'open';
   const namesake = evidence.podNamed(vacancy.name);
+  if (hasRunItsCourse(vacancy.last ?? namesake)) return 'settled';
   if (namesake && !isFinished(namesake)) return 'open';
-  if (!fleet.owner || namesake?.phase === 'Succeeded') return 'settled';
-  const ready = fleet.pods.filter((pod) => evidence.isAvailable(pod)).length;
-  return ready >= (vacancy.reservation?.owner?.wanted ?? Infinity) ? 'settled' : 'doubtful';
+  const isEnding = namesake !== undefined && isTerminating(namesake);
+  if (!fleet.owner) {
+    if (isEnding) return vacancy.reservation ? 'open' : 'doubtful';
+    return wasInStatefulSet(vacancy.labels) && evidence.hasOrphansLike(vacancy.name) ? 'doubtful' : 'settled';
+  }
+  const available = fleet.pods.filter((pod) => evidence.isAvailable(pod)).length;
+  if (available >= (vacancy.reservation?.owner?.wanted ?? Infinity)) return 'settled';
+  return isEnding && vacancy.reservation ? 'open' : 'doubtful';
 }
 
 export function phaseOf(vacancy: Vacancy, fleet: Fleet, evidence: Evidence): VacancyPhase {
@@ -63,21 +98,25 @@ export function phaseOf(vacancy: Vacancy, fleet: Fleet, evidence: Evidence): Vac
   if (reservation && isUnseen(reservation, fleet, evidence)) return 'unseen';
   const namesake = evidence.podNamed(vacancy.name);
   if (namesake?.uid === vacancy.uid && !isLeaving(namesake)) return 'inFlight';
-  if (namesake && namesake.uid !== vacancy.uid && namesake.hasBeenReady) return 'settled';
+  if (
+    namesake &&
+    namesake.uid !== vacancy.uid &&
+    namesake.hasBeenReady &&
+    (vacancy.last || reservation || !isLeaving(namesake))
+  )
+    return 'settled';
 
   switch (fleet.kind) {
     case 'named':
-      if (wantsPod(fleet, vacancy.name)) return 'open';
-      return !reservation || wasSurplus(reservation) ? 'settled' : 'unconfirmed';
-    case 'interchangeable': {
-      const group = evidence.podsOf(fleet);
-      if (!group.hasFilled(vacancy)) return vacancy.hadBeenReady ? 'open' : 'doubtful';
-      return group.hasFilled(vacancy, reservation?.owner?.wanted) ? 'settled' : 'unconfirmed';
-    }
+      return namedPhase(vacancy, fleet, evidence);
+    case 'interchangeable':
+      return interchangeablePhase(vacancy, fleet, evidence);
     case 'uncounted':
       return uncountedPhase(vacancy, fleet, evidence);
     case 'unknown':
       if (fleet.cause !== 'absent') return 'open';
+      // An owner that left its pods running may be about to be made again.
+      if (evidence.hasOrphansLike(vacancy.name) || fleet.pods.some((pod) => !isLeaving(pod))) return 'doubtful';
       return reservation ? 'unconfirmed' : 'settled';
   }
 }

@@ -1,10 +1,14 @@
 import type { Departure } from '../../topology/departures.js';
 import type { Placed } from '../../topology/zone.js';
 import type { Reservation } from '../ledger.js';
+import type { Loss } from './census.js';
 
 /** The place of a pod that is leaving or gone, known from the ledger or from this replica's own memory. */
-export interface Vacancy extends Placed, Pick<Departure, 'name' | 'uid' | 'labels' | 'hadBeenReady' | 'leftAt'> {
+export interface Vacancy
+  extends Placed, Pick<Departure, 'name' | 'uid' | 'labels' | 'hadBeenReady' | 'leftAt' | 'last'> {
   controllerUid: string | undefined;
+  /** When this process learnt that the pod had left, if it has. */
+  order?: number;
   reservation?: Reservation;
 }
 
@@ -23,7 +27,18 @@ export function fromReservation(reservation: Reservation, seen: Departure | unde
     node: reservation.node ?? seen?.node,
     hadBeenReady: reservation.hadBeenReady || (seen?.hadBeenReady ?? false),
     leftAt: Date.parse(reservation.approvedAt) || 0,
-    controllerUid: reservation.controllerUid,
+    controllerUid: reservation.controllerUid ?? reservation.owner?.uid,
+    last: seen?.last,
+    order: seen?.order,
     reservation,
   };
+}
+
+/** Whether an eviction that we approved took an available pod from this place. */
+export function isByEviction({ reservation }: Vacancy): boolean {
+  return reservation !== undefined && !reservation.wasUnavailable;
+}
+
+export function lossOf(vacancy: Vacancy): Loss {
+  return { pod: vacancy.name, cause: 'Replacing', since: vacancy.leftAt, isByEviction: isByEviction(vacancy) };
 }

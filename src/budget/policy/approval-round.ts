@@ -1,11 +1,12 @@
-import { newest } from '../../kube/identity.js';
+import { isAtLeast, newest } from '../../kube/identity.js';
+import { isAvailable } from '../../topology/availability.js';
 import type { OwnerSize } from '../../topology/owner-reader.js';
 import { isLeaving, type Pod } from '../../topology/pod.js';
 import { isUnknown } from '../../topology/zone.js';
 import { withDisruption } from '../count/settling.js';
 import { pruned, type Snapshot, type View } from '../count/snapshot.js';
 import { MOST_LEDGER_BYTES, supersedes, type LedgerSpec, type Reservation } from '../ledger.js';
-import { decide, failSafe, isSurplus, type Case, type Eviction } from './decide.js';
+import { decide, failSafe, scaleDownOf, type Case, type Eviction } from './decide.js';
 import { isApproval, type Verdict } from './verdict.js';
 
 export interface LivePod {
@@ -48,14 +49,20 @@ export class ApprovalRound {
     return this.hasApprovals ? this.spec : undefined;
   }
 
-  decide(candidate: Candidate): Verdict {
+  decide(read: Candidate): Verdict {
+    // The view may have seen it turn Ready since it was read.
+    const cached = this.view.topology.pods.get(read.pod.namespace, read.pod.name);
+    const hasRecovered =
+      cached?.uid === read.pod.uid && cached.ready && !isAtLeast(read.pod.resourceVersion, cached.resourceVersion);
+    const candidate = hasRecovered ? { ...read, pod: cached } : read;
     const { pod, eviction, liveOwner, override } = candidate;
     const { snapshot, justApproved } = this;
     const evidence: Case = { topology: this.view.topology, snapshot, pod, liveOwner, justApproved, override };
     const verdict = decide(evidence);
     if (!isApproval(verdict)) return verdict;
 
-    const reservation = this.reservationFor(candidate);
+    const scaleDown = scaleDownOf(evidence);
+    const reservation = { ...this.reservationFor(candidate), ...(scaleDown === 'held' && { heldScaleDown: true }) };
     const kept = this.spec.reservations.filter((old) => !supersedes(reservation, old));
     const isRetry = kept.length < this.spec.reservations.length;
     const bytes = this.bytes + (isRetry ? 0 : Buffer.byteLength(JSON.stringify(reservation)) + 1);
@@ -68,21 +75,21 @@ export class ApprovalRound {
     this.hasApprovals = true;
     this.spec = { ...this.spec, reservations: [...kept, reservation] };
     if (!isRetry) justApproved.push(reservation);
-    if (pod.node !== undefined && !isSurplus(evidence)) this.charge(candidate);
+    if (pod.node !== undefined && scaleDown !== 'underWay') this.charge(candidate, !reservation.wasUnavailable);
     return verdict;
   }
 
-  private charge({ pod, serverTime }: Candidate): void {
+  private charge({ pod, serverTime }: Candidate, isByEviction: boolean): void {
     const { censuses } = this.snapshot;
     for (const [index, current] of censuses.entries()) {
       if (!current.selects(pod)) continue;
       const census = (censuses[index] = current === this.given.censuses[index] ? current.copy() : current);
       const zone = census.zoneOf(pod);
+      census.charge(zone, { pod: pod.name, cause: 'Approved', since: serverTime, isByEviction }, pod.labels);
       const part = census.partOf(pod);
-      census.charge(zone, { pod: pod.name, cause: 'Approved', since: serverTime }, pod.labels);
       // The zone has had its chance.
       this.spec.turns = this.spec.turns.filter((turn) => !part.isSubjectOf(turn) || turn.zone !== zone);
-      if (part.budget.spec.settleSeconds)
+      if (part.budget.spec.settleSeconds && part.disruptedZones().has(zone))
         this.spec.recoveries = withDisruption(this.spec.recoveries, part, zone, this.newId());
     }
   }
@@ -101,6 +108,7 @@ export class ApprovalRound {
       budgetVersion: newest(censuses.map(({ budget }) => budget.resourceVersion)),
       labels: pod.labels,
       hadBeenReady: pod.hasBeenReady,
+      ...(!isAvailable(this.view.topology, pod) && { wasUnavailable: true }),
       node: pod.node,
       zones: Object.fromEntries(zones.filter(([, zone]) => !isUnknown(zone))),
       owner,

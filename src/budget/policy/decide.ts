@@ -1,5 +1,6 @@
 import { isAtLeast } from '../../kube/identity.js';
 import { matches } from '../../kube/selector.js';
+import { isAvailable } from '../../topology/availability.js';
 import type { OwnerSize } from '../../topology/owner-reader.js';
 import { isLeaving, type Pod } from '../../topology/pod.js';
 import type { Topology } from '../../topology/topology.js';
@@ -41,16 +42,25 @@ export interface Case {
   override?: string;
 }
 
-/** A StatefulSet's pod that a scale-down is about to take anyway. */
-export function isSurplus({ snapshot, pod, liveOwner }: Case): boolean {
+/** Of a StatefulSet's pod that is no longer wanted: whether Kubernetes is about to take it, or is holding it for now. */
+export function scaleDownOf({ topology, snapshot, pod, liveOwner }: Case): 'underWay' | 'held' | undefined {
   const fleet = snapshot.fleets.of(pod.owner);
-  return fleet.kind === 'named' && !wantsPod(fleet, pod.name) && !wantsPod(liveOwner ?? fleet, pod.name);
+  if (fleet.kind !== 'named' || fleet.members || wantsPod(fleet, pod.name) || wantsPod(liveOwner ?? fleet, pod.name))
+    return undefined;
+  const lost = snapshot.censuses.flatMap((census) =>
+    census.zones().flatMap((zone) => [...census.lossesIn(zone).keys()]),
+  );
+  const unavailable = new Set(lost);
+  const up = fleet.pods.filter(
+    (peer) => wantsPod(fleet, peer.name) && isAvailable(topology, peer) && !unavailable.has(peer.name),
+  );
+  return fleet.isOrdered && up.length < fleet.wanted ? 'held' : 'underWay';
 }
 
 function objectionOf(census: Census, zone: Zone, evidence: Case): Refusal | undefined {
   const { snapshot, pod } = evidence;
   if (!pod.ready) return refuseUnready(census, zone, pod);
-  if (isSurplus(evidence)) return undefined;
+  if (scaleDownOf(evidence) === 'underWay') return undefined;
   // The census knows nothing of the owner of a pod that the view has not seen yet.
   const fleet = snapshot.fleets.of(pod.owner);
   return (

@@ -1,6 +1,7 @@
 // The wording of refusals: what happened, and what comes next.
 import { duration, listSome, naturally, plural } from '../../runtime/text.js';
 import type { UnknownFleet } from '../../topology/fleet.js';
+import { UNLABELLED } from '../../topology/zone.js';
 import type { Loss, LossCause } from '../count/census.js';
 import type { Refusal } from './verdict.js';
 
@@ -24,7 +25,11 @@ function describeLosses(losses: readonly Loss[], now?: number): string {
 }
 
 export function describeUnknown({ owner, cause }: UnknownFleet): string {
-  const why = { absent: 'it was not found', pending: 'it is being looked up' };
+  const why = {
+    absent: 'it was not found',
+    pending: 'it is being looked up',
+    unserved: 'the API no longer serves its kind; set expectedPods',
+  };
   const because = typeof cause === 'string' ? why[cause] : cause.failure;
   return `cannot tell how many pods ${owner.kind} ${owner.name} wants (${because})`;
 }
@@ -42,6 +47,9 @@ function explain(refusal: Refusal, now?: number): string {
       const { fullZone, limit, waitingFor } = refusal;
       const awaited = waitingFor.length > 0 ? ` (${describeLosses(waitingFor, now)})` : '';
       if (limit === 0) return `maxUnavailable is 0, so no pod may leave zone ${zone}${awaited} until it is raised`;
+      if (fullZone === UNLABELLED) {
+        return `nodes that lack the label ${refusal.budget.spec.topologyKey} may be in any zone, so zone ${fullZone} allows 1 pod unavailable${awaited}, and this pod must wait`;
+      }
       const count = `${plural(waitingFor.length, 'pod')} unavailable and allows ${limit}`;
       return `zone ${fullZone} has ${count}${awaited}, so this pod must wait`;
     }

@@ -73,7 +73,7 @@ export function refuseUnready(census: Census, zone: Zone, pod: Pod): Refusal | u
   if (unhealthyPodEvictionPolicy === 'AlwaysAllow' || pod.phase === 'Pending') return undefined;
   const disrupted = [...census.disruptedZones()];
   if (disrupted.length > maxDisruptedZones) return otherZoneDisrupted(census, zone);
-  const fullZone = disrupted.find((candidate) => census.lossesIn(candidate).size > census.limitOf(candidate));
+  const fullZone = census.zones().find((candidate) => census.lossesIn(candidate).size > census.limitOf(candidate));
   return fullZone === undefined ? ownerUnknown(census, zone) : limitReached(census, zone, fullZone);
 }
 

@@ -17,7 +17,7 @@ function distinct(names: readonly string[]): string {
 }
 
 function selectsNothing(census: Census): Problem {
-  if (census.zones().some((zone) => census.podsIn(zone).length > 0)) return undefined;
+  if (census.selectsPods) return undefined;
   return ['NoPods', 'The selector selects no pods in this namespace.'];
 }
 
@@ -25,12 +25,20 @@ function lacksLabels(census: Census): Problem {
   const nodes = census.podsIn(UNLABELLED).flatMap(({ node }) => node ?? []);
   if (nodes.length === 0) return undefined;
   const { topologyKey } = census.budget.spec;
-  return ['NodesLackLabel', `These nodes lack the label ${topologyKey} and count as one zone: ${distinct(nodes)}.`];
+  return [
+    'NodesLackLabel',
+    `These nodes lack the label ${topologyKey} and may be in any zone, so their pods go one at a time: ${distinct(nodes)}.`,
+  ];
 }
 
-function lacksCounts({ unknownFleets, uncountedFleets }: Census): Problem {
+function lacksCounts({ budget, podsFound, unknownFleets, uncountedFleets }: Census): Problem {
   if (unknownFleets.length > 0) {
     return ['OwnerUnknown', `No Ready pod can be evicted: ${distinct(unknownFleets.map(describeUnknown))}.`];
+  }
+  const { expectedPods } = budget.spec;
+  if (podsFound !== undefined && podsFound !== expectedPods) {
+    const effect = podsFound > (expectedPods ?? 0) ? 'a missing pod may go unnoticed' : 'the rest count as missing';
+    return ['CountMismatch', `expectedPods is ${expectedPods}, but there are ${podsFound}, so ${effect}. Correct it.`];
   }
   if (uncountedFleets.length === 0) return undefined;
   const owners = distinct(uncountedFleets.map(({ owner }) => (owner ? `${owner.kind} ${owner.name}` : 'bare pods')));

@@ -1,6 +1,5 @@
 import { listSome, printable } from '../../runtime/text.js';
 import { ALLOW_EVICTION_UNTIL, isLeaving, type Pod } from '../../topology/pod.js';
-import { takeSnapshot } from '../count/snapshot.js';
 import type { Reservation } from '../ledger.js';
 import { ApprovalRound } from '../policy/approval-round.js';
 import { blockingBuiltInBudgets, builtInBudgetsOf } from '../policy/built-in-budget.js';
@@ -79,7 +78,7 @@ export function explainPods(
   gatekeepers: Gatekeepers,
   now: number,
 ): PodExplanation[] {
-  const snapshot = takeSnapshot(state, state.ledgers.of(namespace));
+  const snapshot = state.snapshot(namespace);
   const round = new ApprovalRound(state, snapshot, [], () => state.newId());
   const ahead: Pick<Reservation, 'name' | 'labels'>[] = [];
 

@@ -1,25 +1,28 @@
 import type { Registry } from 'prom-client';
 import { sampledGauge } from '../../runtime/gauges.js';
+import type { Census } from '../count/census.js';
 import type { ZoneStatus } from '../schema.js';
 import type { BudgetState } from '../state/state.js';
 import type { Turns } from '../state/turns.js';
-import { zoneRows } from './status.js';
+import { isDisrupted, zoneRows } from './status.js';
 
 export function registerBudgetMetrics(registry: Registry, state: BudgetState, turns: Turns): void {
-  const zoneGauge = (name: string, help: string, valueOf: (row: ZoneStatus) => number): void =>
+  const zoneGauge = (name: string, help: string, valueOf: (row: ZoneStatus, census: Census) => number): void =>
     sampledGauge(registry, { name, help, labelNames: ['namespace', 'budget', 'zone'] }, async function* () {
       for await (const { censuses, ledger } of state.everySnapshot()) {
         const { namespace } = ledger;
         for (const census of censuses) {
           for (const row of zoneRows(census, ledger.spec.turns)) {
-            yield [{ namespace, budget: census.budget.name, zone: row.name }, valueOf(row)];
+            yield [{ namespace, budget: census.budget.name, zone: row.name }, valueOf(row, census)];
           }
         }
       }
     });
   zoneGauge('zonewarden_zone_expected_pods', 'Pods that belong in a zone.', (row) => row.expected);
   zoneGauge('zonewarden_zone_healthy_pods', 'Pods of a zone that are available.', (row) => row.healthy);
-  zoneGauge('zonewarden_zone_disrupted', '1 while a zone has an unavailable pod.', (row) => (row.unavailable ? 1 : 0));
+  zoneGauge('zonewarden_zone_disrupted', '1 while a zone has more losses than are tolerated.', (row, census) =>
+    Number(isDisrupted(census, row.name)),
+  );
 
   sampledGauge(
     registry,

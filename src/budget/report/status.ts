@@ -30,6 +30,13 @@ export function zoneRows(census: Census, turns: readonly Turn[]): ZoneStatus[] {
   return unknown.length > 0 ? [...rows, rowOf(ALL_UNKNOWN, unknown, census, turns)] : rows;
 }
 
+/** Of a row. It may have unavailable pods and yet be within `toleratedUnavailable`. */
+export function isDisrupted(census: Census, rowName: string): boolean {
+  return rowName === ALL_UNKNOWN
+    ? census.parts().some((part) => [...part.disruptedZones()].some(isUnknown))
+    : census.parts().some((part) => part.disruptedZones().has(rowName));
+}
+
 /** Holds nothing that changes with time alone, so an idle budget is never rewritten. */
 export function statusOf(
   census: Census,
@@ -39,7 +46,7 @@ export function statusOf(
 ): BudgetStatus {
   const { generation, status } = census.budget;
   const rows = zoneRows(census, turns);
-  const disrupted = rows.filter(({ unavailable }) => unavailable);
+  const disrupted = rows.filter(({ name }) => isDisrupted(census, name));
   const problems = conditions.filter(({ holds }) => !holds).map(({ reason }) => reason);
   return {
     observedGeneration: generation,

@@ -1,52 +1,85 @@
+// A process remembers the pods that it saw leave, and one that has just started does not. The budget's status names them.
 import { REPLICA_SETS, STATEFUL_SETS } from '../../kube/resources.js';
 import type { Labels } from '../../kube/selector.js';
-import type { OwnerRef } from '../../topology/pod.js';
+import { isFinished, type OwnerRef } from '../../topology/pod.js';
 import type { Topology } from '../../topology/topology.js';
 import { labelsOfMember } from '../../topology/workload.js';
-import { isUnknown } from '../../topology/zone.js';
-import type { Budget } from '../schema.js';
-import type { BudgetState } from './state.js';
+import { isUnknown, zoneOf } from '../../topology/zone.js';
+import type { Ledger } from '../ledger.js';
+import { namesIn } from '../roster.js';
+import { rosterOf, type Budget } from '../schema.js';
 
-/** The owner and labels of a pod that is gone, from its name. */
-function originOf(topology: Topology, budget: Budget, podName: string): { owner?: OwnerRef; labels: Labels } {
-  const name = podName.slice(0, podName.lastIndexOf('-'));
-  const set = topology.statefulSets.get(budget.namespace, name);
-  const workload = set ?? topology.replicaSets.get(budget.namespace, name);
-  if (!workload) return { labels: budget.spec.selector.matchLabels ?? {} };
+interface Mention {
+  pod: string;
+  zone: string;
+  labels: Labels;
+  owner?: OwnerRef;
+  replicaSet?: string;
+  uid?: string;
+  since?: string;
+  /** It had not left when the status was written. */
+  wasThere?: boolean;
+}
+
+function mentionsIn(budget: Budget): Mention[] {
+  const { spec, status, generation } = budget;
+  const roster = rosterOf(budget);
+  if (roster) {
+    return roster.fleets.flatMap(({ owner, served, vacancies }) => [
+      ...vacancies.map((vacancy) => ({ ...vacancy, owner })),
+      ...served.flatMap(({ pods, ...place }) => namesIn(pods).map((pod) => ({ ...place, pod, owner, wasThere: true }))),
+    ]);
+  }
+  // A status from before rosters still names the unavailable pods.
+  const zones = status?.observedGeneration === generation ? (status.zones ?? []) : [];
+  const labels = spec.selector.matchLabels ?? {};
+  return zones.flatMap(({ name: zone, unavailable = [] }) =>
+    unavailable.map((pod) => ({ pod, zone, labels, wasThere: true })),
+  );
+}
+
+/** The controller and labels of a pod that is gone, from its name. */
+function originOf(
+  topology: Topology,
+  namespace: string,
+  podName: string,
+  replicaSet?: string,
+): { owner?: OwnerRef; labels?: Labels } {
+  const name = replicaSet ?? podName.slice(0, podName.lastIndexOf('-'));
+  const set = replicaSet ? undefined : topology.statefulSets.get(namespace, name);
+  const workload = set ?? topology.replicaSets.get(namespace, name);
+  if (!workload) return {};
   const { apiVersion, kind } = set ? STATEFUL_SETS : REPLICA_SETS;
   const labels = set ? labelsOfMember(set, podName) : workload.templateLabels;
   return { owner: { apiVersion, kind, name, uid: workload.uid }, labels };
 }
 
-/**
- * The server remembers the zones of pods that it saw leave, and a command that has just started does not. The
- * budget's status names them, so a command can come to the server's verdict.
- */
-export function departuresFromStatus({ topology, ledgers, clock }: BudgetState, budget: Budget): void {
-  const { namespace, spec, status, generation } = budget;
-  if (status?.observedGeneration !== generation) return;
-  const reserved = new Set(ledgers.of(namespace).spec.reservations.map(({ name }) => name));
-  const recalled = new Map([...topology.departures.in(namespace)].map((departure) => [departure.uid, departure]));
-  for (const { name: zone, unavailable = [] } of status.zones ?? []) {
-    for (const name of isUnknown(zone) ? [] : unavailable) {
-      const pod = topology.pods.get(namespace, name);
-      if (pod?.node !== undefined || reserved.has(name)) continue;
-      const uid = `recalled:${name}`;
-      const zones = { ...recalled.get(uid)?.zones, [spec.topologyKey]: zone };
-      const { owner, labels } = pod ?? originOf(topology, budget, name);
-      const starting = [...topology.podsOf(namespace, owner?.uid)].filter(({ hasBeenReady }) => !hasBeenReady);
-      const leftAt = Math.min(clock.wallTime(), ...starting.map(({ createdAt }) => createdAt));
-      topology.departures.add(namespace, {
-        name,
-        uid,
-        owner,
-        labels,
-        zones,
-        node: undefined,
-        hadBeenReady: true,
-        leftAt,
-      });
+/** Tells the topology what the status knows and it does not: which pods have left, and which unready ones have served. */
+export function departuresFromStatus(topology: Topology, ledger: Ledger, budget: Budget): void {
+  const { namespace, spec } = budget;
+  const reserved = new Map(ledger.spec.reservations.map(({ name, uid }) => [name, uid]));
+  const departed = new Map([...topology.departures.in(namespace)].map((departure) => [departure.name, departure]));
+  const hasRoster = rosterOf(budget) !== undefined;
+  for (const { pod: name, zone, since = '', wasThere, ...mention } of mentionsIn(budget)) {
+    const pod = topology.pods.get(namespace, name);
+    const earlier = departed.get(name);
+    if (isUnknown(zone) || earlier?.last || (reserved.has(name) && reserved.get(name) !== pod?.uid)) continue;
+    if (wasThere && pod && !isFinished(pod) && zoneOf(topology, spec.topologyKey, pod) === zone) {
+      // Its own status may not show that it was Ready once.
+      pod.hasBeenReady ||= hasRoster;
+      continue;
     }
+    if (reserved.has(name)) continue;
+    const origin = pod ?? originOf(topology, namespace, name, mention.replicaSet);
+    topology.recallDeparture(namespace, {
+      name,
+      uid: earlier?.uid ?? mention.uid ?? `recalled:${name}`,
+      owner: origin.owner ?? mention.owner,
+      labels: { ...origin.labels, ...earlier?.labels, ...mention.labels },
+      zones: { ...earlier?.zones, [spec.topologyKey]: zone },
+      node: undefined,
+      hadBeenReady: true,
+      leftAt: Date.parse(since) || 0,
+    });
   }
-  topology.touch(namespace);
 }

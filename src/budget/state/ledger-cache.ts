@@ -1,7 +1,7 @@
 import { Collection } from '../../kube/collection.js';
 import { isAtLeast } from '../../kube/identity.js';
 import type { Clock } from '../../runtime/clock.js';
-import { emptyLedger, type Ledger, type LedgerSpec, type Reservation } from '../ledger.js';
+import { emptyLedger, LEDGER_NAME, type Ledger, type LedgerSpec, type Reservation } from '../ledger.js';
 import type { BudgetClient } from './client.js';
 
 /** Something in a ledger whose age matters. */
@@ -34,6 +34,13 @@ export class LedgerCache {
       if (next) this.offer(next);
       else if (previous && previous.uid === this.of(previous.namespace).uid) this.known.delete(previous.namespace);
     });
+  }
+
+  /** After a list, which is the truth even if it looks older. A ledger that is too old only costs a conflict. */
+  adoptWatched(): void {
+    for (const namespace of new Set([...this.known.keys(), ...this.watched.namespaces()])) {
+      this.adopt(this.watched.get(namespace, LEDGER_NAME) ?? emptyLedger(namespace));
+    }
   }
 
   /** Hears of each approval once, whichever replica made it. */

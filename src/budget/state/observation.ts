@@ -5,7 +5,6 @@ import { InformerSet } from '../../kube/informer-set.js';
 import type { Clock } from '../../runtime/clock.js';
 import { Topology } from '../../topology/topology.js';
 import { TOPOLOGY_WATCHES } from '../../topology/watches.js';
-import { departuresFromStatus } from './departures-from-status.js';
 import type { BudgetState } from './state.js';
 import { watchBudgets } from './watches.js';
 
@@ -38,10 +37,8 @@ export class Observation {
   /** Reads the cluster once. Throws a plain error if there is no cluster, no CRD or no permission. */
   static async take(client: KubeClient, options: ObserveOptions): Promise<Observation> {
     const observation = new Observation(client, options);
-    const { state } = observation;
     try {
       await observation.watches.list();
-      for (const budget of state.budgets.all()) departuresFromStatus(state, budget);
       await observation.refresh();
       observation.requireRightToScales();
     } catch (error) {

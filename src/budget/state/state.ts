@@ -5,10 +5,11 @@ import type { InformerSet } from '../../kube/informer-set.js';
 import type { Clock } from '../../runtime/clock.js';
 import { Scales } from '../../topology/scales.js';
 import type { Topology } from '../../topology/topology.js';
-import { takeSnapshot, type Snapshot, type View } from '../count/snapshot.js';
+import { budgetsIn, memoriesOf, takeSnapshot, type Memories, type Snapshot, type View } from '../count/snapshot.js';
 import type { Reservation } from '../ledger.js';
 import type { Budget } from '../schema.js';
 import type { BudgetClient } from './client.js';
+import { departuresFromStatus } from './departures-from-status.js';
 import { LedgerCache } from './ledger-cache.js';
 
 // An approved eviction reaches the built-in budget's check within this time, unless another webhook has refused it.
@@ -33,6 +34,7 @@ export class BudgetState implements View {
   readonly ledgers: LedgerCache;
   readonly scales: Scales;
   private readonly snapshots = new Map<string, { stamp: string; snapshot: Snapshot }>();
+  private readonly memories = new Map<string, Memories>();
 
   constructor({ topology, api, clock, watches, passTaints = () => [] }: BudgetStateOptions) {
     this.topology = topology;
@@ -41,14 +43,11 @@ export class BudgetState implements View {
     this.watches = watches;
     this.passTaints = passTaints;
     this.ledgers = new LedgerCache(api, clock);
-    this.scales = new Scales(
-      (namespace, owner) => api.readOwner(namespace, owner),
-      (namespace) => topology.touch(namespace),
-      clock,
-    );
+    this.scales = new Scales((namespace, owner) => api.readOwner(namespace, owner), topology, clock);
     topology.track(this.budgets);
     topology.namespaces.onChange((previous, next) => {
-      if (previous && !next) this.snapshots.delete(previous.name);
+      if (previous && !next)
+        for (const byNamespace of [this.snapshots, this.memories]) byNamespace.delete(previous.name);
     });
   }
 
@@ -61,9 +60,18 @@ export class BudgetState implements View {
     this.scales.dropOld();
     const cached = this.snapshots.get(namespace);
     if (cached && cached.stamp === this.stampOf(cached.snapshot)) return cached.snapshot;
-    const snapshot = takeSnapshot(this, this.ledgers.of(namespace));
+    const ledger = this.ledgers.of(namespace);
+    const budgets = budgetsIn(this, namespace);
+    const memories = this.memories.get(namespace);
+    // A stale view may lack whole resources, so nothing is learnt from it.
+    const isFresh = !this.isStale();
+    for (const budget of budgets)
+      if (isFresh && !memories?.has(budget.uid)) departuresFromStatus(this.topology, ledger, budget);
+    const snapshot = takeSnapshot(this, ledger, budgets, memories);
+    if (isFresh) this.memories.set(namespace, memoriesOf(snapshot));
     this.snapshots.set(namespace, { stamp: this.stampOf(snapshot), snapshot });
     void this.scales.lookUp(namespace, snapshot.fleets.scaled);
+    this.confirmScaleDowns(snapshot);
     return snapshot;
   }
 
@@ -87,10 +95,23 @@ export class BudgetState implements View {
     return randomBytes(6).toString('hex');
   }
 
+  /** A pod that left after the last poll of its owner's count is a loss until the next, so that is brought forward. */
+  private confirmScaleDowns({ ledger: { namespace }, entries }: Snapshot): void {
+    const doubted = entries.filter(({ phase, vacancy }) => phase === 'unconfirmed' && !vacancy.reservation);
+    for (const { owner } of new Set(doubted.map(({ fleet }) => fleet))) {
+      if (owner) void this.scales.refresh(namespace, owner).then(() => this.topology.touch(namespace));
+    }
+  }
+
   private stampOf({ ledger: { namespace }, entries }: Snapshot): string {
     // A relist can carry the view past a version without any change in this namespace.
     const awaitsVersions = entries.some(({ phase }) => phase === 'unseen');
     const versions = awaitsVersions ? [this.topology.pods.version, this.budgets.version] : [];
-    return [this.topology.revision(namespace), this.ledgers.of(namespace).resourceVersion, ...versions].join();
+    return [
+      this.memories.has(namespace) || this.isStale(),
+      this.topology.revision(namespace),
+      this.ledgers.of(namespace).resourceVersion,
+      ...versions,
+    ].join();
   }
 }

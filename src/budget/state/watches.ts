@@ -24,7 +24,14 @@ export function watchBudgets({ connection, topology, watches, passTaints, namesp
   const api = budgetClient(connection.client);
   const state = new BudgetState({ topology, api, clock: connection.clock, watches, passTaints });
   const budgets = watches.add({ resource: ZONE_BUDGETS, namespace, into: state.budgets, trim: trimBudget });
-  watches.add({ resource: ZONE_LEDGERS, namespace, name: LEDGER_NAME, into: state.ledgers.watched, trim: trimLedger });
+  watches.add({
+    resource: ZONE_LEDGERS,
+    namespace,
+    name: LEDGER_NAME,
+    into: state.ledgers.watched,
+    trim: trimLedger,
+    onList: () => state.ledgers.adoptWatched(),
+  });
   // Without their CRD there can be none.
   return { state, knowsBudgets: () => budgets.confirmedAt !== undefined || budgets.failure?.isNotServed === true };
 }

@@ -4,6 +4,7 @@ import { podTemplate } from '../../../src/sandbox/workloads.js';
 import { ZONE_LABEL } from '../../../src/topology/zone.js';
 import { ACCEPTED, refused } from '../../support/answers.js';
 import { ZONES } from '../../support/cluster.js';
+import { addOwnerKind, referenceTo } from '../../support/owners.js';
 import { cluster } from './cluster.js';
 
 async function withCordoned(nodes: string[], work: () => Promise<void>) {
@@ -57,23 +58,9 @@ function addPod(ns, zone: string, ownerReferences?: object[]) {
   return ns.create(PODS, `kafka-${zone}`, { spec }, { ...metadata, ownerReferences });
 }
 
-/** An operator's own kind of owner, with or without a scale subresource. */
-async function customOwner(ns, kind: string, isScalable: boolean) {
-  const resource = { apiVersion: 'example.com/v1', kind, plural: `${kind.toLowerCase()}s` };
-  const scale = { specReplicasPath: '.spec.replicas', statusReplicasPath: '.status.replicas' };
-  const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
-  const version = { name: 'v1', served: true, storage: true, schema, subresources: isScalable ? { scale } : {} };
-  const name = `${resource.plural}.example.com`;
-  await cluster.client.create('/apis/apiextensions.k8s.io/v1/customresourcedefinitions', {
-    metadata: { name },
-    spec: { group: 'example.com', scope: 'Namespaced', names: { kind, plural: resource.plural }, versions: [version] },
-  });
-  await cluster.sandbox.kubectl(['wait', '--for=condition=Established', `crd/${name}`]);
-  const { metadata } = await ns.create(resource, 'kafka', { spec: { replicas: 3 } });
-  return {
-    resource,
-    references: [{ apiVersion: resource.apiVersion, kind, name: 'kafka', uid: metadata.uid, controller: true }],
-  };
+async function customOwner(ns, kind: string, isScalable: boolean, { spec = { replicas: 3 }, ...api } = {}) {
+  const resource = await addOwnerKind(cluster, kind, isScalable, api);
+  return { resource, references: [referenceTo(await ns.create(resource, 'kafka', { spec }))] };
 }
 
 test('an unschedulable replacement is charged to the zone of the pod that it replaces', async () => {
@@ -231,7 +218,12 @@ test('an owner that gives no count is still awaited for the pod that was evicted
   await ns.budget();
   await expect.poll(() => ns.status()).toMatchObject({ problems: 'CountUnknown' });
 
+  ns.behave(() => ({ removeMs: Infinity }));
   expect(await ns.evict('kafka-a')).toEqual(ACCEPTED);
+  await expect.poll(() => ns.pod('kafka-a')).toMatchObject({ phase: 'Succeeded' });
+  await ns.untilSeen();
+  expect(await ns.evict('kafka-b')).toEqual(refused(/zone a is disrupted/));
+  ns.releaseReplacements();
   await expect.poll(() => ns.pod('kafka-a')).toBeUndefined();
   expect(await ns.evict('kafka-b')).toEqual(refused(/zone a is disrupted/));
   await addPod(ns, 'a', references);
@@ -262,6 +254,9 @@ test('a failed look-up of an owner never reads as healthy', async () => {
 
   expect(await ns.evict('kafka-a')).toEqual(refused(/cannot tell how many pods Ghost kafka wants .* zone a must wait/));
   await expect.poll(() => ns.status()).toMatchObject({ problems: 'OwnerUnknown' });
+
+  await ns.patch(ZONE_BUDGETS, 'kafka', { spec: { expectedPods: 3 } });
+  await expect.poll(() => ns.dryRun('kafka-a')).toEqual(ACCEPTED);
 });
 
 test('a pod that has completed is no loss', async () => {
@@ -273,4 +268,86 @@ test('a pod that has completed is no loss', async () => {
 
   await expect.poll(() => ns.status()).toMatchObject({ expectedPods: 2, disruptedZones: 'none' });
   expect(await ns.evict('kafka-b')).toEqual(ACCEPTED);
+});
+
+test('an owner whose API version is no longer served is read in one that is', async () => {
+  const ns = await cluster.namespace();
+  const { resource, references } = await customOwner(ns, 'Flock', true, { versions: ['v2', 'v1'] });
+  await addPods(ns, references);
+  await ns.budget();
+  await ns.client.jsonPatch(resource.definition, [{ op: 'replace', path: '/spec/versions/1/served', value: false }]);
+  await expect.poll(() => ns.get(resource, 'kafka')).toBeUndefined();
+
+  ns.holdReplacements();
+  await ns.evictEventually('kafka-a');
+  await expect.poll(() => ns.pod('kafka-a')).toBeUndefined();
+  expect(await ns.evict('kafka-b')).toEqual(refused(/zone a is disrupted/));
+  await ns.patch({ ...resource, apiVersion: 'example.com/v2' }, 'kafka', { spec: { replicas: 2 } });
+  await ns.evictEventually('kafka-b');
+});
+
+test('a StrimziPodSet needs no expectedPods', async () => {
+  const ns = await cluster.namespace();
+  const listed = (...zones: string[]) => ({
+    pods: zones.map((zone) => ({ metadata: { name: `kafka-${zone}`, labels: { app: 'kafka' } } })),
+  });
+  const api = { group: 'core.strimzi.io', versions: ['v1beta2'], spec: listed('a', 'b', 'c') };
+  const { resource, references } = await customOwner(ns, 'StrimziPodSet', false, api);
+  await addPods(ns, references);
+  await ns.budget();
+  await expect.poll(() => ns.status()).toMatchObject({ problems: 'none', expectedPods: 3 });
+
+  await ns.delete(PODS, 'kafka-a');
+  await expect.poll(() => ns.dryRun('kafka-b')).toEqual(refused(/zone a is disrupted \(kafka-a missing/));
+  await ns.patch(resource, 'kafka', { spec: listed('b', 'c') });
+  await ns.evictEventually('kafka-b');
+});
+
+test('an approval outlives kubectl delete --cascade=orphan', async () => {
+  const ns = await cluster.namespace();
+  await ns.statefulSet();
+  await ns.budget();
+  const { spec } = await ns.get(STATEFUL_SETS, 'kafka');
+  ns.behave(() => ({ stopMs: Infinity }));
+  expect(await ns.evict('kafka-0')).toEqual(ACCEPTED);
+  await ns.kubectl(['delete', 'statefulset', 'kafka', '--cascade=orphan']);
+  ns.holdReplacements();
+  await expect.poll(() => ns.status()).toMatchObject({ problems: 'CountUnknown' });
+  await expect.poll(() => ns.dryRun('kafka-1')).toEqual(refused(/zone a is disrupted \(kafka-0 awaiting/));
+
+  await ns.create(STATEFUL_SETS, 'kafka', { spec });
+  await expect.poll(() => ns.pod('kafka-0')).toMatchObject({ phase: 'Running' });
+  expect(await ns.reserved()).toEqual(['kafka-0']);
+  ns.releaseReplacements();
+  await ns.evictEventually('kafka-1');
+});
+
+test('a scale-up is no loss, and a pod that is always unready may be tolerated', async () => {
+  const { ns, inZone } = await web();
+  await ns.patch(DEPLOYMENTS, 'web', { spec: { replicas: 9 } });
+  await untilRunning(ns, 9);
+  await expect.poll(async () => (await ns.status('web')).roster.fleets[0].others.split(' ')).toHaveLength(3);
+  for (const zone of ZONES) expect(await ns.dryRun(inZone[zone][0])).toEqual(ACCEPTED);
+
+  await ns.setReady(inZone.a[0], false);
+  await expect.poll(() => ns.dryRun(inZone.b[0])).toEqual(refused(/zone a is disrupted/));
+  await ns.patch(ZONE_BUDGETS, 'web', { spec: { toleratedUnavailable: '50%' } });
+  await expect.poll(() => ns.status('web')).toMatchObject({ healthyPods: 5, disruptedZones: 'none' });
+  await ns.evictEventually(inZone.b[0]);
+  expect(await ns.evict(inZone.c[0])).toEqual(refused(/zone b is disrupted/));
+});
+
+test('a command knows how long a pod has been missing, and a budget whose pods are all Pending still selects them', async () => {
+  const { ns, inZone } = await web();
+  await withCordoned(['a1', 'b1', 'c1'], async () => {
+    for (const name of Object.values(inZone).flat()) await ns.delete(PODS, name);
+    await expect.poll(() => ns.status('web')).toMatchObject({ healthyPods: 0, problems: 'none' });
+    const { stdout } = await cluster.zonewarden(['status', '-n', ns.name, '-o', 'json']);
+    const recorded = (await ns.status('web')).roster.fleets[0].vacancies.map(({ since }) => since);
+    const shown = JSON.parse(stdout).budgets[0].zones.flatMap(({ unavailable }) =>
+      unavailable.map(({ since }) => since),
+    );
+    expect(shown).toHaveLength(6);
+    expect(new Set(shown)).toEqual(new Set(recorded));
+  });
 });

@@ -16,6 +16,8 @@ test.each([{}, { partitionKey: 'shard' }])('a round counts its own approvals and
     false,
     true,
   ]);
-  expect(snapshot.censuses).toEqual(scene.snapshot().censuses);
+  const contents = ({ censuses: [census] }) =>
+    [census, ...census.parts()].map((part) => part.zones().map((zone) => [zone, part.lossesIn(zone)]));
+  expect(contents(snapshot)).toEqual(contents(scene.snapshot()));
   expect([snapshot.ledger.spec, justApproved]).toEqual([{ reservations: [], turns: [] }, []]);
 });

@@ -1,8 +1,7 @@
 import { describe, expect, test } from 'vitest';
+import { labelsOfMember } from '../../../src/topology/workload.js';
 import { node, ownerRef, pod, workload } from './support/objects.js';
 import { Scene } from './support/scene.js';
-
-const ofNewSet = { owner: ownerRef('ReplicaSet', 'new') };
 
 function resize(scene: Scene, wanted: number, more = {}) {
   scene.topology.statefulSets.put(workload('app', wanted, { generation: 2, ...more }));
@@ -14,12 +13,18 @@ describe('a StatefulSet', () => {
     ['all well', () => {}, {}],
     ['an unready pod', (s) => s.change('app-1', { ready: false }), { b: 1 }],
     ['a missing pod', (s) => s.remove('app-2'), { c: 1 }],
-    ['a missing pod after a restart', (s) => s.remove('app-2').forgetDepartures(), { '(unknown: app-2)': 1 }],
-    ['an evicted pod after a restart', (s) => s.evict('app-2').forgetDepartures(), { c: 1 }],
+    ['a missing pod after a restart', (s) => s.remove('app-2').restart().restart(), { c: 1 }],
+    ['the same with no roster', (s) => s.remove('app-2').forget(), { '(unknown: app-2)': 1 }],
+    [
+      'pods lost while no process ran',
+      (s) => s.restart(() => s.remove('app-2').remove('app-5').start('app-5', undefined)),
+      { c: 2 },
+    ],
+    ['an evicted pod after a restart', (s) => s.evict('app-2').forget(), { c: 1 }],
     ['an unscheduled replacement', (s) => s.remove('app-0').start('app-0', undefined), { a: 1 }],
     [
       'the same, evicted in its turn',
-      (s) => s.evict('app-0').start('app-0', undefined).evict('app-0').forgetDepartures(),
+      (s) => s.evict('app-0').start('app-0', undefined).evict('app-0').forget(),
       { a: 1 },
     ],
     ['a replacement starting in another zone', (s) => s.evict('app-0').start('app-0', 'b'), { a: 1, b: 1 }],
@@ -53,6 +58,44 @@ describe('a StatefulSet', () => {
     expect(resize(Scene.statefulSet(), 5).evict('app-0').approve('app-5')).toBeUndefined();
   });
 
+  test('but not while Kubernetes is holding the scale-down, and then it is charged until it has gone', () => {
+    const scene = resize(Scene.statefulSet({ maxUnavailable: 2 }), 3, { isOrdered: true }).change('app-0', {
+      ready: false,
+    });
+    expect(scene.approve('app-5')).toContain('zone a is disrupted');
+    expect(scene.approve('app-3')).toBeUndefined();
+    expect(scene.terminate('app-3').ready('app-0').approve('app-1')).toContain('zone a is disrupted');
+  });
+
+  test('with every wanted pod Ready, an ordered scale-down is not held', () => {
+    expect(resize(Scene.statefulSet({ maxUnavailable: 0 }), 3, { isOrdered: true }).approve('app-5')).toBeUndefined();
+  });
+
+  test('an approval outlives an owner that orphans its pods, and passes to the one made in its place', () => {
+    const scene = Scene.statefulSet();
+    scene.change('app-0', { labels: labelsOfMember(workload('app', 6), 'app-0') }).evict('app-0');
+    for (let index = 1; index < 6; index++) scene.change(`app-${index}`, { owner: undefined });
+    scene.topology.statefulSets.remove(workload('app', 6));
+    expect(scene.snapshot().entries).toMatchObject([{ phase: 'doubtful' }]);
+    expect(scene.losses()).toEqual({ a: 1 });
+    scene.topology.statefulSets.put(workload('app', 6, { uid: 'successor' }));
+    expect(scene.snapshot().entries).toMatchObject([{ phase: 'open' }]);
+    expect(scene.losses()).toEqual({ a: 1 });
+  });
+
+  test('an approval ends with an owner that takes its pods along', () => {
+    const scene = Scene.statefulSet().evict('app-0');
+    scene.topology.statefulSets.remove(workload('app', 6));
+    for (let index = 1; index < 6; index++) scene.terminate(`app-${index}`);
+    expect(scene.snapshot().entries[0].phase).toBe('unconfirmed');
+  });
+
+  test('pods on nodes that lack the label go one at a time', () => {
+    const scene = Scene.statefulSet({ topologyKey: 'mistyped' }).evict('app-0');
+    expect(scene.approve('app-3')).toContain('nodes that lack the label mistyped may be in any zone');
+    expect(scene.add('app-0', 'a').approve('app-1')).toBeUndefined();
+  });
+
   test('two billion wanted pods are refused quickly', () => {
     expect(resize(Scene.statefulSet(), 2_000_000_000).approve('app-0')).toMatch(
       /\(unknown: app-6\) is disrupted.* and \d+ more/,
@@ -66,96 +109,10 @@ describe('a StatefulSet', () => {
   });
 });
 
-describe('a Deployment', () => {
-  const surging = (scene: Scene) => scene.replicaSet('new', 1).start('surge', 'b', ofNewSet);
-
-  test.each<[string, (scene: Scene) => unknown, object]>([
-    ['a replacement starting elsewhere', (s) => s.evict('app-0').start('next', 'b'), { a: 1 }],
-    ['the same after a restart', (s) => s.evict('app-0').start('next', 'b').forgetDepartures(), { a: 1 }],
-    ['the same after a plain delete', (s) => s.remove('app-0').start('next', 'b'), { a: 1 }],
-    [
-      'a replacement that was Ready and fell',
-      (s) => s.evict('app-0').add('next', 'b').change('next', { ready: false }),
-      { b: 1 },
-    ],
-    [
-      'one of two replacements Ready',
-      (s) => s.evict('app-0').evict('app-3').add('one', 'b').start('two', 'c'),
-      { a: 1 },
-    ],
-    [
-      'a Ready replacement while the old pod terminates',
-      (s) => s.change('app-0', { terminatingSince: 1 }).add('next', 'b'),
-      {},
-    ],
-    [
-      'a pod that failed and was replaced',
-      (s) => s.change('app-0', { phase: 'Failed', ready: false }).add('next', 'a'),
-      {},
-    ],
-    [
-      'a starting pod that replaces no known pod',
-      (s) => s.remove('app-0').forgetDepartures().start('next', 'b'),
-      { b: 1 },
-    ],
-    [
-      'a missing pod that nothing explains',
-      (s) => s.remove('app-0').forgetDepartures(),
-      { '(unknown: pod 1 of app)': 1 },
-    ],
-    ['a surge pod', surging, {}],
-    [
-      'a scale-up beside an eviction',
-      (s) => s.evict('app-0').start('next', 'a').resize(7).start('more', 'b'),
-      { a: 2, b: 1 },
-    ],
-    [
-      'a loss from before a restart, beside two evictions of which one is made good',
-      (s) =>
-        s
-          .evict('app-0')
-          .evict('app-3')
-          .add('one', 'a')
-          .start('two', 'a')
-          .remove('app-1')
-          .start('three', 'b')
-          .forgetDepartures(),
-      { a: 3, b: 1 },
-    ],
-    [
-      'a pod that failed long ago, beside a stuck one',
-      (s) =>
-        s.remove('app-1').forgetDepartures().add('old', 'a', { phase: 'Failed', ready: false }).start('stuck', 'b'),
-      { b: 1 },
-    ],
-    ['an eviction beside a stuck surge pod', (s) => surging(s).evict('app-0'), { a: 1 }],
-    ['the same once it is replaced', (s) => surging(s).evict('app-0').add('next', 'a'), {}],
-    ['an eviction beside a Ready spare', (s) => surging(s).ready('surge').evict('app-0').start('next', 'a'), { a: 1 }],
-    [
-      'an unready pod beside a Ready spare',
-      (s) => surging(s).ready('surge').change('app-0', { ready: false }),
-      { a: 1 },
-    ],
-    ['an old pod leaving in a rollout', (s) => surging(s).ready('surge').replicaSet('old', 5).remove('app-0'), {}],
-    ['an evicted surge pod', (s) => surging(s).evict('surge').start('again', 'c', ofNewSet), {}],
-  ])('%s', (_name, arrange, losses) => {
-    const scene = Scene.deployment();
-    arrange(scene);
-    expect(scene.losses()).toEqual(losses);
-  });
-
-  test('a pod that was stuck before an eviction does not keep its reservation open', () => {
-    const scene = Scene.deployment({ maxDisruptedZones: 2 }).remove('app-0').start('stuck', 'a').evict('app-1');
-    expect(scene.unsettled()).toEqual(['app-1']);
-    expect(scene.add('next', 'b').unsettled()).toEqual([]);
-    expect(scene.losses()).toEqual({ a: 1 });
-  });
-
-  test('an owner that the view lacks never reads as healthy', () => {
-    expect(new Scene(ownerRef('ReplicaSet', 'unseen')).approve('app-0')).toContain(
-      'cannot tell how many pods ReplicaSet unseen wants',
-    );
-  });
+test('an owner that the view lacks never reads as healthy', () => {
+  expect(new Scene(ownerRef('ReplicaSet', 'unseen')).approve('app-0')).toContain(
+    'cannot tell how many pods ReplicaSet unseen wants',
+  );
 });
 
 test("an approved Job's pod that completes instead holds its zone no longer", () => {

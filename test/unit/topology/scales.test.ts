@@ -7,7 +7,7 @@ const OWNER = { uid: 'owner' };
 test('asking makes no call, look-ups share one, and an answer lasts 30 s', async () => {
   const clock = new ManualClock();
   const [read, onChange] = [vi.fn<() => unknown>(async () => ({ wanted: 3 })), vi.fn<() => void>()];
-  const scales = new Scales(read, onChange, clock);
+  const scales = new Scales(read, { order: 0, touch: onChange }, clock);
   const after = async (milliseconds: number) => {
     await clock.advance(milliseconds);
     scales.dropOld();

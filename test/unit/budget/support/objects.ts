@@ -15,7 +15,15 @@ export function node(name: string, labels: object = { [ZONE_LABEL]: name }) {
 }
 
 export function workload(name: string, wanted: number, more = {}) {
-  return { ...identity(name), generation: 1, wanted, firstOrdinal: 0, templateLabels: { app: 'app' }, ...more };
+  return {
+    ...identity(name),
+    generation: 1,
+    wanted,
+    firstOrdinal: 0,
+    rolloutRevision: 0,
+    templateLabels: { app: 'app' },
+    ...more,
+  };
 }
 
 export function pod(name: string, nodeName: string | undefined, more = {}) {

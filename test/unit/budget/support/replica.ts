@@ -75,7 +75,7 @@ export class Replica {
       this.cursors[watch],
       this.cursors[watch] + most,
     )) {
-      collection.put(item);
+      collection.put({ ...item });
       if (isDeleted) collection.remove(item);
       if (watch === 'pods') this.setPodsVersion(item.resourceVersion);
       this.cursors[watch]++;
@@ -117,7 +117,7 @@ export class Replica {
       topology.deployments.put(workload('app', wanted));
       topology.replicaSets.put(workload('app-1', wanted, { owner: ownerRef('Deployment', 'app') }));
     }
-    for (const pod of world.pods.values()) topology.pods.put(pod);
+    for (const pod of world.pods.values()) topology.pods.put({ ...pod });
     this.setPodsVersion(`${world.version}`);
     state.budgets.put(
       budget({ maxUnavailable, maxDisruptedZones, expectedPods: kind === 'bare' ? wanted : undefined }),

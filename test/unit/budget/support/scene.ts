@@ -1,7 +1,9 @@
-import { pruned, takeSnapshot } from '../../../../src/budget/count/snapshot.js';
+import { memoriesOf, pruned, takeSnapshot } from '../../../../src/budget/count/snapshot.js';
 import { emptyLedger } from '../../../../src/budget/ledger.js';
 import { ApprovalRound } from '../../../../src/budget/policy/approval-round.js';
 import { describeRefusal } from '../../../../src/budget/policy/messages.js';
+import { nextRoster } from '../../../../src/budget/report/roster.js';
+import { departuresFromStatus } from '../../../../src/budget/state/departures-from-status.js';
 import { Collection } from '../../../../src/kube/collection.js';
 import { Topology } from '../../../../src/topology/topology.js';
 import { budget, NAMESPACE, node, ownerRef, pod, workload } from './objects.js';
@@ -10,9 +12,13 @@ const ZONES = ['a', 'b', 'c'];
 
 /** A view and a ledger to arrange by hand. The pods are `app-0` to `app-5`, in zones a, b, c, a, b, c. */
 export class Scene {
-  readonly topology = new Topology();
+  topology = new Topology();
   readonly budgets = new Collection();
-  readonly scales = { of: () => 'unscalable' };
+  scale: unknown = 'unscalable';
+  readonly scales = { of: () => this.scale };
+  /** Whether a snapshot is taken after every change to a pod, as on an idle replica, or only when one is needed. */
+  isEager = true;
+  private memories;
   ledger = emptyLedger(NAMESPACE);
   now = 1000;
   private version = 10;
@@ -36,11 +42,19 @@ export class Scene {
   static deployment(spec = {}) {
     const scene = new Scene(ownerRef('ReplicaSet', 'old'), spec);
     scene.topology.deployments.put(workload('app', 6));
-    return scene.replicaSet('old', 6);
+    return scene.replicaSet('old', 6).firstLook();
+  }
+
+  static custom(scale: unknown, spec = {}) {
+    const scene = new Scene(ownerRef('Herd', 'app', 'example.com/v1'), spec);
+    scene.scale = typeof scale === 'number' ? { wanted: scale, generation: 0, firstOrdinal: 0 } : scale;
+    return scene.firstLook();
   }
 
   replicaSet(name: string, wanted: number) {
-    this.topology.replicaSets.put(workload(name, wanted, { owner: ownerRef('Deployment', 'app') }));
+    this.topology.replicaSets.put(
+      workload(name, wanted, { owner: ownerRef('Deployment', 'app'), rolloutRevision: name === 'old' ? 1 : 2 }),
+    );
     return this;
   }
 
@@ -67,16 +81,40 @@ export class Scene {
     return this.change(name, { ready: true, hasBeenReady: true });
   }
 
+  terminate(name: string) {
+    return this.change(name, {
+      terminatingSince: this.topology.pods.get(NAMESPACE, name).terminatingSince ?? (this.now += 1000),
+    });
+  }
+
   remove(name: string) {
-    this.change(name, { terminatingSince: (this.now += 1000) });
+    this.terminate(name).change(name, { phase: 'Succeeded', ready: false });
     this.topology.pods.remove(this.topology.pods.get(NAMESPACE, name));
     return this;
   }
 
-  /** What a restart loses. */
-  forgetDepartures() {
-    for (const { uid } of this.topology.departures.in(NAMESPACE)) this.topology.departures.forget(NAMESPACE, uid);
-    return this;
+  /** A new process, which has the ledger and the roster that the last one stored. */
+  restart(whileDown: (scene: Scene) => unknown = () => {}, hasRoster = true) {
+    const snapshot = this.snapshot();
+    const [scope] = snapshot.scopes;
+    const status = hasRoster ? { roster: structuredClone(nextRoster(scope, snapshot)) } : undefined;
+    this.ledger = { ...this.ledger, spec: pruned(snapshot) };
+    whileDown(this);
+
+    const before = this.topology;
+    this.topology = new Topology();
+    for (const kind of ['nodes', 'statefulSets', 'deployments', 'replicaSets', 'pods']) {
+      for (const item of before[kind].all()) this.topology[kind].put({ ...item, hasBeenReady: item.ready });
+    }
+    this.topology.pods.version = before.pods.version;
+    this.budgets.put({ ...scope.census.budget, status });
+    departuresFromStatus(this.topology, this.ledger, { ...scope.census.budget, status });
+    return this.firstLook();
+  }
+
+  /** A new process, which has only the ledger. */
+  forget() {
+    return this.restart(undefined, false);
   }
 
   /** Gives the refusal, or records the approval and gives nothing. */
@@ -95,7 +133,9 @@ export class Scene {
   }
 
   snapshot() {
-    return takeSnapshot(this, this.ledger);
+    const snapshot = takeSnapshot(this, this.ledger, undefined, this.memories);
+    this.memories = memoriesOf(snapshot);
+    return snapshot;
   }
 
   /** How many pods each disrupted zone is charged. */
@@ -111,6 +151,13 @@ export class Scene {
   private put(item) {
     this.topology.pods.version = `${++this.version}`;
     this.topology.pods.put({ ...item, resourceVersion: this.topology.pods.version });
+    if (this.isEager) this.snapshot();
+    return this;
+  }
+
+  private firstLook() {
+    this.memories = undefined;
+    this.snapshot();
     return this;
   }
 }

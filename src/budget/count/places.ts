@@ -1,0 +1,85 @@
+// What one budget remembers of one owner's interchangeable pods, from each snapshot to the next.
+import type { InterchangeableFleet } from '../../topology/fleet.js';
+import { isLeaving, type Pod } from '../../topology/pod.js';
+import type { Zone } from '../../topology/zone.js';
+import type { Vacancy } from './vacancy.js';
+
+/** The place of a pod that had served, until another has taken it up. */
+export interface EmptyPlace {
+  vacancy: Vacancy;
+  zone: Zone;
+  /** The UID of the pod that is starting in this place. */
+  replacement?: string;
+  /** A Ready pod has filled either this place or that of the pod with this UID, so both stay empty until both are filled. */
+  tiedTo?: string;
+  /** It may have been filled before this process started, so it explains no shortfall. */
+  isUnsure?: boolean;
+  /** A rollout emptied it, so any new pod may fill it, in any zone. */
+  isRolled?: boolean;
+  /** Only a smaller count of wanted pods says that it is not needed, and that count may be out of date. */
+  isUnconfirmed?: boolean;
+}
+
+export interface Places {
+  empty: EmptyPlace[];
+  /** A shortfall from before the earliest knowledge: the starting pods that may be replacements, and the missing. */
+  unexplained: { pods: string[]; missing: number };
+  /** The topology's `order` up to which every change is in. */
+  order: number;
+  /** The UIDs of pods whose places were filled of late, since their reservations may arrive later, or linger. */
+  filled: string[];
+  /** How many places each zone had before the rollout that is under way. */
+  beforeRollout: ReadonlyMap<Zone, number>;
+}
+
+/** An owner's pods at one moment. */
+export interface Muster {
+  fleet: Pick<InterchangeableFleet, 'wanted' | 'replicaSets' | 'readAtOrder'>;
+  /** Pods that have been Ready. Each holds a place in its own zone. */
+  served: Pod[];
+  /** Pods that have never been Ready. Each is a replacement, an addition or a surge pod. */
+  starting: Pod[];
+  /** How many more served pods the owner wants, and each of its ReplicaSets. */
+  shortfall: number;
+  shortfallOf: ReadonlyMap<string | undefined, number>;
+  /** Wanted pods that do not exist. */
+  missing: number;
+  zoneOf(pod: Pod): Zone | undefined;
+  isHoldingOn(vacancy: Vacancy): boolean;
+}
+
+export function musterOf(
+  fleet: Muster['fleet'] & { pods: readonly Pod[] },
+  sight: Pick<Muster, 'zoneOf' | 'isHoldingOn'>,
+): Muster {
+  const served: Pod[] = [];
+  const starting: Pod[] = [];
+  const shortfallOf = new Map<string | undefined, number>(fleet.replicaSets.map(({ uid, wanted }) => [uid, wanted]));
+  for (const pod of fleet.pods) {
+    if (isLeaving(pod)) continue;
+    (pod.hasBeenReady ? served : starting).push(pod);
+    const left = shortfallOf.get(pod.owner?.uid);
+    if (left && pod.hasBeenReady) shortfallOf.set(pod.owner?.uid, left - 1);
+  }
+  const shortfall = Math.max(0, fleet.wanted - served.length);
+  return {
+    ...sight,
+    fleet,
+    served,
+    starting,
+    shortfall,
+    shortfallOf,
+    missing: Math.max(0, shortfall - starting.length),
+  };
+}
+
+/** Whether the pod could be this vacancy's replacement. While its ReplicaSet is short, another's pod is only a spare. */
+export function mayReplace(pod: Pod, { leftAt, controllerUid }: Vacancy, { shortfallOf }: Muster): boolean {
+  return pod.createdAt >= leftAt && (!shortfallOf.get(controllerUid) || pod.owner?.uid === controllerUid);
+}
+
+export function countByZone(zones: Iterable<Zone | undefined>): Map<Zone, number> {
+  const counts = new Map<Zone, number>();
+  for (const zone of zones) if (zone !== undefined) counts.set(zone, (counts.get(zone) ?? 0) + 1);
+  return counts;
+}

@@ -1,0 +1,68 @@
+// The part of a budget's status that lets a new process tell a loss from an addition, and the zone of a pod that is gone.
+import { createHash } from 'node:crypto';
+import { Type, type Static } from 'typebox';
+import { stringMap } from '../kube/definition.js';
+
+const text = (description: string): Type.TString => Type.String({ description });
+
+const place = {
+  zone: text('The zone.'),
+  labels: stringMap('The pod labels that the budget reads.'),
+  replicaSet: Type.Optional(text('The ReplicaSet, where the owner has them.')),
+};
+
+const FleetSchema = Type.Object({
+  owner: Type.Optional(
+    Type.Object(
+      { apiVersion: text('Its API version.'), kind: text('Its kind.'), name: text('Its name.'), uid: text('Its UID.') },
+      { description: 'What replaces the pods. Absent for bare pods.' },
+    ),
+  ),
+  served: Type.Array(Type.Object({ ...place, pods: text('Their names, separated by spaces.') }), {
+    description: 'The pods that have been Ready and have not left.',
+  }),
+  vacancies: Type.Array(
+    Type.Object({
+      ...place,
+      pod: text('The name of the pod that left.'),
+      uid: text('Its UID.'),
+      since: Type.Optional(text('When it left, if that is known.')),
+      replacement: Type.Optional(text('The name of the pod that is starting in its place.')),
+      tiedTo: Type.Optional(text('The UID of another pod that left. A Ready pod has replaced one of the two.')),
+    }),
+    { description: 'The losses that are not made good yet.' },
+  ),
+  others: text('The pods that hold no place, such as those of a scale-up, separated by spaces.'),
+  isIncomplete: Type.Optional(Type.Boolean({ description: 'More pods are wanted than this accounts for.' })),
+});
+
+export const RosterSchema = Type.Object(
+  {
+    basis: text('A hash of the selector and the keys that the roster was made for.'),
+    podsVersion: text('The resourceVersion of pods up to which it is complete.'),
+    fleets: Type.Array(FleetSchema, { description: 'One entry for each owner.' }),
+  },
+  { description: 'Which pods have served, and where. Without it, every pod that is not Ready counts as a loss.' },
+);
+
+export type Roster = Static<typeof RosterSchema>;
+export type FleetRoster = Static<typeof FleetSchema>;
+
+export function namesIn(list: string): string[] {
+  return list.split(' ').filter(Boolean);
+}
+
+export function basisOf({
+  selector,
+  topologyKey,
+  partitionKey,
+}: {
+  selector: object;
+  topologyKey: string;
+  partitionKey?: string;
+}): string {
+  return createHash('sha256')
+    .update(JSON.stringify([selector, topologyKey, partitionKey]))
+    .digest('hex')
+    .slice(0, 12);
+}
