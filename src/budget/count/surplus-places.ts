@@ -31,10 +31,19 @@ export function dropSurplus(places: Places, muster: Muster): number {
     left--;
     leftIn.set(place.vacancy.controllerUid, (leftIn.get(place.vacancy.controllerUid) ?? 0) - 1);
   };
+  // The newest ReplicaSet may be short of surge pods, but an older one only of pods that it had.
+  const newest = Math.max(...fleet.replicaSets.map(({ rolloutRevision }) => rolloutRevision));
+  const older = fleet.replicaSets.filter(({ rolloutRevision }) => rolloutRevision < newest);
+  const startingIn = groupBy(muster.starting, ({ owner }) => owner?.uid);
+  const isLeftToSurge = ({ replacement, vacancy: { controllerUid } }: EmptyPlace): boolean =>
+    !replacement &&
+    shortfall === 0 &&
+    !older.some(({ uid }) => uid === controllerUid) &&
+    startingIn.get(controllerUid)?.length === shortfallOf.get(controllerUid);
   const candidates = byPriority(places.empty.filter(({ tiedTo }) => !tiedTo));
   for (const place of candidates) {
     place.isUnconfirmed = false;
-    if ((leftIn.get(place.vacancy.controllerUid) ?? 0) > 0) keep(place);
+    if ((leftIn.get(place.vacancy.controllerUid) ?? 0) > 0 && !isLeftToSurge(place)) keep(place);
     place.isRolled = !kept.has(place) && !place.vacancy.reservation && fleet.replicaSets.length > 1;
   }
   // Nothing tells which of several evictions a scale-down has made pointless, so each zone keeps up to the shortfall.
@@ -47,9 +56,6 @@ export function dropSurplus(places: Places, muster: Muster): number {
   }
   places.empty = places.empty.filter((place) => kept.has(place));
 
-  // The newest ReplicaSet may be short of surge pods, but an older one only of pods that it had.
-  const newest = Math.max(...fleet.replicaSets.map(({ rolloutRevision }) => rolloutRevision));
-  const older = fleet.replicaSets.filter(({ rolloutRevision }) => rolloutRevision < newest);
   return Math.max(
     0,
     left,

@@ -109,6 +109,18 @@ const SEEN: Case[] = [
     (s) => surging(s).replicaSet('old', 5).remove('app-0'),
     { a: 1 },
   ],
+  [
+    'a new pod whose replacement is scaled away, leaving a surge pod',
+    (s) =>
+      surging(s)
+        .replicaSet('new', 2)
+        .add('one', 'a', NEW)
+        .remove('one')
+        .start('two', 'a', NEW)
+        .replicaSet('new', 1)
+        .remove('two'),
+    {},
+  ],
   ['an evicted surge pod', (s) => surging(s).evict('surge').start('again', 'c', NEW), {}],
   ['a rollout stuck at its last pod', (s) => stuckAtTheEnd(s, 'bcabca'), { a: 1 }],
   ['the same, having moved pods between zones', (s) => stuckAtTheEnd(s, 'cccacb'), { b: 1 }],
