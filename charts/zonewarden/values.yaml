@@ -78,6 +78,16 @@ budgets:
   # Evictions from such a node pass whatever the budgets say, and are still charged to them.
   passTaints: []
 
+# What budgets' checks may reach, besides the pods that they select.
+checks:
+  # The kinds that an `object` check may read in its own namespace, such as
+  # {apiGroup: elasticsearch.k8s.elastic.co, kind: Elasticsearch, resource: elasticsearches}.
+  objects: []
+  # The servers that a `prometheus` check may name, such as main: {url: 'http://prometheus.monitoring:9090'}.
+  # Optional: `namespaces` that may use it, and the `secretName` of a Secret in this namespace with any of the keys
+  # token, username, password, tenant and ca.crt.
+  prometheus: {}
+
 autoscalerHints:
   # Keeps the cluster-autoscaler and Karpenter off nodes whose pods a budget would refuse, by annotating them.
   enabled: true
@@ -141,6 +151,8 @@ networkPolicy:
   # NetworkPolicy peers. Empty means any, since the API server's address cannot be known here.
   apiServer: []
   metricsFrom: []
+  # Where checks may go. The default is every pod. Add an ipBlock for hostNetwork pods or an outside Prometheus.
+  checksTo: [{ namespaceSelector: {} }]
 
 # These two need the Prometheus operator's CRDs.
 serviceMonitor:

@@ -6,10 +6,10 @@ import type { Topology } from '../topology/topology.js';
 /** A zone that is merely at its limit is being drained, and has room again in a moment. */
 function isLasting(refusal: Refusal | undefined): boolean {
   if (refusal?.reason === 'ZoneLimitReached') return refusal.limit === 0;
-  return refusal?.reason === 'OtherZoneDisrupted' || refusal?.reason === 'ZoneSettling';
+  return ['OtherZoneDisrupted', 'ZoneSettling', 'BelowFloor', 'CheckFailing'].includes(refusal?.reason ?? '');
 }
 
-/** The nodes with a pod that we would refuse because of another zone, or because its budget is 0. */
+/** The nodes with a pod that we would refuse because of another zone, a floor or a check, or because its budget is 0. */
 export function blockedNodes(topology: Topology, { censuses }: Snapshot): Set<string> {
   const nodes = new Set<string>();
   for (const census of censuses) {

@@ -1,11 +1,13 @@
 import type { Feature, FeatureContext } from '../feature/feature.js';
 import { Approver } from './admission/approver.js';
 import { EvictionWebhook } from './admission/webhook.js';
+import { Sampler } from './checks/sampler.js';
 import { LedgerController } from './controllers/ledger-controller.js';
 import { RosterController } from './controllers/roster-controller.js';
 import { StatusController } from './controllers/status-controller.js';
 import { registerBudgetMetrics } from './report/metrics.js';
 import type { BudgetSettings } from './settings.js';
+import { CheckResults } from './state/check-results.js';
 import type { BudgetState } from './state/state.js';
 import { Turns } from './state/turns.js';
 import { watchBudgets } from './state/watches.js';
@@ -13,13 +15,16 @@ import { watchBudgets } from './state/watches.js';
 const LEDGER_INTERVAL_MS = 200;
 const STATUS_INTERVAL_MS = 500;
 const ROSTER_INTERVAL_MS = 1000;
+const CHECK_INTERVAL_MS = 100;
 const SCALE_INTERVAL_MS = 5000;
 
 /** Wires up zone budgets: their watches, the eviction webhook and the background work. */
 export function budgetFeature(context: FeatureContext<BudgetSettings>): Feature & { state: BudgetState } {
   const { connection, topology, watches, settings } = context;
   context.reads('nodes', 'namespaces', 'pods', 'owners');
+  const checks = new CheckResults(connection.clock);
   const { state, knowsBudgets } = watchBudgets({
+    checks,
     connection,
     topology,
     watches,
@@ -30,7 +35,8 @@ export function budgetFeature(context: FeatureContext<BudgetSettings>): Feature 
   const ledgerController = new LedgerController(state, turns, () => settings().reservationSeconds * 1000);
   const statusController = new StatusController(state, connection.client, context.validatingWebhooks);
   const rosterController = new RosterController(state, connection.client);
-  registerBudgetMetrics(context.metrics, state, turns);
+  const sampler = new Sampler(connection, state, checks, () => settings().checks, context.ownNamespace);
+  registerBudgetMetrics(context.metrics, state, turns, checks);
 
   const refreshScales = async (): Promise<void> => {
     for await (const { ledger, fleets } of state.everySnapshot()) {
@@ -54,6 +60,13 @@ export function budgetFeature(context: FeatureContext<BudgetSettings>): Feature 
         intervalMs: ROSTER_INTERVAL_MS,
         isDue: () => !context.isLeader(),
         run: () => rosterController.run(),
+      },
+      {
+        task: 'checks',
+        runsOn: 'everyReplica',
+        intervalMs: CHECK_INTERVAL_MS,
+        isDue: () => sampler.hasChecks,
+        run: () => sampler.run(),
       },
       { task: 'budget status', runsOn: 'leader', intervalMs: STATUS_INTERVAL_MS, run: () => statusController.run() },
     ],

@@ -73,7 +73,7 @@ const SpecSchema = Type.Object(
       description: 'Zones that go next. At most one for each partition of a budget.',
     }),
     recoveries: Type.Optional(
-      Type.Array(RecoverySchema, { description: 'Zones whose settleSeconds have not run out.' }),
+      Type.Array(RecoverySchema, { description: 'Zones that are held for their settleSeconds or checks.' }),
     ),
     releases: Type.Optional(Type.Integer({ description: 'How many writes have taken reservations out.' })),
     settledVersion: Type.Optional(

@@ -3,6 +3,7 @@ import { conditionList, countOrPercent, labelKey, labelSelector, type Definition
 import { identityOf, type Identity, type KubeObject } from '../kube/identity.js';
 import { ZONE_BUDGETS } from '../kube/resources.js';
 import { ZONE_LABEL } from '../topology/zone.js';
+import { ChecksSchema } from './check.js';
 import { basisOf, RosterSchema, type Roster } from './roster.js';
 
 const MOST_INT32 = 2_147_483_647;
@@ -15,6 +16,21 @@ const SpecSchema = Type.Object(
       "How many pods of one zone may be unavailable: a number, or a share of that zone's expected pods, rounded up. " +
         '0 forbids evicting any Ready pod.',
     ),
+    minAvailable: Type.Optional(
+      Type.Unsafe<number | string>({
+        'x-kubernetes-int-or-string': true,
+        description:
+          'How many pods must stay available in all zones together: a number, a share of the expected pods, rounded ' +
+          'up, or Majority. With a partitionKey it holds for each partition.',
+        'x-kubernetes-validations': [
+          {
+            rule: "type(self) == int ? self >= 0 && self <= 2147483647 : self.matches('^((100|[1-9]?[0-9])%|Majority)$')",
+            message: 'must be a whole number from 0 up, a percentage from 0% to 100%, or Majority',
+          },
+        ],
+      }),
+    ),
+    checks: Type.Optional(ChecksSchema),
     toleratedUnavailable: Type.Optional(
       countOrPercent(
         0,
@@ -133,6 +149,7 @@ export const BUDGET_DEFINITION: Definition = {
     { name: 'Healthy', type: 'integer', jsonPath: '.status.healthyPods' },
     { name: 'Disrupted zones', type: 'string', jsonPath: '.status.disruptedZones' },
     { name: 'Problems', type: 'string', jsonPath: '.status.problems' },
+    { name: 'Min available', type: 'string', jsonPath: '.spec.minAvailable', priority: 1 },
     { name: 'Topology key', type: 'string', jsonPath: '.spec.topologyKey', priority: 1 },
     { name: 'Enforcement', type: 'string', jsonPath: '.spec.enforcement', priority: 1 },
   ],

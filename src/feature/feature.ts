@@ -23,6 +23,8 @@ export type WebhookName = keyof typeof ROUTES;
 /** What the server lends to a feature. The connection's signal aborts when the feature must stop. */
 export interface FeatureContext<Settings = unknown> {
   connection: Connection;
+  /** Where Zonewarden is installed. */
+  ownNamespace: string;
   topology: Topology;
   /** The watches that this feature reads. No other can make its view stale. */
   watches: InformerSet;

@@ -9,6 +9,8 @@ const MOST_UNKNOWN_ZONES = 5;
 const WAITS: Partial<Record<Refusal['reason'], string>> = {
   OtherZoneDisrupted: 'waits for another zone',
   ZoneSettling: 'waits for a zone to settle',
+  BelowFloor: 'at the floor',
+  CheckFailing: 'waits for a check',
   OtherZonesTurn: "waits for another zone's turn",
   ZoneLimitReached: 'at its limit',
   OwnerUnknown: "an owner's count is unknown",
@@ -44,6 +46,10 @@ function headline({ namespace, name, spec }: BudgetReport, screen: Screen): stri
   const terms = [
     `${plural(spec.maxDisruptedZones, 'zone')} at a time`,
     `up to ${spec.maxUnavailable} of its pods`,
+    ...(spec.minAvailable
+      ? [`keeping ${spec.minAvailable === 'Majority' ? 'a majority' : spec.minAvailable} available`]
+      : []),
+    ...(spec.checks?.length ? [`checking ${spec.checks.map((check) => check.name).join(' and ')}`] : []),
     ...(spec.toleratedUnavailable ? [`tolerating ${spec.toleratedUnavailable} unavailable`] : []),
     ...(spec.partitionKey ? [`for each ${spec.partitionKey}`] : []),
     ...(spec.settleSeconds ? [`${spec.settleSeconds}s apart`] : []),

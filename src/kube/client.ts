@@ -88,6 +88,11 @@ export class KubeClient {
     return this.call<T>({ method: 'GET', path, ...(timeoutMs && { timeoutMs }) }).catch(ignoring(404));
   }
 
+  /** Like `get`, on connections that no approval uses. */
+  async getInBackground<T>(path: string, timeoutMs: number): Promise<T> {
+    return (await this.call<T>({ method: 'GET', path, timeoutMs, isLongLived: true })).body;
+  }
+
   create<T>(path: string, object: object): Promise<T> {
     return this.write('POST', path, object);
   }

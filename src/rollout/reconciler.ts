@@ -34,7 +34,7 @@ export class Reconciler {
   /** Whether a step could do something though nothing has changed. */
   isPending = true;
   private lastWrite = { over: '', at: -Infinity };
-  private lastFailure?: { refusal: RefusedEviction | undefined; revision: number; at: number };
+  private lastFailure?: { refusal: RefusedEviction | undefined; revision: string; at: number };
   private readonly evicted = new Set<string>();
   private firstSeen = { podsVersion: '', at: 0 };
 
@@ -106,7 +106,7 @@ export class Reconciler {
   private async evict(rollout: Rollout, selected: readonly StatefulSet[], plan: Plan): Promise<void> {
     const { state, api, countEviction } = this.tools;
     const due = plan.evict.filter(({ uid }) => !this.evicted.has(uid));
-    const revision = state.topology.revision(rollout.namespace);
+    const revision = state.revision(rollout.namespace);
     if (due.length === 0 || !this.isRetryDue(revision)) return;
 
     const waveSize = Math.ceil(due.length / MOST_WAVES);
@@ -129,7 +129,7 @@ export class Reconciler {
     this.lastFailure = failures.length > 0 ? { refusal, revision, at: this.tools.clock.now() } : undefined;
   }
 
-  private isRetryDue(revision: number): boolean {
+  private isRetryDue(revision: string): boolean {
     const { lastFailure } = this;
     if (!lastFailure) return true;
     return (

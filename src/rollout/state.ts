@@ -32,6 +32,11 @@ export class RolloutState {
     });
   }
 
+  /** Changes whenever a refusal may have ended. */
+  revision(namespace: string): string {
+    return `${this.topology.revision(namespace)} ${this.budgetState?.ledgers.of(namespace).resourceVersion}`;
+  }
+
   selectedBy(rollout: Rollout): StatefulSet[] {
     return selectedBy(rollout, this.statefulSets.in(rollout.namespace).values());
   }

@@ -17,7 +17,7 @@ import type { ControllerMetrics } from './metrics.js';
 
 export interface Shared extends Pick<
   FeatureContext<Settings>,
-  'events' | 'settings' | 'isLeader' | 'validatingWebhooks'
+  'ownNamespace' | 'events' | 'settings' | 'isLeader' | 'validatingWebhooks'
 > {
   controllerMetrics: ControllerMetrics;
 }
@@ -87,10 +87,11 @@ export class Manager {
 
   private readonly add: AddFeature = (name, create) => {
     const { connection, topology, metrics, shared } = this;
-    const { events, isLeader, validatingWebhooks } = shared;
+    const { ownNamespace, events, isLeader, validatingWebhooks } = shared;
     const watches = new InformerSet(connection);
     const context = {
       connection,
+      ownNamespace,
       topology,
       watches,
       events,

@@ -78,6 +78,7 @@ export async function serve(options: ServeOptions): Promise<void> {
   const election = new LeaderElection({ ...connection, signal: termination }, namespace, OBJECT_NAME);
   const managers: ManagerSwitch = new ManagerSwitch(connection, {
     controllerMetrics,
+    ownNamespace: namespace,
     events: new EventRecorder(connection),
     settings: () => settings.current,
     isLeader: () => election.isLeader(),

@@ -38,6 +38,10 @@ spec:
         - name: Problems
           type: string
           jsonPath: .status.problems
+        - name: Min available
+          type: string
+          jsonPath: .spec.minAvailable
+          priority: 1
         - name: Topology key
           type: string
           jsonPath: .spec.topologyKey
@@ -127,6 +131,177 @@ spec:
                   x-kubernetes-validations:
                     - rule: "type(self) == int ? self >= 0 && self <= 2147483647 : self.matches('^(100|[1-9]?[0-9])%$')"
                       message: must be a whole number from 0 up, or a percentage from 0% to 100%
+                minAvailable:
+                  x-kubernetes-int-or-string: true
+                  description: "How many pods must stay available in all zones together: a number, a share of the expected pods, rounded
+                    up, or Majority. With a partitionKey it holds for each partition."
+                  x-kubernetes-validations:
+                    - rule: "type(self) == int ? self >= 0 && self <= 2147483647 : self.matches('^((100|[1-9]?[0-9])%|Majority)$')"
+                      message: must be a whole number from 0 up, a percentage from 0% to 100%, or Majority
+                checks:
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - name
+                    properties:
+                      name:
+                        type: string
+                        description: Names the check in refusals and metrics.
+                        minLength: 1
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      httpGet:
+                        type: object
+                        required:
+                          - port
+                        properties:
+                          port:
+                            x-kubernetes-int-or-string: true
+                            description: A number, or the name of one of the pod's ports.
+                            x-kubernetes-validations:
+                              - rule: "type(self) == int ? self >= 1 && self <= 65535 : size(self) >= 1 && size(self) <= 15"
+                                message: must be from 1 to 65535, or the name of a port
+                          path:
+                            type: string
+                            description: With any query, in printable ASCII. The default is /.
+                            minLength: 1
+                            maxLength: 1024
+                            pattern: ^/[!-~]*$
+                          scheme:
+                            enum:
+                              - HTTP
+                              - HTTPS
+                            type: string
+                            description: As in a probe, HTTPS verifies no certificate. The default is HTTP.
+                          httpHeaders:
+                            type: array
+                            items:
+                              type: object
+                              required:
+                                - name
+                                - value
+                              properties:
+                                name:
+                                  type: string
+                                  description: Its name.
+                                  minLength: 1
+                                  maxLength: 64
+                                  pattern: ^[-A-Za-z0-9]+$
+                                value:
+                                  type: string
+                                  description: Its value.
+                                  minLength: 1
+                                  maxLength: 1024
+                                  pattern: ^[ -~]*$
+                            maxItems: 8
+                            description: Headers to send. Anyone who may read the budget can read them.
+                        description: Asks every available pod that the budget selects. With no `expect`, any 2xx passes.
+                      object:
+                        type: object
+                        required:
+                          - apiVersion
+                          - kind
+                          - name
+                        properties:
+                          apiVersion:
+                            type: string
+                            description: Its API version.
+                            minLength: 1
+                            maxLength: 317
+                            pattern: ^([a-z0-9][-a-z0-9.]*/)?[a-z0-9]+$
+                          kind:
+                            type: string
+                            description: Its kind, which the chart's checks.objects must list.
+                            minLength: 1
+                            maxLength: 63
+                            pattern: ^[A-Za-z][-A-Za-z0-9]*$
+                          name:
+                            type: string
+                            description: Its name.
+                            minLength: 1
+                            maxLength: 253
+                            pattern: ^[a-z0-9][-a-z0-9.]*$
+                        description: Reads an object in the budget's namespace.
+                      prometheus:
+                        type: object
+                        required:
+                          - server
+                          - query
+                        properties:
+                          server:
+                            type: string
+                            description: A name from the chart's checks.prometheus.
+                            minLength: 1
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          query:
+                            type: string
+                            description: PromQL. $expectedPods and $recoveredAt, in Unix seconds, are filled in.
+                            minLength: 1
+                            maxLength: 4096
+                        description: Passes when the answer is not empty and holds no NaN.
+                      expect:
+                        type: object
+                        properties:
+                          field:
+                            type: string
+                            description: A path into the JSON, such as status.health or status.conditions[type=Ready].status.
+                            minLength: 1
+                            maxLength: 256
+                            pattern: ^[^.\[\]]+(\.[^.\[\]]+|\[[^\[\]]+\])*$
+                          metric:
+                            type: string
+                            description: A metric in the Prometheus text format. Every series must be within bounds.
+                            minLength: 1
+                            maxLength: 256
+                            pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
+                          labels:
+                            type: object
+                            additionalProperties:
+                              type: string
+                            description: Only the series with these labels.
+                            maxProperties: 16
+                          in:
+                            type: array
+                            items:
+                              x-kubernetes-int-or-string: true
+                            minItems: 1
+                            maxItems: 16
+                            description: The field's good values, compared as text. Quote true and false.
+                          min:
+                            type: number
+                            description: The lowest good value.
+                          max:
+                            type: number
+                            description: The highest good value.
+                        description: What the answer must say.
+                        x-kubernetes-validations:
+                          - rule: has(self.field) != has(self.metric)
+                            message: needs either field or metric
+                          - rule: has(self.__in__) != (has(self.min) || has(self.max))
+                            message: needs either in, or min or max
+                          - rule: "has(self.metric) ? !has(self.__in__) : !has(self.labels)"
+                            message: in goes with field, and labels with metric
+                          - rule: "!has(self.min) || !has(self.max) || self.min <= self.max"
+                            message: min must not be above max
+                      holdSeconds:
+                        type: integer
+                        minimum: 0
+                        maximum: 86400
+                        description: How long it must have passed without a break. The default is 0.
+                    x-kubernetes-validations:
+                      - rule: "[has(self.httpGet), has(self.object), has(self.prometheus)].exists_one(given, given)"
+                        message: needs exactly one of httpGet, object and prometheus
+                      - rule: "!has(self.object) || (has(self.expect) && has(self.expect.field))"
+                        message: object needs expect.field
+                      - rule: "!has(self.prometheus) || !has(self.expect)"
+                        message: "prometheus takes no expect: put the comparison in the query"
+                  maxItems: 8
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - name
+                  description: A zone that was disrupted stays held until all of these pass. While one fails, no zone opens.
                 toleratedUnavailable:
                   x-kubernetes-int-or-string: true
                   description: "How many losses that no eviction caused leave a zone undisrupted: a number, or a share of that zone's

@@ -176,7 +176,7 @@ spec:
                       recoveredAt:
                         type: string
                         description: When it recovered. Absent while it is still disrupted.
-                  description: Zones whose settleSeconds have not run out.
+                  description: Zones that are held for their settleSeconds or checks.
                 releases:
                   type: integer
                   description: How many writes have taken reservations out.

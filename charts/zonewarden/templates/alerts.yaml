@@ -45,6 +45,12 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: Zone {{ $zone }} of budget {{ $budget }} has not recovered, so other zones cannot be drained.
+        - alert: ZoneCheckFailing
+          expr: min by (namespace, budget, check) (zonewarden_check_passing) == 0
+          for: {{ .Values.prometheusRule.disruptedFor }}
+          labels: {severity: warning}
+          annotations:
+            summary: Check {{ "{{ $labels.check }}" }} of budget {{ $budget }} keeps failing, so no zone can be drained.
         - alert: ZoneWaitingTooLong
           expr: max by (namespace, budget, zone) (zonewarden_zone_waiting_seconds) > 0
           for: {{ .Values.prometheusRule.waitingFor }}

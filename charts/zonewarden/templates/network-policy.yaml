@@ -27,6 +27,13 @@ spec:
     # The API server's usual ports.
     - ports: [{protocol: TCP, port: 443}, {protocol: TCP, port: 6443}, {protocol: TCP, port: 8443}]
     {{- end }}
+    {{- /* With --reuse-values from before checks, the value is absent. */}}
+    {{- $checksTo := ternary .Values.networkPolicy.checksTo (list (dict "namespaceSelector" dict)) (hasKey .Values.networkPolicy "checksTo") }}
+    {{- if and .Values.budgets.enabled $checksTo }}
+    # Budgets' checks.
+    - to:
+        {{- toYaml $checksTo | nindent 8 }}
+    {{- end }}
     # Some clusters give pods the API server's name rather than its address.
     - ports: [{protocol: UDP, port: 53}, {protocol: TCP, port: 53}]
 {{- end }}

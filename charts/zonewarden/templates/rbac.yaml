@@ -49,6 +49,11 @@ rules:
   - apiGroups: [core.strimzi.io]
     resources: [strimzipodsets]
     verbs: [get]
+  {{- range (.Values.checks).objects }}
+  - apiGroups: [{{ .apiGroup | quote }}]
+    resources: [{{ .resource | quote }}]
+    verbs: [get]
+  {{- end }}
   - apiGroups: [zonewarden.io]
     resources: [zonedisruptionbudgets]
     verbs: [list, watch]
@@ -102,6 +107,14 @@ rules:
     resources: [secrets]
     resourceNames: [{{ .Values.tls.secretName | quote }}]
     verbs: [list, watch{{ if eq .Values.tls.mode "selfManaged" }}, create, patch{{ end }}]
+  {{- range (.Values.checks).prometheus }}
+  {{- if and .secretName $.Values.budgets.enabled }}
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [{{ .secretName | quote }}]
+    verbs: [get]
+  {{- end }}
+  {{- end }}
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [zonewarden]

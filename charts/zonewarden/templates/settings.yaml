@@ -6,7 +6,10 @@ data:
   settings.yaml: |
     logLevel: {{ .Values.logLevel }}
     tls: {{ omit .Values.tls "issuerRef" | toJson }}
-    budgets: {{ pick .Values.budgets "enabled" "reservationSeconds" "turnSeconds" "passTaints" | toJson }}
+    {{- $budgets := pick .Values.budgets "enabled" "reservationSeconds" "turnSeconds" "passTaints" }}
+    {{- /* Left out while unused, so that a replica from before checks can still start during an upgrade. */}}
+    {{- if or (.Values.checks).objects (.Values.checks).prometheus }}{{ $_ := set $budgets "checks" .Values.checks }}{{ end }}
+    budgets: {{ toJson $budgets }}
     autoscalerHints: {{ toJson .Values.autoscalerHints }}
     surge:
       enabled: {{ .Values.surge.enabled }}

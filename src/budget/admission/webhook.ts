@@ -5,7 +5,7 @@ import { STEADY_WORDING } from '../../kube/eviction.js';
 import { isName, ZONE_BUDGETS } from '../../kube/resources.js';
 import { InvalidInputError, validator } from '../../runtime/validation.js';
 import { failSafe, type Eviction } from '../policy/decide.js';
-import { describeRefusal } from '../policy/messages.js';
+import { describeCaution, describeRefusal } from '../policy/messages.js';
 import { unreadableOverrides } from '../policy/override.js';
 import type { Override, Verdict } from '../policy/verdict.js';
 import type { Budget } from '../schema.js';
@@ -94,8 +94,19 @@ export class EvictionWebhook implements Webhook {
       const message = [...messages, ...(pod ? unreadableOverrides(this.state, pod) : [])].join('; ');
       return { ...tryLater(verdict.refusals[0].reason, message), details };
     }
-    if (!first) return { verdict: 'allowed', reason: verdict.reason, details };
-    const warnings = messages.map((message) => `would be refused by ${message}`);
+    const cautions = (verdict.cautions ?? []).slice(0, MOST_REFUSALS_SHOWN).map((caution) => {
+      const message = describeCaution(caution);
+      this.recordEvent(eviction, caution.census.budget, { reason: caution.reason, message });
+      return message;
+    });
+    if (!first)
+      return {
+        verdict: 'allowed',
+        reason: verdict.reason,
+        warnings: cautions.length > 0 ? cautions : undefined,
+        details,
+      };
+    const warnings = [...messages.map((message) => `would be refused by ${message}`), ...cautions];
     const auditAnnotations = { 'would-refuse': messages.join('; ') };
     return { verdict: 'warned', reason: first.reason, warnings, auditAnnotations, details };
   }

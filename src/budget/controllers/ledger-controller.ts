@@ -7,10 +7,11 @@ import { FORGET_DEPARTURE_MS } from '../../topology/departures.js';
 import type { OwnerReading } from '../../topology/owner-reader.js';
 import { isLeaving } from '../../topology/pod.js';
 import type { Entry } from '../count/count.js';
-import { dueRecoveries } from '../count/settling.js';
+import { dueRecoveries, holdsAfterRecovery } from '../count/settling.js';
 import { pruned, type Snapshot } from '../count/snapshot.js';
 import type { Vacancy } from '../count/vacancy.js';
 import type { Recovery, Reservation } from '../ledger.js';
+import type { Budget } from '../schema.js';
 import type { BudgetState } from '../state/state.js';
 import type { Turns } from '../state/turns.js';
 
@@ -35,7 +36,7 @@ export class LedgerController {
   /** One pass over every namespace with something outstanding. One that fails does not hold up the others. */
   async run(): Promise<void> {
     const { ledgers, topology } = this.state;
-    const settling = [...this.state.budgets.all()].filter(({ spec }) => spec.settleSeconds);
+    const settling = [...this.state.budgets.all()].filter(holdsAfterRecovery);
     const namespaces = new Set([
       ...ledgers.inUse(),
       ...topology.departures.namespaces(),
@@ -56,7 +57,7 @@ export class LedgerController {
     const turns = this.turns.due(snapshot);
     const recoveries = dueRecoveries(
       snapshot,
-      (recovery) => this.timeSince(namespace, recovery),
+      (recovery, budget) => this.hasCaughtUp(recovery, budget),
       () => this.state.newId(),
       new Date(this.state.clock.wallTime()),
     );
@@ -79,9 +80,11 @@ export class LedgerController {
   }
 
   /** On our own clock, since others' may be wrong. Only the time before this process began is taken on trust. */
-  private timeSince(namespace: string, { id, recoveredAt = '' }: Recovery): number {
+  private hasCaughtUp({ id, recoveredAt = '' }: Recovery, budget: Budget): boolean {
+    const { ledgers, checks, clock } = this.state;
     const beforeStart = Math.max(0, this.startedAt - Date.parse(recoveredAt)) || 0;
-    return beforeStart + this.state.ledgers.ageOf(namespace, `recovery:${id}`);
+    const age = ledgers.ageOf(budget.namespace, `recovery:${id}`);
+    return beforeStart + age >= (budget.spec.settleSeconds ?? 0) * 1000 && !checks.waitOf(budget, clock.now() - age);
   }
 
   private async isVoid(

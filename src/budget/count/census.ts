@@ -7,6 +7,7 @@ import type { UncountedFleet, UnknownFleet } from '../../topology/fleet.js';
 import type { Pod } from '../../topology/pod.js';
 import type { Topology } from '../../topology/topology.js';
 import { isUnknown, unknownZone, UNLABELLED, zoneOf, type Placed, type Zone } from '../../topology/zone.js';
+import type { CheckWait } from '../check.js';
 import type { Budget } from '../schema.js';
 
 // An owner may want two billion pods. So many missing ones, each a zone of its own, block evictions well enough.
@@ -52,12 +53,14 @@ export class Census {
   readonly unknownFleets: UnknownFleet[];
   /** Counted as they stand, so a missing pod goes unnoticed. */
   readonly uncountedFleets: UncountedFleet[] = [];
-  /** Zones that the ledger holds until their `settleSeconds` have passed, each with the time of its recovery. */
+  /** Zones that the ledger holds for their `settleSeconds` or checks, each with the time of its recovery. */
   readonly settling = new Map<Zone, number | undefined>();
   /** Whether any pod is selected, counted or not. */
   selectsPods = false;
   /** With `expectedPods`: how many there are in fact. */
   podsFound?: number;
+  /** Why the checks let no zone open, if so. It is the same for every partition. */
+  checks: { wait?: CheckWait };
   private readonly counts = new Map<Zone, ZoneCount>();
   private disrupted?: Set<Zone>;
   private hasUnnamed = false;
@@ -71,6 +74,7 @@ export class Census {
     readonly partition?: string,
     whole?: Census,
   ) {
+    this.checks = whole?.checks ?? {};
     this.hasUnnamed = whole?.hasUnnamed ?? false;
     this.unknownFleets = whole?.unknownFleets ?? [];
     for (const [zone, loss] of whole?.sharedLosses ?? []) this.charge(zone, loss);
@@ -97,6 +101,7 @@ export class Census {
     copy.unknownFleets.push(...this.unknownFleets);
     copy.uncountedFleets.push(...this.uncountedFleets);
     copy.sharedLosses.push(...this.sharedLosses);
+    copy.checks = this.checks;
     copy.hasUnnamed = this.hasUnnamed;
     for (const [zone, recoveredAt] of this.settling) copy.settling.set(zone, recoveredAt);
     for (const [zone, { expected, losses }] of this.counts)
@@ -179,6 +184,16 @@ export class Census {
     if (this.disrupted) return this.disrupted;
     const zones = [...this.counts.keys()].filter((zone) => this.lossesIn(zone).size > 0);
     return (this.disrupted = new Set(this.budget.spec.toleratedUnavailable ? this.beyondTolerance(zones) : zones));
+  }
+
+  /** Over all zones. A loss counts even if its pod is not among the expected ones. */
+  totals(): { expected: number; available: number } {
+    const totals = { expected: 0, available: 0 };
+    for (const { expected, losses } of this.counts.values()) {
+      totals.expected += expected.size;
+      totals.available += Math.max(0, expected.size - losses.size);
+    }
+    return totals;
   }
 
   expectedIn(zone: Zone): number {

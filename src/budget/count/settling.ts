@@ -1,13 +1,18 @@
-// `settleSeconds`: the ledger holds a zone from its disruption until some time after its recovery.
+// `settleSeconds` and `checks`: the ledger holds a zone from its disruption until it has caught up.
 import { isUnknown, type Zone } from '../../topology/zone.js';
 import type { Ledger, Recovery } from '../ledger.js';
+import type { Budget } from '../schema.js';
 import type { Census } from './census.js';
 
 // Keeps the ledger small when thousands of partitions fail together. Approvals always record theirs.
 const MOST_RECOVERIES = 2000;
 
+export function holdsAfterRecovery({ spec }: Budget): boolean {
+  return Boolean(spec.settleSeconds || spec.checks?.length);
+}
+
 function partFor(census: Census | undefined, recovery: Recovery): Census | undefined {
-  if (census?.budget.name !== recovery.budget || !census.budget.spec.settleSeconds) return undefined;
+  if (census?.budget.name !== recovery.budget || !holdsAfterRecovery(census.budget)) return undefined;
   const part = census.partNamed(recovery.partition);
   return part.isSubjectOf(recovery) ? part : undefined;
 }
@@ -29,7 +34,7 @@ export function withDisruption(recoveries: Recovery[] | undefined, part: Census,
 /** The recoveries that the ledger should hold now. `undefined` if none. */
 export function dueRecoveries(
   { ledger, censuses }: { ledger: Ledger; censuses: readonly Census[] },
-  timeSince: (recovery: Recovery) => number,
+  hasCaughtUp: (recovery: Recovery, budget: Budget) => boolean,
   newId: () => string,
   now: Date,
 ): Recovery[] | undefined {
@@ -42,9 +47,9 @@ export function dueRecoveries(
     if (!part) return [];
     if (part.disruptedZones().has(zone)) return recoveredAt ? { id: newId(), ...part.key(), zone } : recovery;
     if (!recoveredAt) return { ...recovery, id: newId(), recoveredAt: now.toISOString() };
-    return timeSince(recovery) < (part.budget.spec.settleSeconds ?? 0) * 1000 ? recovery : [];
+    return hasCaughtUp(recovery, part.budget) ? [] : recovery;
   });
-  for (const part of censuses.filter(({ budget }) => budget.spec.settleSeconds).flatMap((census) => census.parts())) {
+  for (const part of censuses.filter(({ budget }) => holdsAfterRecovery(budget)).flatMap((census) => census.parts())) {
     for (const zone of part.disruptedZones()) {
       if (part.settling.has(zone) || isUnknown(zone) || kept.length >= MOST_RECOVERIES) continue;
       kept.push({ id: newId(), ...part.key(), zone });

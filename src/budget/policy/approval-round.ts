@@ -3,7 +3,7 @@ import { isAvailable } from '../../topology/availability.js';
 import type { OwnerSize } from '../../topology/owner-reader.js';
 import { isLeaving, type Pod } from '../../topology/pod.js';
 import { isUnknown } from '../../topology/zone.js';
-import { withDisruption } from '../count/settling.js';
+import { holdsAfterRecovery, withDisruption } from '../count/settling.js';
 import { pruned, type Snapshot, type View } from '../count/snapshot.js';
 import { MOST_LEDGER_BYTES, supersedes, type LedgerSpec, type Reservation } from '../ledger.js';
 import { decide, failSafe, scaleDownOf, type Case, type Eviction } from './decide.js';
@@ -89,7 +89,7 @@ export class ApprovalRound {
       const part = census.partOf(pod);
       // The zone has had its chance.
       this.spec.turns = this.spec.turns.filter((turn) => !part.isSubjectOf(turn) || turn.zone !== zone);
-      if (part.budget.spec.settleSeconds && part.disruptedZones().has(zone))
+      if (holdsAfterRecovery(part.budget) && part.disruptedZones().has(zone))
         this.spec.recoveries = withDisruption(this.spec.recoveries, part, zone, this.newId());
     }
   }

@@ -2,7 +2,9 @@ import { matches } from '../../kube/selector.js';
 import type { BuiltInBudget } from '../../topology/built-in-budget.js';
 import type { Pod } from '../../topology/pod.js';
 import type { Topology } from '../../topology/topology.js';
+import type { Census } from '../count/census.js';
 import type { Reservation } from '../ledger.js';
+import { fewestLeft, majorityOf } from './floor.js';
 
 export function builtInBudgetsOf(topology: Topology, pod: Pod): BuiltInBudget[] {
   const all = [...topology.builtInBudgets.in(pod.namespace).values()];
@@ -35,4 +37,14 @@ export function blockingBuiltInBudgets(
       matches(budget.selector, labels),
   );
   return budget.isObserved && budget.disruptionsAllowed > ahead.length ? [] : [budget.name];
+}
+
+/** What a built-in budget protects that this zone budget would not, if anything. Nobody may be advised to relax it then. */
+export function soleProtectionOf(builtIn: BuiltInBudget, census: Census): 'somePods' | 'majority' | undefined {
+  const pods = census.zones().flatMap((zone) => census.podsIn(zone));
+  if (pods.some(({ labels }) => !matches(builtIn.selector, labels))) return 'somePods';
+  const room = Math.max(0, builtIn.expectedPods - builtIn.desiredHealthy);
+  const isKept = (part: Census): boolean =>
+    fewestLeft(part) < majorityOf(part) && part.totals().expected - room >= majorityOf(part);
+  return census.parts().some(isKept) ? 'majority' : undefined;
 }

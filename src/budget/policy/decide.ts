@@ -10,6 +10,7 @@ import type { Census } from '../count/census.js';
 import { budgetsIn, type Snapshot, type View } from '../count/snapshot.js';
 import type { Reservation } from '../ledger.js';
 import { blockingBuiltInBudgets } from './built-in-budget.js';
+import { cautionOn } from './floor.js';
 import { refuseReady, refuseUnready } from './rule.js';
 import { conclude, pass, type Failure, type Refusal, type Verdict } from './verdict.js';
 
@@ -85,7 +86,14 @@ export function decide(evidence: Case): Verdict {
   });
   // An eviction that is bound to fail holds no zone, even under a budget that only warns.
   if (names.length > 0) return conclude('NotEnforced', refusals);
-  if (!override) return conclude(pod.ready ? 'WithinBudget' : 'PodUnhealthy', refusals);
+  if (!override) {
+    const verdict = conclude(pod.ready ? 'WithinBudget' : 'PodUnhealthy', refusals);
+    if (!verdict.allowed || !isAvailable(topology, pod) || scaleDownOf(evidence) === 'underWay') return verdict;
+    return {
+      ...verdict,
+      cautions: censuses.flatMap((census) => cautionOn(census, census.zoneOf(pod), pod.name) ?? []),
+    };
+  }
   const budgets = censuses.map(({ budget }) => budget);
   return { allowed: true, reason: 'Overridden', warnings: [], override: { cause: override, budgets } };
 }

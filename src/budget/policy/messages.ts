@@ -2,7 +2,10 @@
 import { duration, listSome, naturally, plural } from '../../runtime/text.js';
 import type { UnknownFleet } from '../../topology/fleet.js';
 import { UNLABELLED } from '../../topology/zone.js';
+import type { CheckWait, Expectation } from '../check.js';
 import type { Loss, LossCause } from '../count/census.js';
+import type { Budget } from '../schema.js';
+import type { Caution } from './floor.js';
 import type { Refusal } from './verdict.js';
 
 const CAUSES: Record<LossCause, string> = {
@@ -34,6 +37,37 @@ export function describeUnknown({ owner, cause }: UnknownFleet): string {
   return `cannot tell how many pods ${owner.kind} ${owner.name} wants (${because})`;
 }
 
+function describeBounds({ in: choices, min, max }: Expectation): string {
+  if (choices) return listSome(choices.map(String)).replaceAll(', ', ' or ');
+  return [min !== undefined && `at least ${min}`, max !== undefined && `at most ${max}`].filter(Boolean).join(' and ');
+}
+
+export function describeCheckWait(wait: CheckWait): string {
+  if (wait.kind === 'reported') return wait.message;
+  const { name, expect = {}, holdSeconds } = wait.check;
+  switch (wait.kind) {
+    case 'value':
+      return `check ${name}: ${wait.subject} reports ${wait.value}, wanted ${describeBounds(expect)}`;
+    case 'error':
+      return `check ${name}: ${wait.subject} ${wait.problem}`;
+    case 'unsampled':
+      return `check ${name}: it has no recent sample`;
+    case 'recovering':
+      return `check ${name}: it has not been sampled since the last loss was made good`;
+    case 'holding':
+      return `check ${name}: it passes, but has not yet for ${holdSeconds}s`;
+  }
+}
+
+function describeSubject({ name, spec }: Budget, partition: string | undefined): string {
+  return `budget ${name}${partition === undefined ? '' : ` (${spec.partitionKey}=${partition})`}`;
+}
+
+export function describeCaution({ reason, census, left, expected }: Caution): string {
+  const what = reason === 'LastPodEvicted' ? 'its last Ready pod' : `its majority, leaving ${left} of ${expected} pods`;
+  return `${describeSubject(census.budget, census.partition)}: this eviction takes ${what}. Set minAvailable to prevent that`;
+}
+
 function explain(refusal: Refusal, now?: number): string {
   const { zone } = refusal;
   switch (refusal.reason) {
@@ -58,6 +92,16 @@ function explain(refusal: Refusal, now?: number): string {
       const more = left === undefined ? '' : ` for ${duration(left)} more`;
       return `zone ${refusal.settling} has recovered and is settling${more}, so ${zone} must wait`;
     }
+    case 'BelowFloor': {
+      const { floor, available, waitingFor, budget } = refusal;
+      const awaited = waitingFor.length > 0 ? ` (${describeLosses(waitingFor, now)})` : '';
+      const stated = budget.spec.minAvailable === floor ? '' : ` (${budget.spec.minAvailable})`;
+      return `minAvailable is ${floor}${stated}, with ${plural(available, 'pod')} available${awaited}, so this pod in zone ${zone} must wait`;
+    }
+    case 'CheckFailing': {
+      const held = refusal.settling === undefined ? '' : `zone ${refusal.settling} has not caught up and `;
+      return `${describeCheckWait(refusal.wait)}, so ${held}zone ${zone} must wait`;
+    }
     case 'OtherZonesTurn':
       return `zone ${refusal.turnOf} has waited long and goes next, so ${zone} must wait`;
     case 'OwnerUnknown':
@@ -79,7 +123,5 @@ function explain(refusal: Refusal, now?: number): string {
 
 /** Without `now` it gives no durations, and so stays the same while its cause does. */
 export function describeRefusal(refusal: Refusal, now?: number): string {
-  const { budget, partition } = refusal;
-  const within = partition === undefined ? '' : ` (${budget.spec.partitionKey}=${partition})`;
-  return `budget ${budget.name}${within}: ${explain(refusal, now)}`;
+  return `${describeSubject(refusal.budget, refusal.partition)}: ${explain(refusal, now)}`;
 }

@@ -1,10 +1,11 @@
 // The rule: never approve a Ready pod's eviction when that would leave more than `maxDisruptedZones` zones disrupted,
-// or more than `maxUnavailable` pods unavailable in its zone.
+// more than `maxUnavailable` pods unavailable in its zone, or fewer than `minAvailable` available.
 import { naturally } from '../../runtime/text.js';
 import type { Pod } from '../../topology/pod.js';
 import type { Zone } from '../../topology/zone.js';
 import type { Census } from '../count/census.js';
 import type { Turn } from '../ledger.js';
+import { availableWith, floorOf } from './floor.js';
 import type { Refusal } from './verdict.js';
 
 function otherZoneDisrupted(census: Census, zone: Zone): Refusal {
@@ -19,6 +20,11 @@ function limitReached(census: Census, zone: Zone, fullZone: Zone): Refusal {
   return { reason: 'ZoneLimitReached', budget: census.budget, zone, fullZone, limit, waitingFor };
 }
 
+function belowFloor(census: Census, zone: Zone, floor: number, available: number): Refusal {
+  const waitingFor = census.zones().flatMap((other) => [...census.lossesIn(other).values()]);
+  return { reason: 'BelowFloor', budget: census.budget, zone, floor, available, waitingFor };
+}
+
 function ownerUnknown({ budget, unknownFleets: [fleet] }: Census, zone: Zone): Refusal | undefined {
   return fleet && { reason: 'OwnerUnknown', budget, zone, fleet };
 }
@@ -27,16 +33,20 @@ function hasRoomAmong(held: ReadonlySet<Zone>, { budget }: Census, zone: Zone): 
   return held.size + (held.has(zone) ? 0 : 1) <= budget.spec.maxDisruptedZones;
 }
 
-/** Whether the zone may be disrupted, given the others. */
+/** Whether the zone may be disrupted, given the others and the checks. */
 export function isOpen(census: Census, zone: Zone): boolean {
   const disrupted = census.disruptedZones();
   const held = census.settling.size > 0 ? new Set([...disrupted, ...census.settling.keys()]) : disrupted;
-  return hasRoomAmong(held, census, zone);
+  // A zone that is held may carry on, since its own first eviction is what makes a check fail.
+  return held.size === 0 ? !census.checks.wait : hasRoomAmong(held, census, zone);
 }
 
 function zoneClosed(census: Census, zone: Zone): Refusal {
   const disrupted = census.disruptedZones();
   const [settling, recoveredAt] = [...census.settling].find(([other]) => other !== zone && !disrupted.has(other)) ?? [];
+  const { wait } = census.checks;
+  if (wait && hasRoomAmong(disrupted, census, zone))
+    return { reason: 'CheckFailing', budget: census.budget, zone, wait, settling };
   if (settling === undefined || !hasRoomAmong(disrupted, census, zone)) return otherZoneDisrupted(census, zone);
   return { reason: 'ZoneSettling', budget: census.budget, zone, settling, recoveredAt };
 }
@@ -56,10 +66,13 @@ export function roomIn(census: Census, zone: Zone, turns: readonly Turn[], podNa
   const losses = census.lossesIn(zone);
   const pods = limit - losses.size + (losses.has(podName) ? 1 : 0);
   if (pods <= 0) return none(limitReached(census, zone, zone));
+  const floor = floorOf(census);
+  const available = floor ? availableWith(census, zone, podName) : Infinity;
+  if (floor && available <= floor) return none(belowFloor(census, zone, floor, available));
   const turn = turns.find((candidate) => census.isSubjectOf(candidate) && candidate.zone !== zone);
   if (turn) return none({ reason: 'OtherZonesTurn', budget: census.budget, zone, turnOf: turn.zone });
   const unknown = ownerUnknown(census, zone);
-  return unknown ? none(unknown) : { pods };
+  return unknown ? none(unknown) : { pods: Math.min(pods, available - (floor ?? 0)) };
 }
 
 /** Why one more Ready pod may not leave the zone. */
@@ -74,7 +87,9 @@ export function refuseUnready(census: Census, zone: Zone, pod: Pod): Refusal | u
   const disrupted = [...census.disruptedZones()];
   if (disrupted.length > maxDisruptedZones) return otherZoneDisrupted(census, zone);
   const fullZone = census.zones().find((candidate) => census.lossesIn(candidate).size > census.limitOf(candidate));
-  return fullZone === undefined ? ownerUnknown(census, zone) : limitReached(census, zone, fullZone);
+  if (fullZone !== undefined) return limitReached(census, zone, fullZone);
+  const [floor = 0, { available }] = [floorOf(census), census.totals()];
+  return available < floor ? belowFloor(census, zone, floor, available) : ownerUnknown(census, zone);
 }
 
 /** How many of the zone's available pods may leave now, over all partitions. */

@@ -1,7 +1,9 @@
 import type { UnknownFleet } from '../../topology/fleet.js';
 import type { Zone } from '../../topology/zone.js';
+import type { CheckWait } from '../check.js';
 import type { Loss } from '../count/census.js';
 import type { Budget } from '../schema.js';
+import type { Caution } from './floor.js';
 
 export type Failure = 'StaleView' | 'LedgerFull' | 'InternalError' | 'Timeout';
 
@@ -10,6 +12,8 @@ export type Refusal = { budget: Budget; partition?: string; zone: Zone } & (
   | { reason: 'OtherZoneDisrupted'; disrupted: { zone: Zone; waitingFor: Loss[] }[] }
   | { reason: 'ZoneLimitReached'; fullZone: Zone; limit: number; waitingFor: Loss[] }
   | { reason: 'ZoneSettling'; settling: Zone; recoveredAt: number | undefined }
+  | { reason: 'BelowFloor'; floor: number; available: number; waitingFor: Loss[] }
+  | { reason: 'CheckFailing'; wait: CheckWait; settling?: Zone }
   | { reason: 'OtherZonesTurn'; turnOf: Zone }
   | { reason: 'OwnerUnknown'; fleet: UnknownFleet }
   | { reason: 'BuiltInBudget'; names: string[] }
@@ -27,7 +31,7 @@ export interface Override {
 
 export type Verdict =
   /** `warnings` are the refusals of budgets that only warn. */
-  | { allowed: true; reason: Pass; warnings: Refusal[]; override?: Override }
+  | { allowed: true; reason: Pass; warnings: Refusal[]; override?: Override; cautions?: Caution[] }
   | { allowed: false; refusals: [Refusal, ...Refusal[]] };
 
 export function pass(reason: Pass): Verdict {

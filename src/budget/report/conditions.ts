@@ -6,9 +6,11 @@ import { listSome, naturally, plural } from '../../runtime/text.js';
 import type { BuiltInBudget } from '../../topology/built-in-budget.js';
 import type { Topology } from '../../topology/topology.js';
 import { UNLABELLED } from '../../topology/zone.js';
+import { CHECKS_PASSING } from '../check.js';
 import type { Census } from '../count/census.js';
-import { builtInBudgetsOf } from '../policy/built-in-budget.js';
-import { describeUnknown } from '../policy/messages.js';
+import { builtInBudgetsOf, soleProtectionOf } from '../policy/built-in-budget.js';
+import { fewestLeft, floorOf, majorityOf, zonesBySize } from '../policy/floor.js';
+import { describeCheckWait, describeUnknown } from '../policy/messages.js';
 
 type Problem = [reason: string, message: string] | undefined;
 
@@ -60,26 +62,63 @@ function failsOpen({ budget }: Census, webhooks: readonly WebhookEntry[]): Probl
   return ['FailsOpen', `This namespace fails open: evictions pass while Zonewarden is unreachable. Run: ${remedy}`];
 }
 
+const KEEP = {
+  somePods: 'guards only some of the pods, such as a primary, so keep it',
+  majority: 'is what keeps a majority, so keep it unless this budget has minAvailable: Majority',
+};
+
 function capped(census: Census, topology: Topology): Problem {
   if (topology.builtInBudgets.in(census.budget.namespace).size === 0) return undefined;
-  const caps = new Set<string>();
+  const overlaps = new Set<string>();
+  const caps = new Map<BuiltInBudget, number>();
+  const mostTaken = census.parts().reduce((sum, part) => sum + part.totals().expected - fewestLeft(part), 0);
   for (const zone of census.zones()) {
     const shares = new Map<BuiltInBudget, { pods: number }>();
     for (const pod of census.podsIn(zone)) {
       const budgets = builtInBudgetsOf(topology, pod);
-      if (budgets.length > 1) caps.add(`${distinct(budgets.map(({ name }) => name))} overlap and so allow none`);
+      if (budgets.length > 1) overlaps.add(`${distinct(budgets.map(({ name }) => name))} overlap and so allow none`);
       for (const budget of budgets) entryOf(shares, budget, () => ({ pods: 0 })).pods += 1;
     }
-    for (const [{ name, isObserved, expectedPods, desiredHealthy }, { pods }] of shares) {
-      const room = Math.max(0, expectedPods - desiredHealthy);
-      if (isObserved && room < Math.min(pods, census.limitOf(zone))) caps.add(`${name} allows ${plural(room, 'pod')}`);
+    for (const [budget, { pods }] of shares) {
+      const room = Math.max(0, budget.expectedPods - budget.desiredHealthy);
+      if (budget.isObserved && room < Math.min(pods, census.limitOf(zone), mostTaken)) caps.set(budget, room);
     }
   }
-  if (caps.size === 0) return undefined;
-  return [
-    'StricterBuiltInBudget',
-    `A PodDisruptionBudget caps this budget: ${distinct([...caps])}. Relax or delete it.`,
-  ];
+  if (overlaps.size + caps.size === 0) return undefined;
+  const limits = [...caps].map(([budget, room]) => {
+    const protection = soleProtectionOf(budget, census);
+    return `${budget.name} allows ${plural(room, 'pod')}${protection ? ` and ${KEEP[protection]}` : ', so relax or delete it'}`;
+  });
+  const causes = listSome([...overlaps, ...limits].sort(naturally), 3);
+  return ['StricterBuiltInBudget', `A PodDisruptionBudget caps this budget: ${causes}.`];
+}
+
+function fragile(census: Census): Problem {
+  for (const part of census.parts().sort((left, right) => naturally(left.partition ?? '', right.partition ?? ''))) {
+    const [zone] = zonesBySize(part);
+    if (zone === undefined) continue;
+    const { expected } = part.totals();
+    const floor = floorOf(part);
+    const left = expected - part.expectedIn(zone);
+    if (left >= (floor ?? majorityOf(part))) continue;
+    const within = part.partition === undefined ? '' : ` with ${census.budget.spec.partitionKey}=${part.partition}`;
+    const loss = `Zone ${zone} has ${part.expectedIn(zone)} of the ${plural(expected, 'pod')}${within}. Losing it would leave ${left}`;
+    return floor === undefined
+      ? [
+          'ZoneLossBreaksMajority',
+          `${loss}, and a majority is ${majorityOf(part)}. Spread the pods, and set minAvailable.`,
+        ]
+      : [
+          'ZoneLossBreaksFloor',
+          `${loss}, and minAvailable is ${floor}. A drain will go slowly or stop, so spread the pods.`,
+        ];
+  }
+  return undefined;
+}
+
+function failingCheck({ checks: { wait } }: Census): Problem {
+  // That wait is part of every recovery, and says nothing against the check.
+  return wait && wait.kind !== 'recovering' ? ['CheckFailing', describeCheckWait(wait)] : undefined;
 }
 
 export function conditionsOf(
@@ -95,6 +134,8 @@ export function conditionsOf(
     ['Enforced', notEnforced(census, webhooks), 'Evictions that would break the budget are refused.'],
     ['FailsClosed', failsOpen(census, webhooks), 'Evictions fail while Zonewarden is unreachable.'],
     ['Uncapped', capped(census, topology), 'No built-in budget is stricter than this one.'],
+    ['SurvivesZoneLoss', fragile(census), 'Enough pods would be left without the largest zone.'],
+    [CHECKS_PASSING, failingCheck(census), 'No check is failing.'],
   ];
   return checks.map(([type, problem, allIsWell]) => {
     const [reason, message] = problem ?? ['AsExpected', allIsWell];

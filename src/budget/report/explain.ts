@@ -1,9 +1,10 @@
 import { listSome, printable } from '../../runtime/text.js';
+import type { BuiltInBudget } from '../../topology/built-in-budget.js';
 import { ALLOW_EVICTION_UNTIL, isLeaving, type Pod } from '../../topology/pod.js';
 import type { Reservation } from '../ledger.js';
 import { ApprovalRound } from '../policy/approval-round.js';
-import { blockingBuiltInBudgets, builtInBudgetsOf } from '../policy/built-in-budget.js';
-import { describeRefusal } from '../policy/messages.js';
+import { blockingBuiltInBudgets, builtInBudgetsOf, soleProtectionOf } from '../policy/built-in-budget.js';
+import { describeCaution, describeRefusal } from '../policy/messages.js';
 import { overrideOf, unreadableOverrides } from '../policy/override.js';
 import { pass, type Refusal, type Verdict } from '../policy/verdict.js';
 import type { BudgetState } from '../state/state.js';
@@ -38,36 +39,45 @@ export interface PodExplanation {
 }
 
 function awaitedBy(refusal: Refusal): string[] {
-  if (refusal.reason === 'ZoneLimitReached') return refusal.waitingFor.map(({ pod }) => pod);
+  if ('waitingFor' in refusal) return refusal.waitingFor.map(({ pod }) => pod);
   return refusal.reason === 'OtherZoneDisrupted'
     ? refusal.disrupted.flatMap(({ waitingFor }) => waitingFor.map(({ pod }) => pod))
     : [];
 }
 
-function builtInAdvice(names: readonly string[]): string {
+function builtInAdvice(names: readonly string[], mayRelax: boolean): string {
   if (names.length > 1) return 'Narrow or delete all but one of those PodDisruptionBudgets.';
-  return `Wait until PodDisruptionBudget ${listSome(names)} has room, or relax it.`;
+  return `Wait until PodDisruptionBudget ${listSome(names)} has room${mayRelax ? ', or relax it' : ''}.`;
 }
 
-function adviceOn(refusal: Refusal, pod: Pod, now: number): string {
-  if (refusal.reason === 'BuiltInBudget') return builtInAdvice(refusal.names);
+function adviceOn(refusal: Refusal, pod: Pod, now: number, mayRelax: boolean): string {
+  if (refusal.reason === 'BuiltInBudget') return builtInAdvice(refusal.names, mayRelax);
   if (refusal.reason === 'OwnerUnknown')
     return printable(`Check ${refusal.fleet.owner.kind} ${refusal.fleet.owner.name}.`);
   if (refusal.reason === 'ZoneLimitReached' && refusal.limit === 0)
     return `Raise maxUnavailable in budget ${refusal.budget.name}.`;
   const awaited = awaitedBy(refusal);
+  if (refusal.reason === 'BelowFloor' && awaited.length === 0)
+    return `Add pods, or lower minAvailable in budget ${refusal.budget.name}.`;
   const until = new Date(now + 15 * 60_000).toISOString().replace(/:\d\d\.\d+Z$/, ':00Z');
   const wait =
-    awaited.length > 0 ? `Wait for ${listSome(awaited, 3)} to be Ready or replaced.` : 'Wait: this passes by itself.';
+    awaited.length > 0
+      ? `Wait for ${listSome(awaited, 3)} to be Ready or replaced.`
+      : refusal.reason === 'CheckFailing'
+        ? 'Wait for the application to catch up, or correct the check.'
+        : 'Wait: this passes by itself.';
   return `${wait} To move this pod regardless:\nkubectl annotate -n ${pod.namespace} pod ${pod.name} --overwrite ${ALLOW_EVICTION_UNTIL}=${until}`;
 }
 
 function notesOn(verdict: Verdict, now: number): string[] {
   if (!verdict.allowed) return [];
   if (verdict.override) return [`It passes regardless of its budgets, by ${verdict.override.cause}.`];
-  return verdict.warnings.map(
-    (warning) => `With enforcement: Enforce it would be refused by ${describeRefusal(warning, now)}`,
-  );
+  return [
+    ...verdict.warnings.map(
+      (warning) => `With enforcement: Enforce it would be refused by ${describeRefusal(warning, now)}`,
+    ),
+    ...(verdict.cautions ?? []).map((caution) => `Warning from ${describeCaution(caution)}.`),
+  ];
 }
 
 /** Judges pods of one namespace with the server's own functions, as if they were evicted together, in this order. */
@@ -84,7 +94,11 @@ export function explainPods(
 
   return pods.map((pod) => {
     const { name, node } = pod;
-    const budgets = snapshot.censuses.filter((census) => census.selects(pod)).map(({ budget }) => budget.name);
+    const censuses = snapshot.censuses.filter((census) => census.selects(pod));
+    const budgets = censuses.map(({ budget }) => budget.name);
+    const isCovered = (builtIn: BuiltInBudget): boolean =>
+      censuses.some((census) => !soleProtectionOf(builtIn, census));
+    const mayRelax = builtInBudgetsOf(state.topology, pod).every(isCovered);
     const candidate = {
       eviction: { namespace, name, isDryRun: false },
       pod,
@@ -98,12 +112,12 @@ export function explainPods(
       zone: refusal.zone,
       waitingFor: awaitedBy(refusal),
       message: describeRefusal(refusal, now),
-      advice: adviceOn(refusal, pod, now),
+      advice: adviceOn(refusal, pod, now, mayRelax),
     }));
     const blocking = isLeaving(pod) ? [] : blockingBuiltInBudgets(state.topology, pod, ahead);
     if (blocking.length > 0 && !obstacles.some(({ reason }) => reason === 'BuiltInBudget')) {
       const message = `PodDisruptionBudget ${listSome(blocking)} allows no eviction of this pod now`;
-      obstacles.push({ reason: 'BuiltInBudget', waitingFor: [], message, advice: builtInAdvice(blocking) });
+      obstacles.push({ reason: 'BuiltInBudget', waitingFor: [], message, advice: builtInAdvice(blocking, mayRelax) });
     }
     if (obstacles.length === 0) ahead.push(pod);
 

@@ -2,11 +2,32 @@ import type { Registry } from 'prom-client';
 import { sampledGauge } from '../../runtime/gauges.js';
 import type { Census } from '../count/census.js';
 import type { ZoneStatus } from '../schema.js';
+import type { CheckResults } from '../state/check-results.js';
 import type { BudgetState } from '../state/state.js';
 import type { Turns } from '../state/turns.js';
 import { isDisrupted, zoneRows } from './status.js';
 
-export function registerBudgetMetrics(registry: Registry, state: BudgetState, turns: Turns): void {
+export function registerBudgetMetrics(
+  registry: Registry,
+  state: BudgetState,
+  turns: Turns,
+  checks: CheckResults,
+): void {
+  const passing = {
+    name: 'zonewarden_check_passing',
+    help: "1 while a check's last sample on this replica passed.",
+    labelNames: ['namespace', 'budget', 'check'],
+  };
+  sampledGauge(registry, passing, function* () {
+    for (const budget of state.budgets.all()) {
+      for (const check of budget.spec.checks ?? []) {
+        const kind = checks.waitFor(budget, check)?.kind;
+        const isPassing = kind === undefined || kind === 'recovering' || kind === 'holding';
+        yield [{ namespace: budget.namespace, budget: budget.name, check: check.name }, Number(isPassing)];
+      }
+    }
+  });
+
   const zoneGauge = (name: string, help: string, valueOf: (row: ZoneStatus, census: Census) => number): void =>
     sampledGauge(registry, { name, help, labelNames: ['namespace', 'budget', 'zone'] }, async function* () {
       for await (const { censuses, ledger } of state.everySnapshot()) {

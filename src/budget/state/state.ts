@@ -8,6 +8,7 @@ import type { Topology } from '../../topology/topology.js';
 import { budgetsIn, memoriesOf, takeSnapshot, type Memories, type Snapshot, type View } from '../count/snapshot.js';
 import type { Reservation } from '../ledger.js';
 import type { Budget } from '../schema.js';
+import { REPORTED_CHECKS, type CheckSource } from './check-results.js';
 import type { BudgetClient } from './client.js';
 import { departuresFromStatus } from './departures-from-status.js';
 import { LedgerCache } from './ledger-cache.js';
@@ -21,6 +22,7 @@ export interface BudgetStateOptions {
   clock: Clock;
   watches: InformerSet;
   passTaints?: () => readonly string[];
+  checks?: CheckSource;
 }
 
 /** What one replica knows about budgets. */
@@ -33,15 +35,17 @@ export class BudgetState implements View {
   readonly budgets = new Collection<Budget>();
   readonly ledgers: LedgerCache;
   readonly scales: Scales;
+  readonly checks: CheckSource;
   private readonly snapshots = new Map<string, { stamp: string; snapshot: Snapshot }>();
   private readonly memories = new Map<string, Memories>();
 
-  constructor({ topology, api, clock, watches, passTaints = () => [] }: BudgetStateOptions) {
+  constructor({ topology, api, clock, watches, passTaints = () => [], checks = REPORTED_CHECKS }: BudgetStateOptions) {
     this.topology = topology;
     this.api = api;
     this.clock = clock;
     this.watches = watches;
     this.passTaints = passTaints;
+    this.checks = checks;
     this.ledgers = new LedgerCache(api, clock);
     this.scales = new Scales((namespace, owner) => api.readOwner(namespace, owner), topology, clock);
     topology.track(this.budgets);
@@ -68,6 +72,7 @@ export class BudgetState implements View {
     for (const budget of budgets)
       if (isFresh && !memories?.has(budget.uid)) departuresFromStatus(this.topology, ledger, budget);
     const snapshot = takeSnapshot(this, ledger, budgets, memories);
+    this.addChecks(snapshot);
     if (isFresh) this.memories.set(namespace, memoriesOf(snapshot));
     this.snapshots.set(namespace, { stamp: this.stampOf(snapshot), snapshot });
     void this.scales.lookUp(namespace, snapshot.fleets.scaled);
@@ -95,6 +100,21 @@ export class BudgetState implements View {
     return randomBytes(6).toString('hex');
   }
 
+  private addChecks({ censuses, entries }: Snapshot): void {
+    for (const census of censuses.filter(({ budget }) => budget.spec.checks?.length)) {
+      const { budget } = census;
+      const isDisrupted = census.parts().some((part) => part.disruptedZones().size > 0);
+      // A pod may have left and been replaced since the last snapshot.
+      const since = this.memories.get(budget.namespace)?.get(budget.uid)?.order ?? Infinity;
+      const hasLeft = entries.some(
+        ({ vacancy }) => vacancy.hadBeenReady && (vacancy.order ?? 0) > since && census.selects(vacancy),
+      );
+      if (hasLeft && !budget.spec.toleratedUnavailable) this.checks.noteDisruption?.(budget, true);
+      this.checks.noteDisruption?.(budget, isDisrupted);
+      census.checks.wait = this.checks.waitOf(budget);
+    }
+  }
+
   /** A pod that left after the last poll of its owner's count is a loss until the next, so that is brought forward. */
   private confirmScaleDowns({ ledger: { namespace }, entries }: Snapshot): void {
     const doubted = entries.filter(({ phase, vacancy }) => phase === 'unconfirmed' && !vacancy.reservation);
@@ -103,7 +123,7 @@ export class BudgetState implements View {
     }
   }
 
-  private stampOf({ ledger: { namespace }, entries }: Snapshot): string {
+  private stampOf({ ledger: { namespace }, entries, censuses }: Snapshot): string {
     // A relist can carry the view past a version without any change in this namespace.
     const awaitsVersions = entries.some(({ phase }) => phase === 'unseen');
     const versions = awaitsVersions ? [this.topology.pods.version, this.budgets.version] : [];
@@ -112,6 +132,8 @@ export class BudgetState implements View {
       this.topology.revision(namespace),
       this.ledgers.of(namespace).resourceVersion,
       ...versions,
+      // A pass may lapse with no change to anything else.
+      ...censuses.map(({ budget }) => budget.spec.checks && JSON.stringify(this.checks.waitOf(budget))),
     ].join();
   }
 }

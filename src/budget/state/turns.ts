@@ -11,7 +11,7 @@ import type { BudgetState } from './state.js';
 // The slowest client retries every 20 s, and its retries are shared between the replicas.
 const CHANCE_MS = 30_000;
 const GIVEN_UP_MS = 90_000;
-const WAITS_FOR_ANOTHER_ZONE = new Set(['OtherZoneDisrupted', 'ZoneSettling', 'OtherZonesTurn']);
+const WAITS_FOR_ANOTHER_ZONE = new Set(['OtherZoneDisrupted', 'ZoneSettling', 'CheckFailing', 'OtherZonesTurn']);
 
 /** The zones that wait on one budget, or on one partition of it. */
 interface Line {

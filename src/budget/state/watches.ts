@@ -4,6 +4,7 @@ import { ZONE_BUDGETS, ZONE_LEDGERS } from '../../kube/resources.js';
 import type { Topology } from '../../topology/topology.js';
 import { LEDGER_NAME, trimLedger } from '../ledger.js';
 import { trimBudget } from '../schema.js';
+import type { CheckSource } from './check-results.js';
 import { budgetClient } from './client.js';
 import { BudgetState } from './state.js';
 
@@ -12,17 +13,18 @@ interface Options {
   topology: Topology;
   watches: InformerSet;
   passTaints: () => readonly string[];
+  checks?: CheckSource;
   /** All of them, if not given. */
   namespace?: string;
 }
 
 /** Adds budgets and ledgers to a view. The server and the commands both judge from this. */
-export function watchBudgets({ connection, topology, watches, passTaints, namespace }: Options): {
+export function watchBudgets({ connection, topology, watches, passTaints, checks, namespace }: Options): {
   state: BudgetState;
   knowsBudgets: () => boolean;
 } {
   const api = budgetClient(connection.client);
-  const state = new BudgetState({ topology, api, clock: connection.clock, watches, passTaints });
+  const state = new BudgetState({ topology, api, clock: connection.clock, watches, passTaints, checks });
   const budgets = watches.add({ resource: ZONE_BUDGETS, namespace, into: state.budgets, trim: trimBudget });
   watches.add({
     resource: ZONE_LEDGERS,

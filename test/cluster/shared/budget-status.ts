@@ -97,10 +97,11 @@ test('conditions expose a budget that is not doing its job', async () => {
     .poll(() => problemsOf(ns))
     .toEqual({
       NodesLabelled: expect.stringMatching(/lack the label rack .*a\d/),
-      Uncapped: expect.stringContaining('strimzi allows 1 pod'),
     });
 
-  await ns.patch(ZONE_BUDGETS, 'kafka', { spec: { topologyKey: null, maxUnavailable: 1 } });
+  await ns.patch(ZONE_BUDGETS, 'kafka', { spec: { topologyKey: null } });
+  await expect.poll(() => problemsOf(ns)).toEqual({ Uncapped: expect.stringContaining('strimzi allows 1 pod') });
+  await ns.patch(ZONE_BUDGETS, 'kafka', { spec: { maxUnavailable: 1 } });
   await expect.poll(() => problemsOf(ns)).toEqual({});
 });
 

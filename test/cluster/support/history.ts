@@ -198,6 +198,8 @@ export class History {
   }
 
   private async start(pod: SeenPod, anywhere = this.pick(ZONES)) {
+    const isAmbiguous = !this.isNamed && this.oracle.owes() && !this.oracle.owes(pod.uid);
+    if (!pod.zone && isAmbiguous && this.truth.lost.has(anywhere)) return;
     if (!pod.zone) await this.bind(pod, this.oracle.zoneFor(pod) ?? anywhere);
     await expect.poll(async () => (await this.ns.pod(pod.name))?.phase).not.toBe('Pending');
     await this.ns.setReady(pod.name, true).catch(() => undefined);

@@ -1,0 +1,26 @@
+import { ApiError, type KubeClient } from '../../kube/client.js';
+import { pathOf } from '../../kube/resources.js';
+import type { Check, Expectation, Fault } from '../check.js';
+import type { BudgetSettings } from '../settings.js';
+import { judgeField } from './field.js';
+import { CheckError, TIMEOUT_MS } from './request.js';
+
+/** Reads only the kinds that the administrator lists, whatever else our own RBAC allows. */
+export async function checkObject(
+  client: KubeClient,
+  allowed: BudgetSettings['checks']['objects'],
+  namespace: string,
+  { apiVersion, kind, name }: NonNullable<Check['object']>,
+  expect: Expectation,
+): Promise<Fault | undefined> {
+  const group = apiVersion.includes('/') ? apiVersion.split('/')[0] : '';
+  const plural = allowed.find((entry) => entry.apiGroup === group && entry.kind === kind)?.resource;
+  if (!plural) throw new CheckError("is of a kind that the chart's checks.objects does not list");
+  const object = await client
+    .getInBackground(pathOf({ apiVersion, kind, plural }, namespace, name), TIMEOUT_MS)
+    .catch((error: unknown) => {
+      if (!(error instanceof ApiError)) throw new CheckError('could not be read: the API gave no answer');
+      throw new CheckError(error.code === 404 ? 'was not found' : `could not be read (HTTP ${error.code})`);
+    });
+  return judgeField(object, expect);
+}

@@ -1,0 +1,47 @@
+// `minAvailable`, and what a budget without one leaves unprotected.
+import { resolveShare } from '../../kube/int-or-percent.js';
+import { isUnknown, type Zone } from '../../topology/zone.js';
+import type { Census } from '../count/census.js';
+
+export function majorityOf(census: Census): number {
+  return Math.floor(census.totals().expected / 2) + 1;
+}
+
+export function floorOf(census: Census): number | undefined {
+  const { minAvailable } = census.budget.spec;
+  if (minAvailable === undefined) return undefined;
+  return minAvailable === 'Majority' ? majorityOf(census) : resolveShare(minAvailable, census.totals().expected, 'up');
+}
+
+/** How many pods are available, taking this one to be among them even if it is charged already. */
+export function availableWith(census: Census, zone: Zone, podName: string): number {
+  return census.totals().available + (census.lossesIn(zone).has(podName) ? 1 : 0);
+}
+
+/** What an eviction takes from a budget that has no floor to refuse it. */
+export interface Caution {
+  reason: 'LastPodEvicted' | 'MajorityLost';
+  census: Census;
+  left: number;
+  expected: number;
+}
+
+export function cautionOn(census: Census, zone: Zone, podName: string): Caution | undefined {
+  if (floorOf(census) !== undefined) return undefined;
+  const left = availableWith(census, zone, podName) - 1;
+  const reason = left === 0 ? 'LastPodEvicted' : left === majorityOf(census) - 1 && 'MajorityLost';
+  return reason ? { reason, census, left, expected: census.totals().expected } : undefined;
+}
+
+/** Largest first. */
+export function zonesBySize(census: Census): Zone[] {
+  const known = census.zones().filter((zone) => !isUnknown(zone));
+  return known.sort((left, right) => census.expectedIn(right) - census.expectedIn(left));
+}
+
+/** The fewest pods that this budget's own approvals could leave. */
+export function fewestLeft(census: Census): number {
+  const zones = zonesBySize(census).slice(0, census.budget.spec.maxDisruptedZones);
+  const taken = zones.reduce((sum, zone) => sum + Math.min(census.limitOf(zone), census.expectedIn(zone)), 0);
+  return Math.max(census.totals().expected - taken, floorOf(census) ?? 0);
+}
