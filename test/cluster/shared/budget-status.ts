@@ -11,6 +11,7 @@ async function problemsOf(ns, name = 'kafka') {
 describe('the CRD', () => {
   let ns: TestNamespace;
   beforeAll(async () => void (ns = await cluster.namespace()));
+  const check = (fields: object) => ({ checks: [{ name: 'up', httpGet: { port: 80 }, ...fields }] });
   const expression = (requirement: object) => ({ selector: { matchExpressions: [requirement] } });
 
   test.each([
@@ -22,6 +23,18 @@ describe('the CRD', () => {
     ]),
     [{ maxUnavailable: 1.5 }, 'spec.maxUnavailable'],
     [{ maxDisruptedZones: 0 }, 'spec.maxDisruptedZones'],
+    ...[-1, '101%', 'majority', '3'].map((minAvailable) => [{ minAvailable }, 'or Majority']),
+    [check({ httpGet: undefined }), 'exactly one of'],
+    [check({ prometheus: { server: 'main', query: 'up' } }), 'exactly one of'],
+    [check({ httpGet: { port: 0 } }), 'from 1 to 65535'],
+    [check({ httpGet: { port: 80, path: '@elsewhere/' } }), 'httpGet.path'],
+    [check({ expect: { metric: 'lag' } }), 'needs either in, or min or max'],
+    [check({ expect: { metric: 'lag', field: 'lag', max: 0 } }), 'needs either field or metric'],
+    [check({ expect: { metric: 'lag', in: ['0'] } }), 'in goes with field'],
+    [check({ expect: { metric: 'lag', min: 1, max: 0.5 } }), 'min must not be above max'],
+    [check({ httpGet: undefined, object: { apiVersion: 'v1', kind: 'Pod', name: 'a' } }), 'needs expect.field'],
+    [{ checks: [check({}).checks, check({}).checks].flat() }, 'Duplicate value'],
+    [{ checks: Array.from('abcdefghi').flatMap((name) => check({ name }).checks) }, 'at most 8'],
     [{ expectedPods: -1 }, 'spec.expectedPods'],
     [{ topologyKey: '' }, 'spec.topologyKey'],
     [{ topologyKey: 'not a label' }, 'spec.topologyKey'],
@@ -97,6 +110,7 @@ test('conditions expose a budget that is not doing its job', async () => {
     .poll(() => problemsOf(ns))
     .toEqual({
       NodesLabelled: expect.stringMatching(/lack the label rack .*a\d/),
+      SurvivesZoneLoss: expect.stringContaining('(unlabelled) has 6 of the 6'),
     });
 
   await ns.patch(ZONE_BUDGETS, 'kafka', { spec: { topologyKey: null } });

@@ -14,6 +14,7 @@ const scenarios = (fixed = {}) =>
     podsPerZone: fc.integer({ min: 2, max: 4 }),
     maxUnavailable: fc.constantFrom(1, 2, '50%', '100%'),
     maxDisruptedZones: fc.constantFrom(1, 1, 1, 2),
+    minAvailable: fc.constantFrom(undefined, undefined, 'Majority', '80%', 5),
     ...fixed,
   });
 
@@ -50,7 +51,11 @@ test.each(['write precondition', 'live read', 'version check when settling'] as 
 );
 
 function everyZoneGetsItsTurn(hog: string, sabotage?: Sabotage) {
-  const contended = scenarios({ maxUnavailable: fc.constant('100%'), maxDisruptedZones: fc.constant(1) });
+  const contended = scenarios({
+    maxUnavailable: fc.constant('100%'),
+    maxDisruptedZones: fc.constant(1),
+    minAvailable: fc.constant(undefined),
+  });
   return forAll(contended, 16, sabotage, async (simulation) => {
     await simulation.storm(300);
     expect(await simulation.starved(hog, 20), 'zones that got no turn').toEqual([]);

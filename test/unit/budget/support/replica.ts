@@ -109,7 +109,7 @@ export class Replica {
 
   private list() {
     const { topology, state, world } = this;
-    const { kind, maxUnavailable, maxDisruptedZones } = world.layout;
+    const { kind, maxUnavailable, maxDisruptedZones, minAvailable } = world.layout;
     const wanted = world.places.length;
     for (const zone of ZONES) topology.nodes.put(node(zone));
     if (kind === 'statefulSet') topology.statefulSets.put(workload('app', wanted));
@@ -120,7 +120,7 @@ export class Replica {
     for (const pod of world.pods.values()) topology.pods.put({ ...pod });
     this.setPodsVersion(`${world.version}`);
     state.budgets.put(
-      budget({ maxUnavailable, maxDisruptedZones, expectedPods: kind === 'bare' ? wanted : undefined }),
+      budget({ maxUnavailable, maxDisruptedZones, minAvailable, expectedPods: kind === 'bare' ? wanted : undefined }),
     );
     state.budgets.version = '1';
     if (world.ledger.resourceVersion) state.ledgers.watched.put(world.ledger);

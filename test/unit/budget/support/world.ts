@@ -10,6 +10,7 @@ export interface Layout {
   podsPerZone: number;
   maxUnavailable: number | string;
   maxDisruptedZones: number;
+  minAvailable?: number | string;
 }
 
 export class World {
@@ -57,14 +58,17 @@ export class World {
 
   /** How the rule is broken, if it is, counting the pods whose eviction is approved and on its way. */
   breach(approved: string[]) {
-    const { maxUnavailable, maxDisruptedZones } = this.layout;
+    const { maxUnavailable, maxDisruptedZones, minAvailable = 0 } = this.layout;
     const counts = ZONES.map((zone) => {
       const places = this.places.filter((place) => place.zone === zone);
       const down = places.filter(({ holder }) => !this.isServing(holder) || approved.includes(holder)).length;
       const share = Math.ceil((places.length * Number.parseInt(`${maxUnavailable}`)) / 100);
       return { zone, down, limit: typeof maxUnavailable === 'number' ? maxUnavailable : share };
     });
+    const total = this.places.length;
+    const floors = { Majority: Math.floor(total / 2) + 1, '80%': Math.ceil(total * 0.8) };
     const isBroken =
+      total - counts.reduce((sum, { down }) => sum + down, 0) < (floors[minAvailable] ?? minAvailable) ||
       counts.filter(({ down }) => down > 0).length > maxDisruptedZones ||
       counts.some(({ down, limit }) => down > limit);
     return isBroken ? JSON.stringify(counts) : undefined;

@@ -1,0 +1,179 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterEach, expect, test } from 'vitest';
+import { CONFIG_MAPS, NODES, pathOf, ZONE_BUDGETS } from '../../src/kube/resources.js';
+import { freePort, LOOPBACK } from '../../src/sandbox/ports.js';
+import { Daemon } from '../../src/sandbox/processes.js';
+import { podTemplate } from '../../src/sandbox/workloads.js';
+import { ACCEPTED, refused } from '../support/answers.js';
+import { useCluster } from '../support/cluster.js';
+import { application } from '../support/install-programs.js';
+import { PodProcesses, serve } from '../support/pod-processes.js';
+
+const [port, prometheusPort] = [await freePort(), await freePort()];
+const url = `http://${LOOPBACK}:${prometheusPort}`;
+const cluster = useCluster({
+  nodesPerZone: 1,
+  values: {
+    checks: {
+      objects: [{ apiGroup: '', kind: 'ConfigMap', resource: 'configmaps' }],
+      prometheus: { main: { url }, private: { url, namespaces: ['another'] } },
+    },
+  },
+});
+const LAG = { name: 'in-sync', httpGet: { port: 'metrics', path: '/metrics' }, expect: { metric: 'lag', max: 0 } };
+const file = (name: string) => join(cluster.sandbox.directory, name);
+
+const cleanUps = [];
+afterEach(() => Promise.all(cleanUps.splice(0).map((cleanUp) => cleanUp())));
+
+/** Pods that serve their `lag`, unless given another answer. */
+async function brokers(checks: object[], { replicas = 3, tls }: { replicas?: number; tls?: object } = {}) {
+  const ns = await cluster.namespace();
+  const lags = {};
+  const answers = {};
+  const pods = new PodProcesses(ns, (ordinal, address) =>
+    serve(
+      address,
+      port,
+      (_request, response) => (answers[ordinal] ?? ((to) => to.end(`lag ${lags[ordinal] ?? 0}\n`)))(response),
+      tls,
+    ),
+  );
+  cleanUps.push(
+    () => ns.delete(ZONE_BUDGETS, 'kafka'),
+    () => pods.close(),
+  );
+  const containers = [{ name: 'main', image: 'example.com/app:1', ports: [{ name: 'metrics', containerPort: port }] }];
+  await ns.statefulSet('kafka', replicas, { spec: { template: podTemplate({ app: 'kafka' }, { containers }) } });
+  await ns.budget('kafka', { checks });
+  const condition = async () => (await ns.status()).conditions.find(({ type }) => type === 'ChecksPassing');
+  const expectRefusal = (message: RegExp, name = 'kafka-1') =>
+    expect.poll(() => ns.dryRun(name)).toEqual(refused(message));
+  const expectAcceptance = (name = 'kafka-1') => expect.poll(() => ns.dryRun(name)).toEqual(ACCEPTED);
+  return { ns, pods, lags, answers, condition, expectRefusal, expectAcceptance };
+}
+
+test('the next zone waits until the last has caught up, even if every replica is killed meanwhile', async () => {
+  const { ns, lags, condition, expectRefusal } = await brokers([LAG], { replicas: 6 });
+  await ns.evictEventually('kafka-0');
+  lags[0] = 12;
+  await ns.untilReady(6);
+  const cause = /check in-sync: kafka-0 reports 12, wanted at most 0/;
+  await expectRefusal(cause);
+  expect(await ns.dryRun('kafka-3'), 'the held zone may carry on').toEqual(ACCEPTED);
+
+  await expect.poll(condition).toMatchObject({ status: 'False', message: expect.stringMatching(cause) });
+  expect(await cluster.metric(new RegExp(`check_passing.*"${ns.name}"`))).toBe(0);
+  expect((await cluster.zonewarden(['explain', 'pod/kafka-1', '-n', ns.name])).stdout).toMatch(cause);
+  expect((await cluster.zonewarden(['status', '-n', ns.name])).stdout).toMatch(cause);
+  const hint = async () => (await cluster.client.get(pathOf(NODES, '', 'b1'))).metadata.annotations;
+  await expect.poll(hint).toMatchObject({ 'karpenter.sh/do-not-disrupt': 'true' });
+
+  await cluster.installation.killAll();
+  let isBack = false;
+  const restart = cluster.installation.startReplicas(2).then(() => (isBack = true));
+  for (let answer; !isBack || !cause.test(answer.message);) {
+    answer = await ns.dryRun('kafka-1');
+    expect(answer.code).not.toBe(201);
+  }
+  await restart;
+
+  lags[0] = 0;
+  await ns.evictEventually('kafka-1');
+});
+
+test('while a check fails no zone opens, but an unready pod and an override pass', async () => {
+  const { ns, lags, expectRefusal } = await brokers([LAG]);
+  lags[2] = 'NaN';
+  for (const name of ['kafka-0', 'kafka-1', 'kafka-2']) await expectRefusal(/kafka-2 reports NaN/, name);
+  await ns.kubectl(['annotate', 'pod', 'kafka-0', 'zonewarden.io/allow-eviction-until=2100-01-01T00:00:00Z']);
+  await expect.poll(() => ns.dryRun('kafka-0')).toEqual(ACCEPTED);
+  await ns.setReady('kafka-1', false);
+  await expect.poll(() => ns.dryRun('kafka-1')).toEqual(ACCEPTED);
+});
+
+test('an answer that is wrong, hung, endless or a redirect means wait, shows no body and delays no other', async () => {
+  const { answers, expectRefusal, expectAcceptance } = await brokers([LAG]);
+  const other = await brokers([{ name: 'up', httpGet: { port } }]);
+  const page = Buffer.from('other 1\n'.repeat(100_000));
+  const flood = (response) => response.write(page, (error) => error || flood(response));
+  const location = `http://${other.pods.addressOf(0)}:${port}/`;
+  for (const [answer, message] of [
+    [(response) => response.writeHead(503).end('secret'), /kafka-0 answered with HTTP 503, so/],
+    [(response) => response.writeHead(302, { location }).end(), /kafka-0 answered with HTTP 302/],
+    [(response) => response.end('secret 1\n'), /kafka-0 has no series of lag, so/],
+    [(response) => response.destroy(), /kafka-0 gave no answer/],
+    [() => undefined, /kafka-0 gave no answer within 3s/],
+    [flood, /kafka-0 (sent more than 32 MiB|gave no answer within)/],
+  ]) {
+    answers[0] = answer;
+    await expectRefusal(message);
+    await other.expectAcceptance();
+  }
+  delete answers[0];
+  await expectAcceptance();
+});
+
+test('a field of a JSON answer over HTTPS, held for a time', async () => {
+  const tls = { cert: readFileSync(file('server.crt')), key: readFileSync(file('server.key')) };
+  const check = { name: 'green', httpGet: { port, scheme: 'HTTPS' }, expect: { field: 'status', in: ['green'] } };
+  const { answers, expectRefusal, expectAcceptance } = await brokers([{ ...check, holdSeconds: 4 }], { tls });
+  await expectRefusal(/sent an answer that is not JSON/);
+  for (const ordinal of [0, 1, 2]) answers[ordinal] = (response) => response.end('{"status":"yellow"}');
+  await expectRefusal(/check green: kafka-\d reports yellow, wanted green/);
+  for (const ordinal of [0, 1, 2]) answers[ordinal] = (response) => response.end('{"status":"green"}');
+  await expectRefusal(/has not yet for 4s/);
+  await expectAcceptance();
+});
+
+test('an object is read only if the administrator has listed its kind', async () => {
+  const check = (kind: string, name: string) => ({
+    name: 'operator',
+    object: { apiVersion: 'v1', kind, name },
+    expect: { field: 'data.health', in: ['green'] },
+  });
+  const { ns, expectRefusal, expectAcceptance } = await brokers([check('ConfigMap', 'logs')]);
+  await expectRefusal(/ConfigMap logs was not found/);
+  await ns.create(CONFIG_MAPS, 'logs', { data: { health: 'red' } });
+  await expectRefusal(/ConfigMap logs reports red, wanted green/);
+  await ns.patch(CONFIG_MAPS, 'logs', { data: { health: 'green' } });
+  await expectAcceptance();
+  await ns.patch(ZONE_BUDGETS, 'kafka', { spec: { checks: [check('Pod', 'kafka-0')] } });
+  await expectRefusal(/checks.objects does not list/);
+});
+
+test('a query of a real Prometheus waits for a target that is behind, and for one that is down', async () => {
+  const query = 'count(lag == 0 and timestamp(lag) > $recoveredAt) == $expectedPods';
+  const check = (server: string) => ({ name: 'lag', prometheus: { server, query } });
+  const { ns, pods, lags, answers, expectRefusal, expectAcceptance } = await brokers([check('main')]);
+  await expectRefusal(/Prometheus main gave no answer/);
+
+  const targets = [0, 1, 2].map((ordinal) => `${pods.addressOf(ordinal)}:${port}`);
+  const job = { job_name: 'db', scrape_interval: '500ms', static_configs: [{ targets }] };
+  writeFileSync(file('prometheus.yaml'), JSON.stringify({ scrape_configs: [job] }));
+  const flags = [
+    `--config.file=${file('prometheus.yaml')}`,
+    `--storage.tsdb.path=${file('tsdb')}`,
+    `--web.listen-address=${LOOPBACK}:${prometheusPort}`,
+  ];
+  const prometheus = new Daemon(await application('prometheus'), flags, {}, file('prometheus.log'));
+  cleanUps.push(() => prometheus.kill());
+  await ns.evictEventually('kafka-0');
+  lags[0] = 5;
+  await ns.untilReady(3);
+  await expectRefusal(/Prometheus main has an empty answer/);
+
+  answers[0] = (response) => response.destroy();
+  const isDown = async () => (await (await fetch(`${url}/api/v1/query?query=up==0`)).json()).data.result.length;
+  await expect.poll(isDown).toBe(1);
+  lags[0] = 0;
+  expect(await ns.dryRun('kafka-1')).toEqual(refused(/empty answer/));
+  delete answers[0];
+  await expectAcceptance();
+
+  for (const server of ['private', 'constructor']) {
+    await ns.patch(ZONE_BUDGETS, 'kafka', { spec: { checks: [check(server)] } });
+    await expectRefusal(new RegExp(`Prometheus ${server} is not in the chart's`));
+  }
+});

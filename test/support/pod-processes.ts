@@ -1,0 +1,80 @@
+import { randomInt } from 'node:crypto';
+import { once } from 'node:events';
+import http from 'node:http';
+import https from 'node:https';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ignoring } from '../../src/kube/client.js';
+import { pathOf, PODS } from '../../src/kube/resources.js';
+import type { TestNamespace } from './cluster.js';
+
+export interface Running {
+  /** The readiness probe. Without one, a pod is Ready once it has started. */
+  isReady?(): Promise<unknown>;
+  stop(): unknown;
+}
+
+/** Plays the kubelet for a StatefulSet whose pods are real servers, each on a loopback address of its own. */
+export class PodProcesses {
+  /** The ordinals whose server is up. */
+  readonly running = new Set<number>();
+  /** While set, new pods stay unstarted. */
+  isHeld = false;
+  private readonly network = `127.${randomInt(1, 250)}.${randomInt(0, 250)}`;
+  private readonly lives = new Map<string, Promise<void>>();
+  private pods = [];
+  private isClosed = false;
+
+  constructor(
+    private readonly ns: TestNamespace,
+    private readonly launch: (ordinal: number, address: string) => Promise<Running> | Running,
+  ) {
+    ns.behave(() => ({ startMs: Infinity, stopMs: Infinity }));
+    ns.cluster.sandbox.onStop(() => this.close());
+    void this.follow();
+  }
+
+  addressOf(ordinal: number) {
+    return `${this.network}.${ordinal + 1}`;
+  }
+
+  async close() {
+    this.isClosed = true;
+    await Promise.allSettled(this.lives.values());
+  }
+
+  private async follow() {
+    for (; !this.isClosed; await sleep(150)) {
+      this.pods = await this.ns.pods().catch(() => this.pods);
+      for (const pod of this.pods.filter(({ uid, phase }) => phase === 'Running' && !this.lives.has(uid))) {
+        this.lives.set(pod.uid, this.live(pod));
+      }
+    }
+  }
+
+  private async live(pod) {
+    const { kubelets, signal } = this.ns.cluster.sandbox;
+    const ordinal = Number(pod.name.split('-').at(-1));
+    const isWanted = () =>
+      !this.isClosed && !signal.aborted && this.pods.some((each) => each.uid === pod.uid && !each.terminatingSince);
+    while (this.isHeld && isWanted()) await sleep(50);
+    const podIP = this.addressOf(ordinal);
+    await this.ns.client
+      .mergePatch(pathOf(PODS, this.ns.name, pod.name, 'status'), { status: { podIP, podIPs: [{ ip: podIP }] } })
+      .catch(ignoring(404));
+    const server = await this.launch(ordinal, podIP);
+    this.running.add(ordinal);
+    for (let isReady = false; isWanted(); await sleep(50)) {
+      if (isReady || !(await (server.isReady?.().catch(() => false) ?? true))) continue;
+      await kubelets.setReady(pod, (isReady = true));
+    }
+    this.running.delete(ordinal);
+    await server.stop();
+    if (!this.isClosed && !signal.aborted) await kubelets.exit(pod, 0).catch(ignoring(404));
+  }
+}
+
+export async function serve(address: string, port: number, handler: http.RequestListener, tls?: object) {
+  const server = tls ? https.createServer(tls, handler) : http.createServer(handler);
+  await once(server.listen(port, address), 'listening');
+  return { stop: () => server.close().closeAllConnections() };
+}

@@ -1,0 +1,109 @@
+import { Readable } from 'node:stream';
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { judgeField } from '../../../src/budget/checks/field.js';
+import { judgeMetric } from '../../../src/budget/checks/metric-page.js';
+import { judgeAnswer } from '../../../src/budget/checks/prometheus-check.js';
+import { CheckResults } from '../../../src/budget/state/check-results.js';
+import { ManualClock } from '../../support/clock.js';
+import { budget } from './support/objects.js';
+
+const told = (fault) => fault?.value ?? fault?.problem ?? 'passes';
+
+test.each([
+  ['lag 0', {}, 'passes'],
+  ['# HELP lag 9\r\nlag{a="b"} 0.0e0 1700000000\r\nlag_total 9\r\nslag 9\r\n', {}, 'passes'],
+  ['lag{topic="a"} 0\nlag{topic="b",} 12\n', {}, '12'],
+  ['lag{topic="a"} 0\nlag{topic="b"} 12\n', { topic: 'a' }, 'passes'],
+  [String.raw`lag{x="} 0 \" ,",topic="é"} 3`, { topic: 'é' }, '3'],
+  ['lag{topic="b"} 0\n', { topic: 'a' }, 'has no series of lag with those labels'],
+  ['lag NaN\n', {}, 'NaN'],
+  ['lag +Inf\n', {}, 'Infinity'],
+  ['lag\n', {}, 'NaN'],
+  ['', {}, 'has no series of lag with those labels'],
+])('the page %j with labels %j, however it is cut: %s', async (page, labels, verdict) => {
+  const bytes = Buffer.from(page);
+  const property = fc.asyncProperty(fc.array(fc.nat(bytes.length)), async (cuts) => {
+    const ends = [...cuts.toSorted((left, right) => left - right), bytes.length];
+    const chunks = ends.map((end, index) => bytes.subarray(ends[index - 1] ?? 0, end));
+    expect(told(await judgeMetric(Readable.from(chunks), { metric: 'lag', labels, max: 0 }))).toBe(verdict);
+  });
+  await fc.assert(property, { seed: 1, numRuns: 30 });
+});
+
+const STATUS = { health: 'green', moving: 2, empty: '', ok: true, conditions: [{ type: 'Ready', status: 'False' }] };
+
+test.each([
+  [{ field: 'status.health', in: ['green'] }, 'passes'],
+  [{ field: 'status.ok', in: ['true'] }, 'passes'],
+  [{ field: 'status.moving', in: [2] }, 'passes'],
+  [{ field: 'status.moving', max: 0 }, '2'],
+  [{ field: 'status.empty', max: 0 }, '""'],
+  [{ field: 'status.health', min: 0 }, 'green'],
+  [{ field: 'status.conditions[type=Ready].status', in: ['True'] }, 'False'],
+  [{ field: 'status.conditions[0].type', in: ['Ready'] }, 'passes'],
+  [{ field: 'status', in: ['x'] }, 'has no value at status'],
+  [{ field: 'constructor.name', in: ['Object'] }, 'has no value at constructor.name'],
+])('%j: %s', (expectation, verdict) => {
+  expect(told(judgeField({ status: STATUS }, expectation))).toBe(verdict);
+});
+
+test.each([
+  ['vector', [{ value: [1, '0'] }], 'passes'],
+  ['vector', [], 'has an empty answer to the query'],
+  ['vector', [{ value: [1, '1'] }, { value: [1, 'NaN'] }], 'answers the query with NaN'],
+  ['scalar', [1, 'NaN'], 'answers the query with NaN'],
+  ['vector', undefined, 'sent no query result'],
+])("Prometheus's %s %j: %s", (resultType, result, verdict) => {
+  expect(told(judgeAnswer({ status: 'success', data: { resultType, result } }))).toBe(verdict);
+});
+
+describe('a pass', () => {
+  async function sampled(more = {}) {
+    const clock = new ManualClock();
+    const results = new CheckResults(clock);
+    const subject = budget({ checks: [{ name: 'up', ...more }] });
+    const begin = async (afterMs = 1) => {
+      await clock.advance(afterMs);
+      return results.begin(subject, subject.spec.checks[0]);
+    };
+    expect(results.waitOf(subject).kind).toBe('unsampled');
+    (await begin())(undefined);
+    return { clock, results, subject, begin, wait: () => results.waitOf(subject)?.kind };
+  }
+
+  test('counts only if its sample began after the last loss was made good', async () => {
+    const { results, subject, begin, wait } = await sampled();
+    expect(wait()).toBeUndefined();
+    results.noteDisruption(subject, true);
+    const early = await begin();
+    results.noteDisruption(subject, false);
+    early(undefined);
+    expect(wait()).toBe('recovering');
+    (await begin())(undefined);
+    expect(wait()).toBeUndefined();
+  });
+
+  test('lapses when it is not renewed, and when the check is edited', async () => {
+    const { clock, results, wait } = await sampled();
+    await clock.advance(10_000);
+    expect(wait()).toBeUndefined();
+    await clock.advance(1);
+    expect(wait()).toBe('unsampled');
+    expect((await sampled()).results.waitOf(budget({ checks: [{ name: 'up', httpGet: {} }] })).kind).toBe('unsampled');
+    expect(results.waitOf(budget())).toBeUndefined();
+  });
+
+  test('is held from the last failure', async () => {
+    const { begin, wait } = await sampled({ holdSeconds: 5 });
+    (await begin(4000))({ kind: 'value', value: '1', subject: 'app-0' });
+    for (const [afterMs, kind] of [
+      [1000, 'holding'],
+      [4999, 'holding'],
+      [1, undefined],
+    ]) {
+      (await begin(afterMs))(undefined);
+      expect(wait()).toBe(kind);
+    }
+  });
+});
