@@ -77,6 +77,10 @@ budgets:
   # Taints of nodes that are going away in any case, such as a spot interruption, as key[=value][:effect].
   # Evictions from such a node pass whatever the budgets say, and are still charged to them.
   passTaints: []
+  # Off drops the rights to label pods and to write PodDisruptionBudgets, which a budget's `backstop` needs.
+  backstops: true
+  # Off drops the webhook on pod deletes, which a budget's `guardDeletes` needs. It always fails open.
+  guardDeletes: true
 
 # What budgets' checks may reach, besides the pods that they select.
 checks:

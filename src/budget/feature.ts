@@ -1,6 +1,10 @@
 import type { Feature, FeatureContext } from '../feature/feature.js';
 import { Approver } from './admission/approver.js';
+import { DeleteWebhook } from './admission/delete-webhook.js';
 import { EvictionWebhook } from './admission/webhook.js';
+import { BackstopController } from './backstop/controller.js';
+import { Releaser } from './backstop/releaser.js';
+import { UnusedReleases } from './backstop/take-back.js';
 import { Sampler } from './checks/sampler.js';
 import { LedgerController } from './controllers/ledger-controller.js';
 import { RosterController } from './controllers/roster-controller.js';
@@ -16,6 +20,7 @@ const LEDGER_INTERVAL_MS = 200;
 const STATUS_INTERVAL_MS = 500;
 const ROSTER_INTERVAL_MS = 1000;
 const CHECK_INTERVAL_MS = 100;
+const BACKSTOP_INTERVAL_MS = 100;
 const SCALE_INTERVAL_MS = 5000;
 
 /** Wires up zone budgets: their watches, the eviction webhook and the background work. */
@@ -29,13 +34,31 @@ export function budgetFeature(context: FeatureContext<BudgetSettings>): Feature 
     topology,
     watches,
     passTaints: () => settings().passTaints,
+    releases: () => settings().backstops !== false,
   });
 
   const turns = new Turns(state, () => settings().turnSeconds * 1000);
   const ledgerController = new LedgerController(state, turns, () => settings().reservationSeconds * 1000);
-  const statusController = new StatusController(state, connection.client, context.validatingWebhooks);
+  const backstops = new BackstopController(state, connection.client);
+  const unusedReleases = new UnusedReleases(state, connection.client);
+  const releaser = new Releaser(state, connection.client, context.events);
+  const approver = new Approver(state, (decisions) => releaser.release(decisions));
+  const eviction = new EvictionWebhook(state, approver, turns, context.events, knowsBudgets);
+  const statusController = new StatusController(
+    state,
+    connection.client,
+    context.validatingWebhooks,
+    context.events,
+    (budget) => backstops.failureOf(budget),
+  );
   const rosterController = new RosterController(state, connection.client);
-  const sampler = new Sampler(connection, state, checks, () => settings().checks, context.ownNamespace);
+  const sampler = new Sampler(
+    connection,
+    state,
+    checks,
+    () => settings().checks ?? { objects: [], prometheus: {} },
+    context.ownNamespace,
+  );
   registerBudgetMetrics(context.metrics, state, turns, checks);
 
   const refreshScales = async (): Promise<void> => {
@@ -45,7 +68,7 @@ export function budgetFeature(context: FeatureContext<BudgetSettings>): Feature 
   };
   return {
     state,
-    webhooks: { eviction: new EvictionWebhook(state, new Approver(state), turns, context.events, knowsBudgets) },
+    webhooks: { eviction, delete: new DeleteWebhook(state, eviction) },
     controllers: [
       {
         task: 'ledger upkeep',
@@ -67,6 +90,20 @@ export function budgetFeature(context: FeatureContext<BudgetSettings>): Feature 
         intervalMs: CHECK_INTERVAL_MS,
         isDue: () => sampler.hasChecks,
         run: () => sampler.run(),
+      },
+      {
+        task: 'backstops',
+        runsOn: 'leader',
+        intervalMs: BACKSTOP_INTERVAL_MS,
+        isDue: state.releases,
+        run: () => backstops.run(),
+      },
+      {
+        task: 'unused releases',
+        runsOn: 'everyReplica',
+        intervalMs: LEDGER_INTERVAL_MS,
+        isDue: () => state.releases() && unusedReleases.size > 0,
+        run: () => unusedReleases.run(),
       },
       { task: 'budget status', runsOn: 'leader', intervalMs: STATUS_INTERVAL_MS, run: () => statusController.run() },
     ],

@@ -1,10 +1,12 @@
 import { Type, type Static } from 'typebox';
 import { conditionList, countOrPercent, labelKey, labelSelector, type Definition } from '../kube/definition.js';
+import type { Notice } from '../kube/events.js';
 import { identityOf, type Identity, type KubeObject } from '../kube/identity.js';
 import { ZONE_BUDGETS } from '../kube/resources.js';
 import { ZONE_LABEL } from '../topology/zone.js';
 import { ChecksSchema } from './check.js';
 import { basisOf, RosterSchema, type Roster } from './roster.js';
+import { SubjectsSchema } from './subjects.js';
 
 const MOST_INT32 = 2_147_483_647;
 
@@ -31,6 +33,14 @@ const SpecSchema = Type.Object(
       }),
     ),
     checks: Type.Optional(ChecksSchema),
+    backstop: Type.Optional(
+      Type.Boolean({
+        description:
+          'Keeps a PodDisruptionBudget of one pod over the pods that Zonewarden has not released, so that they are ' +
+          'protected while it is down. The default is false.',
+      }),
+    ),
+    guardDeletes: Type.Optional(SubjectsSchema),
     toleratedUnavailable: Type.Optional(
       countOrPercent(
         0,
@@ -128,6 +138,10 @@ export function trimBudget(raw: KubeObject & { spec: BudgetSpec; status?: Budget
   // Selections are remembered by selector object, so a status update must not replace it.
   const spec = previous?.generation === generation ? previous.spec : raw.spec;
   return { ...identityOf(raw), generation, spec, status: raw.status };
+}
+
+export function referenceTo({ namespace, name, uid }: Budget): Notice['about'] {
+  return { apiVersion: ZONE_BUDGETS.apiVersion, kind: ZONE_BUDGETS.kind, namespace, name, uid };
 }
 
 /** The stored roster, unless it was made for another selector or other keys. */

@@ -1,12 +1,8 @@
 import { Type, type Static } from 'typebox';
 import { section } from '../runtime/settings-section.js';
 
-export const BudgetSettingsSchema = section({
-  enabled: Type.Boolean({ default: true }),
-  reservationSeconds: Type.Integer({ minimum: 1, default: 120 }),
-  turnSeconds: Type.Integer({ minimum: 1, default: 300 }),
-  passTaints: Type.Array(Type.String({ minLength: 1 }), { default: [] }),
-  checks: section({
+const ChecksSettingsSchema = Type.Object(
+  {
     objects: Type.Array(section({ apiGroup: Type.String(), kind: Type.String(), resource: Type.String() }), {
       default: [],
     }),
@@ -19,7 +15,19 @@ export const BudgetSettingsSchema = section({
       }),
       { default: {} },
     ),
-  }),
+  },
+  { additionalProperties: false },
+);
+
+export const BudgetSettingsSchema = section({
+  enabled: Type.Boolean({ default: true }),
+  reservationSeconds: Type.Integer({ minimum: 1, default: 120 }),
+  turnSeconds: Type.Integer({ minimum: 1, default: 300 }),
+  passTaints: Type.Array(Type.String({ minLength: 1 }), { default: [] }),
+  // The chart leaves these two out while they are at their defaults, which earlier releases could not read.
+  backstops: Type.Optional(Type.Boolean()),
+  checks: Type.Optional(ChecksSettingsSchema),
 });
 
 export type BudgetSettings = Static<typeof BudgetSettingsSchema>;
+export type ChecksSettings = Static<typeof ChecksSettingsSchema>;

@@ -17,7 +17,9 @@ async function run(flags: ClusterFlags & { webhooks?: boolean; hookJob?: string 
 
 export function addCleanup(program: Command): void {
   withClusterFlags(program.command('cleanup'))
-    .description('Remove the autoscaler hints from nodes, and list the workloads that relied on Zonewarden.')
+    .description(
+      'Remove the autoscaler hints from nodes, take back released pods, and list the workloads that relied on Zonewarden.',
+    )
     .option('--webhooks', 'first delete the validating webhooks, so that no eviction meets a dead one')
     .addOption(new Option('--hook-job <namespace/name>', 'do nothing unless Helm created this Job').hideHelp())
     .action(run);

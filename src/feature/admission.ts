@@ -11,7 +11,9 @@ const AdmissionRequestSchema = Type.Object({
   namespace: Type.Optional(Type.String({ maxLength: 253 })),
   name: Type.Optional(Type.String({ maxLength: 1024 })),
   dryRun: Type.Optional(Type.Boolean()),
-  userInfo: Type.Optional(Type.Object({ username: Type.Optional(Type.String()) })),
+  userInfo: Type.Optional(
+    Type.Object({ username: Type.Optional(Type.String()), groups: Type.Optional(Type.Array(Type.String())) }),
+  ),
   object: Type.Optional(Type.Unknown()),
   oldObject: Type.Optional(Type.Unknown()),
 });

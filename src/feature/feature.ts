@@ -11,6 +11,7 @@ import type { Controller, ControllerPerObject } from './controller.js';
 /** The chart's webhook configurations use these paths. */
 export const ROUTES = {
   eviction: '/validate/eviction',
+  delete: '/validate/delete',
   surge: '/validate/surge',
   templateChange: '/validate/template-change',
   checkpoint: '/mutate/checkpoint',

@@ -19,6 +19,7 @@ async function readConfigurations(client: KubeClient): Promise<WebhookConfigurat
 export class AdmissionSetup {
   readonly notes: string[] = [];
   passTaints: readonly string[] = [];
+  releases = true;
 
   private constructor(
     private readonly client: KubeClient,
@@ -32,7 +33,9 @@ export class AdmissionSetup {
     const path = pathOf(CONFIG_MAPS, setup.ownNamespace(), OBJECT_NAME);
     try {
       const { data } = await client.get<{ data?: Record<string, string> }>(path);
-      setup.passTaints = parseSettings(data?.[SETTINGS_KEY]).budgets.passTaints;
+      const { passTaints, backstops } = parseSettings(data?.[SETTINGS_KEY]).budgets;
+      setup.passTaints = passTaints;
+      setup.releases = backstops !== false;
     } catch {
       setup.notes.push("Zonewarden's settings could not be read, so budgets.passTaints is not considered.");
     }

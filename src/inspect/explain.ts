@@ -31,7 +31,12 @@ function podsOf(topology: Topology, target: Target): Pod[] {
 export async function explainTarget(client: KubeClient, target: Target, clock: Clock): Promise<Explanation> {
   const setup = await AdmissionSetup.read(client);
   const namespace = target.kind === 'pod' ? target.namespace : undefined;
-  const observation = await Observation.take(client, { clock, namespace, passTaints: setup.passTaints });
+  const observation = await Observation.take(client, {
+    clock,
+    namespace,
+    passTaints: setup.passTaints,
+    releases: setup.releases,
+  });
   try {
     const pods: PodExplanation[] = [];
     for (const [name, group] of groupBy(podsOf(observation.topology, target), (pod) => pod.namespace)) {

@@ -50,6 +50,15 @@ function headline({ namespace, name, spec }: BudgetReport, screen: Screen): stri
       ? [`keeping ${spec.minAvailable === 'Majority' ? 'a majority' : spec.minAvailable} available`]
       : []),
     ...(spec.checks?.length ? [`checking ${spec.checks.map((check) => check.name).join(' and ')}`] : []),
+    ...(spec.backstop ? ['with a backstop'] : []),
+    ...(spec.guardDeletes?.length
+      ? [
+          `guarding deletes by ${listSome(
+            spec.guardDeletes.map((each) => printable(each.name)),
+            3,
+          )}`,
+        ]
+      : []),
     ...(spec.toleratedUnavailable ? [`tolerating ${spec.toleratedUnavailable} unavailable`] : []),
     ...(spec.partitionKey ? [`for each ${spec.partitionKey}`] : []),
     ...(spec.settleSeconds ? [`${spec.settleSeconds}s apart`] : []),

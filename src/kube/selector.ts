@@ -40,10 +40,10 @@ export function matches(selector: LabelSelector | undefined, labels: Labels): bo
 }
 
 /** In the form that `kubectl -l` takes. */
-export function describeSelector({ matchLabels = {}, matchExpressions = [] }: LabelSelector): string {
+export function describeSelector({ matchLabels = {}, matchExpressions = [] }: LabelSelector, all = '(all)'): string {
   const expressions = matchExpressions.map(({ key, operator, values = [] }) => {
     if (values.length > 0) return `${key} ${operator.toLowerCase()} (${values.join(',')})`;
     return operator === 'Exists' ? key : `!${key}`;
   });
-  return [...Object.entries(matchLabels).map(([key, value]) => `${key}=${value}`), ...expressions].join(',') || '(all)';
+  return [...Object.entries(matchLabels).map(([key, value]) => `${key}=${value}`), ...expressions].join(',') || all;
 }

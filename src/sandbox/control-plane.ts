@@ -104,22 +104,29 @@ export class ControlPlane {
   private async writeCredentials(): Promise<void> {
     const authority = await issueAuthority(new Date(), CERTIFICATE_SECONDS);
     const serving = await issueServing(authority, [LOOPBACK, 'localhost'], new Date(), CERTIFICATE_SECONDS);
-    const token = randomBytes(24).toString('hex');
+    // Under their real names, since admission treats Kubernetes' own components apart.
+    const users = ['admin', 'system:kube-controller-manager', 'system:kube-scheduler'].map((name) => ({
+      name,
+      token: randomBytes(24).toString('hex'),
+    }));
     const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
     const files = {
       'ca.crt': authority.cert,
       'server.crt': serving.cert,
       'server.key': serving.key,
       'accounts.key': privateKey.export({ type: 'sec1', format: 'pem' }),
-      'tokens.csv': `${token},admin,admin,system:masters\n`,
+      'tokens.csv': users.map(({ name, token }) => `${token},${name},${name},system:masters\n`).join(''),
     };
     for (const [name, content] of Object.entries(files)) writeFileSync(this.file(name), content, { mode: 0o600 });
-    this.writeKubeconfig(this.kubeconfig, token);
+    for (const { name, token } of users)
+      this.writeKubeconfig(
+        name === 'admin' ? this.kubeconfig : this.file(name.replace('system:', '') + '.conf'),
+        token,
+      );
   }
 
   private flagsFor(etcdPeerUrl: string): Record<Component, Flags> {
     const client = {
-      kubeconfig: this.kubeconfig,
       'leader-elect': false,
       'secure-port': 0,
       'kube-api-qps': 1000,
@@ -156,6 +163,7 @@ export class ControlPlane {
       },
       'kube-controller-manager': {
         ...client,
+        kubeconfig: this.file('kube-controller-manager.conf'),
         controllers: '*,-node-lifecycle-controller',
         'root-ca-file': this.file('ca.crt'),
         'service-account-private-key-file': this.file('accounts.key'),
@@ -164,7 +172,7 @@ export class ControlPlane {
         // The default folder needs root.
         'flex-volume-plugin-dir': this.file('volume-plugins'),
       },
-      'kube-scheduler': client,
+      'kube-scheduler': { ...client, kubeconfig: this.file('kube-scheduler.conf') },
     };
   }
 }

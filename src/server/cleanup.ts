@@ -1,11 +1,13 @@
 import { liftAllHints } from '../autoscaler/lift-all.js';
+import { takeBackAll } from '../budget/backstop/take-back.js';
 import { ignoring, type KubeClient } from '../kube/client.js';
 import type { KubeObject } from '../kube/identity.js';
 import { OBJECT_NAME } from '../kube/names.js';
-import { JOBS, pathOf, VALIDATING_WEBHOOKS, ZONE_LEDGERS } from '../kube/resources.js';
+import { BUILT_IN_BUDGETS, JOBS, pathOf, VALIDATING_WEBHOOKS, ZONE_LEDGERS } from '../kube/resources.js';
 import { describeSelector, type LabelSelector } from '../kube/selector.js';
 import type { Screen } from '../runtime/screen.js';
 import { plural } from '../runtime/text.js';
+import { BACKSTOP_LABEL } from '../topology/built-in-budget.js';
 import { DEFINITIONS } from './definitions.js';
 
 async function listDependants(client: KubeClient, screen: Screen): Promise<void> {
@@ -19,6 +21,21 @@ async function listDependants(client: KubeClient, screen: Screen): Promise<void>
   if (lines.length === 0) return screen.say('No workload relied on Zonewarden.');
   screen.say('These workloads relied on Zonewarden. Their objects are kept, and have no effect without it:');
   for (const line of lines) screen.say(line);
+}
+
+async function reportBackstops(client: KubeClient, screen: Screen): Promise<void> {
+  // With the chart's budgets.backstops off, its Job has no right to these.
+  const kept = await client
+    .list<KubeObject>(pathOf(BUILT_IN_BUDGETS), { labelSelector: BACKSTOP_LABEL })
+    .catch(ignoring(403));
+  if (!kept)
+    return screen.say('Backstops and their released pods were left alone, for want of the right to list them.');
+  if (kept.length === 0) return;
+  screen.say(`Took back the release of ${plural(await takeBackAll(client), 'pod')}.`);
+  screen.say(
+    'These backstops are kept, and let one pod go at a time. One with minAvailable no longer follows scaling:',
+  );
+  for (const { metadata } of kept) screen.say(`  PodDisruptionBudget ${metadata?.namespace}/${metadata?.name}`);
 }
 
 /** `helm template | kubectl apply` creates a hook's Job too, and does so at install. */
@@ -41,5 +58,6 @@ export async function cleanUp(
     screen.say(`Deleted ValidatingWebhookConfiguration ${OBJECT_NAME}.`);
   }
   screen.say(`Removed the autoscaler hints from ${plural(await liftAllHints(client), 'node')}.`);
+  await reportBackstops(client, screen);
   await listDependants(client, screen);
 }

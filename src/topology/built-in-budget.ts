@@ -1,6 +1,9 @@
-import type { V1PodDisruptionBudget } from '@kubernetes/client-node';
+import type { V1PodDisruptionBudget, V1PodDisruptionBudgetSpec } from '@kubernetes/client-node';
 import { identityOf, type Identity, type Wire } from '../kube/identity.js';
 import type { LabelSelector } from '../kube/selector.js';
+
+export const BACKSTOP_LABEL = 'zonewarden.io/backstop';
+export const BACKSTOP_PREFIX = 'zonewarden-backstop-';
 
 /** A PodDisruptionBudget. */
 export interface BuiltInBudget extends Identity {
@@ -14,12 +17,16 @@ export interface BuiltInBudget extends Identity {
   expectedPods: number;
   /** Evictions that `disruptionsAllowed` already accounts for. */
   disruptedPods: string[];
+  /** Only where it is one of ours. */
+  backstop?: { ownerUid: string | undefined; spec: V1PodDisruptionBudgetSpec | undefined };
 }
 
 export function trimBuiltInBudget(raw: Wire<V1PodDisruptionBudget>): BuiltInBudget {
   const { metadata, spec, status } = raw;
+  const isOurs = metadata?.labels?.[BACKSTOP_LABEL] === 'true' && metadata.name?.startsWith(BACKSTOP_PREFIX);
   return {
     ...identityOf(raw),
+    ...(isOurs && { backstop: { ownerUid: metadata.ownerReferences?.[0]?.uid, spec } }),
     selector: spec?.selector,
     isObserved: (status?.observedGeneration ?? 0) >= (metadata?.generation ?? 0),
     alwaysAllowsUnhealthy: spec?.unhealthyPodEvictionPolicy === 'AlwaysAllow',

@@ -32,6 +32,8 @@ export interface Pod extends Identity {
 }
 
 export const ALLOW_EVICTION_UNTIL = 'zonewarden.io/allow-eviction-until';
+/** The label that takes an approved pod out of its budget's backstop. */
+export const RELEASED = 'zonewarden.io/released';
 
 // A kubelet first reports "not Ready" as it starts the pod, so a later change must have been a fall from Ready.
 const FIRST_REPORT_MS = 5000;
@@ -74,6 +76,10 @@ export function trimPod(raw: Wire<V1Pod>, previous?: Pod): Pod {
 
 export function isTerminating(pod: Pod): boolean {
   return pod.terminatingSince !== undefined;
+}
+
+export function isReleased({ labels }: Pod): boolean {
+  return RELEASED in labels;
 }
 
 export function isFinished(pod: Pod): boolean {

@@ -17,19 +17,23 @@ beforeAll(async () => {
 });
 
 /** A StatefulSet in zone a, under a zone budget, a built-in budget or none. */
-async function workload(labels: object, replicas: number, budget?: { zone?: unknown; builtIn?: number }) {
+async function workload(
+  labels: object,
+  replicas: number,
+  budget?: { zone?: unknown; builtIn?: number; backstop?: boolean },
+) {
   const ns = await cluster.namespace(labels);
   const template = podTemplate({ app: 'kafka' }, { nodeSelector: { [ZONE_LABEL]: 'a' } });
   await ns.create(STATEFUL_SETS, 'kafka', {
     spec: { replicas, selector, template, serviceName: 'kafka', podManagementPolicy: 'Parallel' },
   });
-  if (budget?.zone !== undefined) await ns.budget('kafka', { maxUnavailable: budget.zone });
+  if (budget?.zone !== undefined) await ns.budget('kafka', { maxUnavailable: budget.zone, backstop: budget.backstop });
   if (budget?.builtIn !== undefined)
     await ns.create(BUILT_IN_BUDGETS, 'kafka', { spec: { selector, maxUnavailable: budget.builtIn } });
   const recovered = async () => {
     await ns.untilReady(replicas);
     await expect.poll(() => ns.reserved()).toEqual([]);
-    const healthy = async () => (await ns.get(BUILT_IN_BUDGETS, 'kafka'))?.status.currentHealthy ?? replicas;
+    const healthy = async () => (await ns.builtInBudgets())[0]?.status.currentHealthy ?? replicas;
     await expect.poll(healthy).toBe(replicas);
   };
   await recovered();
@@ -52,13 +56,19 @@ async function burst({ ns, names, recovered }, check = expectAllAccepted) {
 }
 
 test('30 evictions at once in one zone', async () => {
-  const [none, idle, ours] = [
+  const [none, idle, ours, backstopped] = [
     await workload(UNGUARDED, 30),
     await workload(IDLE, 30),
     await workload(GUARDED, 30, { zone: '100%' }),
+    await workload(GUARDED, 30, { zone: '100%', backstop: true }),
   ];
   const times = await compare(
-    { 'no budget': () => burst(none), 'do-nothing webhook': () => burst(idle), Zonewarden: () => burst(ours) },
+    {
+      'no budget': () => burst(none),
+      'do-nothing webhook': () => burst(idle),
+      Zonewarden: () => burst(ours),
+      'with a backstop': () => burst(backstopped),
+    },
     9,
     4,
   );
@@ -75,6 +85,7 @@ test('30 evictions at once in one zone', async () => {
     report('API calls for each approval', [(((await decisionCalls(cluster)) - before) / 30).toFixed(2)]),
   );
   expect(ratios.Zonewarden).toBeLessThanOrEqual(3);
+  expect(ratios['with a backstop']).toBeLessThanOrEqual(4);
 });
 
 test('one refusal', async () => {
@@ -120,6 +131,20 @@ test('creating a pod and updating a Deployment', async () => {
     base,
   );
   expect(Math.max(created.Zonewarden, updated.Zonewarden)).toBeLessThanOrEqual(1.25);
+});
+
+test('deleting a pod that no budget guards', async () => {
+  const remove =
+    ({ ns }) =>
+    () =>
+      timed(() => ns.delete(PODS, 'kafka-0', { dryRun: ['All'] }));
+  const contenders = {
+    'no webhook': remove(await workload(UNGUARDED, 1)),
+    Zonewarden: remove(await workload(GUARDED, 1, { zone: 0 })),
+  };
+  expect(
+    reportRatios('Deleting a Ready pod', await compare(contenders, 300, 300), 'no webhook').Zonewarden,
+  ).toBeLessThan(3);
 });
 
 test('the next zone opens within a second of the last replacement turning Ready', async () => {

@@ -2,7 +2,14 @@
 import { describe } from 'vitest';
 import './shared/cluster.js';
 
-for (const suite of ['budget-status', 'budget-floor', 'budget-owners', 'fuzz', 'checkpoint-webhook']) {
+for (const suite of [
+  'budget-status',
+  'budget-floor',
+  'budget-deletes',
+  'budget-owners',
+  'fuzz',
+  'checkpoint-webhook',
+]) {
   describe(`${suite}`, async () => {
     await import(`./shared/${suite}.ts`);
   });

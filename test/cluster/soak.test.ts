@@ -13,6 +13,8 @@ const WORKLOADS = [
   { pods: 30, maxUnavailable: '100%', limit: 10 },
   { pods: 30, maxUnavailable: '50%', limit: 5 },
   { pods: 12, maxUnavailable: 2, limit: 2, rolls: true },
+  // Its namespace fails open.
+  { pods: 12, maxUnavailable: '100%', limit: 4, backstop: true },
 ];
 
 const cluster = useCluster({ replicas: 0 });
@@ -45,10 +47,11 @@ test(
     const faults = new Faults(cluster, random);
     await faults.start();
     const workloads = [];
-    for (const { pods, maxUnavailable, limit, rolls } of WORKLOADS) {
-      const ns = await cluster.namespace();
+    for (const { pods, maxUnavailable, limit, rolls, backstop } of WORKLOADS) {
+      const ns = await cluster.namespace(backstop && {});
       await ns.statefulSet('kafka', pods, { spec: { updateStrategy: { type: 'OnDelete' } } });
-      await ns.budget('kafka', { maxUnavailable });
+      await ns.budget('kafka', { maxUnavailable, backstop });
+      await expect.poll(async () => (await ns.condition('FailsClosed')).status).toBe('True');
       if (rolls)
         await ns.create(ZONE_ROLLOUTS, 'kafka', {
           spec: { selector: { matchLabels: { app: 'kafka' } }, maxUnavailable: 4 },
@@ -83,6 +86,10 @@ test(
       }
       memory.push(await residentMiB(faults.replicas[0]));
     } while (performance.now() < endAt);
+    for (let outage = 0; outage < 2 + SECONDS / 30; outage++) {
+      await faults.killAll();
+      await sleep(1000 + random(2000));
+    }
     const underFaults = evictions;
     over.abort();
     await Promise.all(drains);
@@ -105,6 +112,7 @@ test(
       expect(witness.mostZonesDown).toBe(1);
       expect(witness.mostPodsDownInAZone).toBeLessThanOrEqual(limit);
       await expect.poll(() => ns.reserved(), { timeout: 180_000 }).toEqual([]);
+      await expect.poll(async () => JSON.stringify(await ns.pods())).not.toContain('zonewarden.io/released');
     }
     await expect
       .poll(async () =>
@@ -115,7 +123,7 @@ test(
       .not.toContain('zonewarden.io');
     // Growth needs two rounds to show, so one round is held only to the chart's memory request.
     const mostMiB = memory.length > 1 ? Math.min(REQUESTED_MIB, memory[0] * 1.25) : REQUESTED_MIB;
-    expect(await residentMiB(faults.replicas[0])).toBeLessThan(mostMiB);
+    expect(memory.at(-1)).toBeLessThan(mostMiB);
 
     // Idle, it writes nothing between three renewals of the Lease.
     const writes = () => faults.proxies.flatMap(({ calls }) => calls).filter(({ method }) => method !== 'GET');

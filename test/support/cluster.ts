@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect } from 'vitest';
 import { toolchainFromEnvironment } from '../../src/cli/toolchain.js';
 import { ApiError } from '../../src/kube/client.js';
-import { EVENTS, pathOf, PODS, ZONE_BUDGETS, ZONE_LEDGERS } from '../../src/kube/resources.js';
+import { BUILT_IN_BUDGETS, EVENTS, pathOf, PODS, ZONE_BUDGETS, ZONE_LEDGERS } from '../../src/kube/resources.js';
 import { packagePath } from '../../src/runtime/package.js';
 import { Installation } from '../../src/sandbox/installation.js';
 import { run } from '../../src/sandbox/processes.js';
@@ -169,6 +169,14 @@ export class TestNamespace {
 
   async status(name = 'kafka') {
     return (await this.get(ZONE_BUDGETS, name))?.status;
+  }
+
+  async condition(type: string, name = 'kafka') {
+    return (await this.status(name)).conditions.find((condition) => condition.type === type);
+  }
+
+  async builtInBudgets() {
+    return this.client.list<Record<string, never>>(pathOf(BUILT_IN_BUDGETS, this.name));
   }
 
   ledger() {

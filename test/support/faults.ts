@@ -11,7 +11,7 @@ function skewedClock(milliseconds: number) {
   return ['--import', `data:text/javascript,${encodeURIComponent(code)}`];
 }
 
-/** Two replicas, each behind its own proxy, and the things that can go wrong around them. The first is never killed. */
+/** Two replicas, each behind its own proxy, and the things that can go wrong around them. No kind kills the first. */
 export class Faults {
   readonly replicas: Replica[] = [];
   readonly proxies: ApiProxy[] = [];
@@ -75,6 +75,15 @@ export class Faults {
       await label(zone);
     },
   };
+
+  /** Not among the kinds, since it ends the process whose memory is followed. */
+  async killAll() {
+    await this.cluster.installation.killAll();
+    await this.aWhile();
+    const start = async ({ port }: ApiProxy, index: number) =>
+      (this.replicas[index] = await this.cluster.installation.startReplica({ apiPort: port }));
+    await Promise.all(this.proxies.map(start));
+  }
 
   private aWhile() {
     return sleep(500 + this.random(3000));

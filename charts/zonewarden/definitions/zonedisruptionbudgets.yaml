@@ -302,6 +302,44 @@ spec:
                   x-kubernetes-list-map-keys:
                     - name
                   description: A zone that was disrupted stays held until all of these pass. While one fails, no zone opens.
+                backstop:
+                  type: boolean
+                  description: Keeps a PodDisruptionBudget of one pod over the pods that Zonewarden has not released, so that they are
+                    protected while it is down. The default is false.
+                guardDeletes:
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - kind
+                      - name
+                    properties:
+                      kind:
+                        enum:
+                          - User
+                          - Group
+                          - ServiceAccount
+                        type: string
+                        description: What the name is of.
+                      name:
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                        description: Its exact name.
+                      namespace:
+                        type: string
+                        maxLength: 63
+                        description: A ServiceAccount's namespace. The default is the budget's.
+                      apiGroup:
+                        type: string
+                        maxLength: 253
+                        description: Ignored, so that a RoleBinding's subject can be copied.
+                    x-kubernetes-validations:
+                      - rule: self.kind != 'ServiceAccount' || !self.name.contains(':')
+                        message: a ServiceAccount takes its own name, with its namespace in namespace
+                  maxItems: 32
+                  description: Subjects, as in a RoleBinding, whose plain DELETE of a Ready pod is judged like an eviction. Kubernetes'
+                    own components are never refused.
                 toleratedUnavailable:
                   x-kubernetes-int-or-string: true
                   description: "How many losses that no eviction caused leave a zone undisrupted: a number, or a share of that zone's

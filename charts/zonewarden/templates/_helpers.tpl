@@ -82,3 +82,18 @@ labels:
 {{- define "zonewarden.setsHints" -}}
 {{ and .Values.budgets.enabled .Values.autoscalerHints.enabled | ternary "true" "" }}
 {{- end }}
+
+{{/* Takes the root and a switch under budgets. One that --reuse-values leaves unset is on. */}}
+{{- define "zonewarden.budgetsHave" -}}
+{{- $budgets := (index . 0).Values.budgets -}}
+{{ and $budgets.enabled (ne (toString (get $budgets (index . 1))) "false") | ternary "true" "" }}
+{{- end }}
+
+{{- define "zonewarden.isOurs" -}}
+- name: is-zonewarden
+  expression: >-
+    request.userInfo.username in [
+      'system:serviceaccount:{{ .Release.Namespace }}:zonewarden',
+      'system:serviceaccount:{{ .Release.Namespace }}:zonewarden-cleanup'
+    ]
+{{- end }}

@@ -45,6 +45,17 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: Zone {{ $zone }} of budget {{ $budget }} has not recovered, so other zones cannot be drained.
+        - alert: ZonesLostTogether
+          expr: max by (namespace, budget) (zonewarden_zones_lost_together) > 0
+          labels: {severity: critical}
+          annotations:
+            summary: Budget {{ $budget }} has more zones down than it allows. Its Events name the pods.
+        - alert: ZoneBackstopMissing
+          expr: max by (namespace, budget) (zonewarden_backstopped) == 0
+          for: {{ .Values.prometheusRule.disruptedFor }}
+          labels: {severity: warning}
+          annotations:
+            summary: Budget {{ $budget }} asks for a backstop and has none. Its Backstopped condition says why.
         - alert: ZoneCheckFailing
           expr: min by (namespace, budget, check) (zonewarden_check_passing) == 0
           for: {{ .Values.prometheusRule.disruptedFor }}

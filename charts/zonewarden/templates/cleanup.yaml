@@ -34,6 +34,14 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list, patch]
+  {{- if include "zonewarden.budgetsHave" (list . "backstops") }}
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, patch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list]
+  {{- end }}
   - apiGroups: [zonewarden.io]
     resources: {{ include "zonewarden.userResources" . | fromYamlArray | toJson }}
     verbs: [list]

@@ -12,12 +12,7 @@ spec:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes], scope: "*"}
   matchConditions:
-    - name: is-zonewarden
-      expression: >-
-        request.userInfo.username in [
-          'system:serviceaccount:{{ .Release.Namespace }}:zonewarden',
-          'system:serviceaccount:{{ .Release.Namespace }}:zonewarden-cleanup'
-        ]
+    {{- include "zonewarden.isOurs" . | nindent 4 }}
   variables:
     - name: hints
       expression: >-

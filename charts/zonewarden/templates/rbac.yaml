@@ -64,6 +64,18 @@ rules:
     resources: [zoneledgers]
     verbs: [get, list, watch, create, update]
   {{- end }}
+  {{- if include "zonewarden.budgetsHave" (list . "backstops") }}
+  # ValidatingAdmissionPolicies confine these to one label, and to our own backstops.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [create, patch, delete]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets/status]
+    verbs: [patch]
+  {{- end }}
   {{- if .Values.surge.enabled }}
   # Which nodes a surge pod could go to.
   - apiGroups: [""]

@@ -7,8 +7,9 @@ data:
     logLevel: {{ .Values.logLevel }}
     tls: {{ omit .Values.tls "issuerRef" | toJson }}
     {{- $budgets := pick .Values.budgets "enabled" "reservationSeconds" "turnSeconds" "passTaints" }}
-    {{- /* Left out while unused, so that a replica from before checks can still start during an upgrade. */}}
+    {{- /* Left out while unused, so that a replica of an earlier release can still start during an upgrade. */}}
     {{- if or (.Values.checks).objects (.Values.checks).prometheus }}{{ $_ := set $budgets "checks" .Values.checks }}{{ end }}
+    {{- if eq (toString .Values.budgets.backstops) "false" }}{{ $_ := set $budgets "backstops" false }}{{ end }}
     budgets: {{ toJson $budgets }}
     autoscalerHints: {{ toJson .Values.autoscalerHints }}
     surge:

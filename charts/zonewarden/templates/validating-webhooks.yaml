@@ -29,6 +29,27 @@ webhooks:
     timeoutSeconds: {{ $.Values.budgets.timeoutSeconds }}
   {{- end }}
   {{- end }}
+  {{- if include "zonewarden.budgetsHave" (list . "guardDeletes") }}
+  - name: deletes.zonewarden.io
+    {{- include "zonewarden.advisory" (list . "/validate/delete" (dict "failurePolicy" "Ignore" "timeoutSeconds" 5)) | nindent 4 }}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods], scope: Namespaced}
+    {{- include "zonewarden.namespaceSelector" (list . .Values.budgets.namespaceSelector list) | nindent 4 }}
+    matchConditions:
+      # A refused scheduler spins, and a refused taint manager gives up for good.
+      - name: not-kubernetes
+        expression: >-
+          !('system:nodes' in request.userInfo.?groups.orValue([])) &&
+          !request.userInfo.username.startsWith('system:serviceaccount:kube-system:') &&
+          (!request.userInfo.username.startsWith('system:') ||
+            request.userInfo.username.startsWith('system:serviceaccount:') ||
+            request.userInfo.username == 'system:admin')
+      - name: ready
+        expression: >-
+          !has(oldObject.metadata.deletionTimestamp) &&
+          oldObject.?status.?conditions.orValue([]).exists(condition, condition.type == 'Ready' && condition.status == 'True')
+    sideEffects: NoneOnDryRun
+  {{- end }}
   {{- if .Values.surge.enabled }}
   - name: surge.zonewarden.io
     {{- include "zonewarden.advisory" (list . "/validate/surge" .Values.surge) | nindent 4 }}

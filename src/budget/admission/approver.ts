@@ -5,8 +5,8 @@ import { messageOf } from '../../runtime/errors.js';
 import { listSome } from '../../runtime/text.js';
 import type { Pod } from '../../topology/pod.js';
 import { isUntouched, type Ledger } from '../ledger.js';
-import { ApprovalRound, type Candidate } from '../policy/approval-round.js';
-import { decide, failSafe, isHarmless, type Eviction } from '../policy/decide.js';
+import { ApprovalRound, type Candidate, type Decision } from '../policy/approval-round.js';
+import { decide, failSafe, isHarmless, termsOf, type Eviction } from '../policy/decide.js';
 import { overrideOf } from '../policy/override.js';
 import { isApproval, pass, type Failure, type Verdict } from '../policy/verdict.js';
 import type { BudgetState } from '../state/state.js';
@@ -16,10 +16,13 @@ interface Ticket {
   eviction: Eviction;
   /** After this the caller has had another answer, so an approval would hold a zone for nothing. */
   deadline: number;
-  answer(verdict: Verdict): void;
+  answer(verdict: Verdict | Promise<Verdict>): void;
   /** What an earlier round read, and the ledger that it was read after. */
   earlier?: { candidate: Candidate; ledger: Ledger };
 }
+
+/** Does what must follow the ledger's write and precede the answers. Gives each one's last verdict, and never fails. */
+export type Release = (decisions: readonly Decision[]) => (Verdict | Promise<Verdict>)[];
 
 // Enough to share a write widely, and few enough that the first of a large burst are answered early.
 const MOST_PER_ROUND = 128;
@@ -40,7 +43,10 @@ function stillValid({ earlier, eviction }: Ticket, ledger: Ledger): Candidate | 
 export class Approver {
   private readonly queues = new Map<string, Ticket[]>();
 
-  constructor(private readonly state: BudgetState) {}
+  constructor(
+    private readonly state: BudgetState,
+    private readonly release: Release = (decisions) => decisions.map(({ verdict }) => verdict),
+  ) {}
 
   async review(eviction: Eviction, deadline: number): Promise<Verdict> {
     return this.verdictFromView(eviction) ?? new Promise((answer) => this.enqueue({ eviction, deadline, answer }));
@@ -58,7 +64,7 @@ export class Approver {
     if (isHarmless(pod, eviction)) return undefined;
 
     const snapshot = state.snapshot(eviction.namespace);
-    const verdict = decide({ topology, snapshot, pod, justApproved: state.justApproved(snapshot) });
+    const verdict = decide({ ...termsOf(state, eviction), snapshot, pod, justApproved: state.justApproved(snapshot) });
     if (verdict.allowed) return undefined;
     // An owner that was never looked up is no reason to refuse: the round waits for the look-up.
     const isUndecided = verdict.refusals.every((why) => why.reason === 'OwnerUnknown' && why.fleet.cause === 'pending');
@@ -107,7 +113,7 @@ export class Approver {
 
     const snapshot = state.snapshot(namespace);
     const round = new ApprovalRound(state, snapshot, state.justApproved(snapshot), () => state.newId());
-    const decided = pending.map(({ ticket, candidate }) => ({ ticket, verdict: round.decide(candidate) }));
+    const decided = pending.map(({ ticket, candidate }) => ({ ticket, candidate, verdict: round.decide(candidate) }));
     const spec = round.toWrite();
     if (spec) {
       if (!(await state.ledgers.write(ledger, spec))) return again;
@@ -115,7 +121,8 @@ export class Approver {
       // A dry run makes no write that could reveal an old ledger, so it looks.
       if ((await state.ledgers.refresh(namespace)).resourceVersion !== ledger.resourceVersion) return again;
     }
-    for (const { ticket, verdict } of decided) ticket.answer(verdict);
+    // The next round need not wait for the releases.
+    for (const [index, verdict] of this.release(decided).entries()) decided[index]?.ticket.answer(verdict);
     return [];
   }
 

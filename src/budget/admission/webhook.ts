@@ -1,59 +1,18 @@
-import { Type } from 'typebox';
 import { tryLater, type AdmissionRequest, type Outcome, type Webhook } from '../../feature/admission.js';
 import type { EventRecorder, Notice } from '../../kube/events.js';
-import { STEADY_WORDING } from '../../kube/eviction.js';
-import { isName, ZONE_BUDGETS } from '../../kube/resources.js';
-import { InvalidInputError, validator } from '../../runtime/validation.js';
 import { failSafe, type Eviction } from '../policy/decide.js';
 import { describeCaution, describeRefusal } from '../policy/messages.js';
 import { unreadableOverrides } from '../policy/override.js';
-import type { Override, Verdict } from '../policy/verdict.js';
-import type { Budget } from '../schema.js';
+import type { Failure, Override, Verdict } from '../policy/verdict.js';
+import { referenceTo, type Budget } from '../schema.js';
 import type { BudgetState } from '../state/state.js';
 import type { Turns } from '../state/turns.js';
 import type { Approver } from './approver.js';
+import { evictionOf } from './requests.js';
 
 const MOST_REFUSALS_SHOWN = 5;
 
 export const STARTING = tryLater('Starting', 'Zonewarden is still reading the budgets, so this eviction must wait');
-
-const optional = <T extends Type.TSchema>(schema: T): Type.TOptional<Type.TUnion<[T, Type.TNull]>> =>
-  Type.Optional(Type.Union([schema, Type.Null()]));
-
-const parseBody = validator(
-  Type.Object({
-    metadata: optional(Type.Object({ annotations: optional(Type.Record(Type.String(), Type.String())) })),
-    deleteOptions: optional(
-      Type.Object({
-        dryRun: optional(Type.Array(Type.String())),
-        preconditions: optional(
-          Type.Object({ uid: optional(Type.String()), resourceVersion: optional(Type.String()) }),
-        ),
-      }),
-    ),
-  }),
-  'the Eviction',
-);
-
-function evictionOf(request: AdmissionRequest): Eviction {
-  const { namespace, name, subResource } = request;
-  if (subResource !== 'eviction' || !namespace || !name) {
-    throw new InvalidInputError('the request is not the eviction of a named pod');
-  }
-  for (const text of [namespace, name]) if (!isName(text)) throw new InvalidInputError(`"${text}" is not a name`);
-  const { deleteOptions: options, metadata } = parseBody(request.object);
-  return {
-    namespace,
-    name,
-    // kubectl drain puts its dry-run flag in the body only.
-    isDryRun: request.dryRun === true || (options?.dryRun?.length ?? 0) > 0,
-    wantsSteadyWording: metadata?.annotations?.[STEADY_WORDING] === 'true',
-    preconditions: {
-      uid: options?.preconditions?.uid ?? undefined,
-      resourceVersion: options?.preconditions?.resourceVersion ?? undefined,
-    },
-  };
-}
 
 /** Turns admission requests into evictions, and verdicts into answers and Events. */
 export class EvictionWebhook implements Webhook {
@@ -67,14 +26,20 @@ export class EvictionWebhook implements Webhook {
 
   async review(request: AdmissionRequest, deadline: number): Promise<Outcome> {
     const eviction = evictionOf(request);
-    if (!this.knowsBudgets()) return STARTING;
+    return this.knowsBudgets() ? this.judge(eviction, deadline) : STARTING;
+  }
+
+  async judge(eviction: Eviction, deadline: number): Promise<Outcome> {
     const verdict = await this.approver.review(eviction, deadline);
     if (!eviction.isDryRun) this.turns.noteVerdict(verdict);
     return this.report(eviction, verdict);
   }
 
   fallback(request: AdmissionRequest, reason: 'InternalError' | 'Timeout', cause: string): Outcome {
-    const eviction = evictionOf(request);
+    return this.giveUp(evictionOf(request), reason, cause);
+  }
+
+  giveUp(eviction: Eviction, reason: Failure, cause: string): Outcome {
     return this.report(eviction, failSafe(this.state, eviction, undefined, reason, cause));
   }
 
@@ -83,7 +48,7 @@ export class EvictionWebhook implements Webhook {
     const refusals = (verdict.allowed ? verdict.warnings : verdict.refusals).slice(0, MOST_REFUSALS_SHOWN);
     const messages = refusals.map((refusal) => {
       const message = describeRefusal(refusal, eviction.wantsSteadyWording ? undefined : this.state.clock.wallTime());
-      const reason = verdict.allowed ? 'EvictionWouldBeRefused' : 'EvictionRefused';
+      const reason = `${eviction.deletedBy ? 'Delete' : 'Eviction'}${verdict.allowed ? 'WouldBe' : ''}Refused`;
       this.recordEvent(eviction, refusal.budget, { reason, topic: `${refusal.reason} ${refusal.zone}`, message });
       return message;
     });
@@ -122,13 +87,9 @@ export class EvictionWebhook implements Webhook {
     return { verdict: 'allowed', reason: 'Overridden', auditAnnotations: { override: cause }, details };
   }
 
-  private recordEvent(
-    eviction: Eviction,
-    { namespace, name, uid }: Budget,
-    notice: Omit<Notice, 'about' | 'type'>,
-  ): void {
+  private recordEvent(eviction: Eviction, budget: Budget, notice: Omit<Notice, 'about' | 'type'>): void {
     if (eviction.isDryRun) return;
-    const about = { apiVersion: ZONE_BUDGETS.apiVersion, kind: ZONE_BUDGETS.kind, namespace, name, uid };
+    const about = referenceTo(budget);
     this.events.record({ ...notice, about, type: 'Warning', message: `pod ${eviction.name}: ${notice.message}` });
   }
 }

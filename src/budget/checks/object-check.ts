@@ -1,14 +1,14 @@
 import { ApiError, type KubeClient } from '../../kube/client.js';
 import { pathOf } from '../../kube/resources.js';
 import type { Check, Expectation, Fault } from '../check.js';
-import type { BudgetSettings } from '../settings.js';
+import type { ChecksSettings } from '../settings.js';
 import { judgeField } from './field.js';
 import { CheckError, TIMEOUT_MS } from './request.js';
 
 /** Reads only the kinds that the administrator lists, whatever else our own RBAC allows. */
 export async function checkObject(
   client: KubeClient,
-  allowed: BudgetSettings['checks']['objects'],
+  allowed: ChecksSettings['objects'],
   namespace: string,
   { apiVersion, kind, name }: NonNullable<Check['object']>,
   expect: Expectation,

@@ -3,7 +3,7 @@ import NodeCache from 'node-cache';
 import type { KubeClient } from '../../kube/client.js';
 import { pathOf, SECRETS } from '../../kube/resources.js';
 import type { Check, Fault } from '../check.js';
-import type { BudgetSettings } from '../settings.js';
+import type { ChecksSettings } from '../settings.js';
 import { CheckError, MEBIBYTE, readJson, request, TIMEOUT_MS } from './request.js';
 
 interface Answer {
@@ -31,7 +31,7 @@ export class PrometheusChecks {
   constructor(
     private readonly client: KubeClient,
     private readonly ownNamespace: string,
-    private readonly servers: () => BudgetSettings['checks']['prometheus'],
+    private readonly servers: () => ChecksSettings['prometheus'],
   ) {}
 
   async ask(

@@ -4,7 +4,7 @@ import { isAvailable } from '../../topology/availability.js';
 import type { Check, FailedSample, Fault } from '../check.js';
 import type { Census } from '../count/census.js';
 import type { Budget } from '../schema.js';
-import type { BudgetSettings } from '../settings.js';
+import type { ChecksSettings } from '../settings.js';
 import type { CheckResults } from '../state/check-results.js';
 import type { BudgetState } from '../state/state.js';
 import { checkObject } from './object-check.js';
@@ -29,7 +29,7 @@ export class Sampler {
     private readonly connection: Connection,
     private readonly state: BudgetState,
     private readonly results: CheckResults,
-    private readonly settings: () => BudgetSettings['checks'],
+    private readonly settings: () => ChecksSettings,
     ownNamespace: string,
   ) {
     this.pods = new PodChecks(connection.client, connection.clock);

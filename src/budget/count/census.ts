@@ -4,7 +4,7 @@ import { entryOf } from '../../runtime/maps.js';
 import { naturally } from '../../runtime/text.js';
 import { outageOf, type Outage } from '../../topology/availability.js';
 import type { UncountedFleet, UnknownFleet } from '../../topology/fleet.js';
-import type { Pod } from '../../topology/pod.js';
+import { isReleased, type Pod } from '../../topology/pod.js';
 import type { Topology } from '../../topology/topology.js';
 import { isUnknown, unknownZone, UNLABELLED, zoneOf, type Placed, type Zone } from '../../topology/zone.js';
 import type { CheckWait } from '../check.js';
@@ -140,6 +140,9 @@ export class Census {
     this.countOf(zone).expected.set(pod.name, pod);
     const outage = outageOf(this.topology, pod);
     if (outage) this.addLoss(zone, { pod: pod.name, ...outage });
+    // Until its release is taken back, it could leave without us.
+    else if (this.budget.spec.backstop && isReleased(pod))
+      this.addLoss(zone, { pod: pod.name, cause: 'Approved', isByEviction: true });
     if (this.splitKey()) this.kept(this.partOf(pod)).countPod(pod, predecessor);
   }
 

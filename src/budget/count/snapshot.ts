@@ -24,6 +24,8 @@ export interface View {
   scales: ScaleSource;
   /** Taints of nodes that are going away in any case. */
   passTaints?: () => readonly string[];
+  /** Whether approved pods are let out of their backstop. If not, it caps them like any built-in budget. */
+  releases?: () => boolean;
 }
 
 /** One namespace at one moment: each budget's census, and where each reservation and departure stands. */

@@ -6,7 +6,7 @@ import { isUnknown } from '../../topology/zone.js';
 import { holdsAfterRecovery, withDisruption } from '../count/settling.js';
 import { pruned, type Snapshot, type View } from '../count/snapshot.js';
 import { MOST_LEDGER_BYTES, supersedes, type LedgerSpec, type Reservation } from '../ledger.js';
-import { decide, failSafe, scaleDownOf, type Case, type Eviction } from './decide.js';
+import { decide, failSafe, scaleDownOf, termsOf, type Case, type Eviction } from './decide.js';
 import { isApproval, type Verdict } from './verdict.js';
 
 export interface LivePod {
@@ -21,6 +21,11 @@ export interface Candidate extends LivePod {
   eviction: Eviction;
   liveOwner?: LiveOwner;
   override?: string;
+}
+
+export interface Decision {
+  candidate: Candidate;
+  verdict: Verdict;
 }
 
 /** Decides a group of evictions in order, each counting for the next, and builds the one write that records them. */
@@ -57,7 +62,7 @@ export class ApprovalRound {
     const candidate = hasRecovered ? { ...read, pod: cached } : read;
     const { pod, eviction, liveOwner, override } = candidate;
     const { snapshot, justApproved } = this;
-    const evidence: Case = { topology: this.view.topology, snapshot, pod, liveOwner, justApproved, override };
+    const evidence: Case = { ...termsOf(this.view, eviction), snapshot, pod, liveOwner, justApproved, override };
     const verdict = decide(evidence);
     if (!isApproval(verdict)) return verdict;
 

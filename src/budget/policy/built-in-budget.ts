@@ -6,9 +6,10 @@ import type { Census } from '../count/census.js';
 import type { Reservation } from '../ledger.js';
 import { fewestLeft, majorityOf } from './floor.js';
 
-export function builtInBudgetsOf(topology: Topology, pod: Pod): BuiltInBudget[] {
+/** Passes over our backstops unless asked, since an approved pod is let out of them. */
+export function builtInBudgetsOf(topology: Topology, pod: Pod, withBackstops = false): BuiltInBudget[] {
   const all = [...topology.builtInBudgets.in(pod.namespace).values()];
-  return all.filter(({ selector }) => matches(selector, pod.labels));
+  return all.filter(({ selector, backstop }) => (withBackstops || !backstop) && matches(selector, pod.labels));
 }
 
 /**
@@ -19,9 +20,10 @@ export function blockingBuiltInBudgets(
   topology: Topology,
   pod: Pod,
   justApproved: readonly Pick<Reservation, 'name' | 'labels'>[],
+  withBackstops = false,
 ): string[] {
   if (pod.phase === 'Pending') return [];
-  const budgets = builtInBudgetsOf(topology, pod);
+  const budgets = builtInBudgetsOf(topology, pod, withBackstops);
   const [budget] = budgets;
   // The API server evicts no pod that has two.
   if (!budget || budgets.length > 1) return budgets.map(({ name }) => name);

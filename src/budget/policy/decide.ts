@@ -9,6 +9,8 @@ import { unknownZone, zoneOf, type Zone } from '../../topology/zone.js';
 import type { Census } from '../count/census.js';
 import { budgetsIn, type Snapshot, type View } from '../count/snapshot.js';
 import type { Reservation } from '../ledger.js';
+import type { Budget } from '../schema.js';
+import { isListed, type User } from '../subjects.js';
 import { blockingBuiltInBudgets } from './built-in-budget.js';
 import { cautionOn } from './floor.js';
 import { refuseReady, refuseUnready } from './rule.js';
@@ -19,6 +21,8 @@ export interface Eviction {
   name: string;
   isDryRun: boolean;
   wantsSteadyWording?: boolean;
+  /** Set for a plain DELETE. Only the budgets that list this user may refuse it, and no built-in budget does. */
+  deletedBy?: User;
   preconditions?: { uid?: string; resourceVersion?: string };
 }
 
@@ -41,6 +45,17 @@ export interface Case {
   justApproved: readonly Reservation[];
   /** Why no budget may hold this pod back, if so. */
   override?: string;
+  deletedBy?: User;
+  withBackstops?: boolean;
+}
+
+export function judges({ namespace, spec }: Budget, deletedBy: User | undefined): boolean {
+  return !deletedBy || isListed(deletedBy, spec.guardDeletes, namespace);
+}
+
+/** What a case takes from the request and the settings. */
+export function termsOf(view: View, { deletedBy }: Eviction): Pick<Case, 'topology' | 'deletedBy' | 'withBackstops'> {
+  return { topology: view.topology, deletedBy, withBackstops: view.releases?.() === false };
 }
 
 /** Of a StatefulSet's pod that is no longer wanted: whether Kubernetes is about to take it, or is holding it for now. */
@@ -59,8 +74,9 @@ export function scaleDownOf({ topology, snapshot, pod, liveOwner }: Case): 'unde
 }
 
 function objectionOf(census: Census, zone: Zone, evidence: Case): Refusal | undefined {
-  const { snapshot, pod } = evidence;
-  if (!pod.ready) return refuseUnready(census, zone, pod);
+  const { snapshot, pod, deletedBy } = evidence;
+  if (!judges(census.budget, deletedBy)) return undefined;
+  if (!pod.ready) return deletedBy ? undefined : refuseUnready(census, zone, pod);
   if (scaleDownOf(evidence) === 'underWay') return undefined;
   // The census knows nothing of the owner of a pod that the view has not seen yet.
   const fleet = snapshot.fleets.of(pod.owner);
@@ -72,11 +88,11 @@ function objectionOf(census: Census, zone: Zone, evidence: Case): Refusal | unde
 
 /** The verdict on evicting a pod that is in service. */
 export function decide(evidence: Case): Verdict {
-  const { topology, snapshot, pod, justApproved, override } = evidence;
+  const { topology, snapshot, pod, justApproved, override, deletedBy, withBackstops } = evidence;
   const censuses = snapshot.censuses.filter((census) => census.selects(pod)).map((census) => census.partOf(pod));
   if (censuses.length === 0) return pass('NotSelected');
 
-  const names = blockingBuiltInBudgets(topology, pod, justApproved);
+  const names = deletedBy ? [] : blockingBuiltInBudgets(topology, pod, justApproved, withBackstops);
   const refusals = censuses.flatMap((census): Refusal | [] => {
     const { budget, partition } = census;
     const zone = census.zoneOf(pod);
@@ -111,7 +127,7 @@ export function failSafe(
 ): Verdict {
   const pod = known ?? view.topology.pods.get(eviction.namespace, eviction.name);
   const refusals = budgetsIn(view, eviction.namespace)
-    .filter(({ spec }) => !pod || matches(spec.selector, pod.labels))
+    .filter((budget) => judges(budget, eviction.deletedBy) && (!pod || matches(budget.spec.selector, pod.labels)))
     .map((budget) => {
       const zone = zoneOf(view.topology, budget.spec.topologyKey, pod ?? {}) ?? unknownZone(eviction.name);
       return { reason, budget, zone, cause };

@@ -58,8 +58,16 @@ function notEnforced({ budget }: Census, webhooks: readonly WebhookEntry[]): Pro
 
 function failsOpen({ budget }: Census, webhooks: readonly WebhookEntry[]): Problem {
   if (webhooks.some(({ failsClosed }) => failsClosed)) return undefined;
+  if (budget.spec.backstop)
+    return [
+      'FailsOpen',
+      'Until Backstopped is True, only other PodDisruptionBudgets hold while Zonewarden is unreachable.',
+    ];
   const remedy = `kubectl label namespace ${budget.namespace} zonewarden.io/fail-closed=true`;
-  return ['FailsOpen', `This namespace fails open: evictions pass while Zonewarden is unreachable. Run: ${remedy}`];
+  return [
+    'FailsOpen',
+    `This namespace fails open: evictions pass while Zonewarden is unreachable. Set backstop: true, or run: ${remedy}`,
+  ];
 }
 
 const KEEP = {
@@ -87,7 +95,7 @@ function capped(census: Census, topology: Topology): Problem {
   if (overlaps.size + caps.size === 0) return undefined;
   const limits = [...caps].map(([budget, room]) => {
     const protection = soleProtectionOf(budget, census);
-    return `${budget.name} allows ${plural(room, 'pod')}${protection ? ` and ${KEEP[protection]}` : ', so relax or delete it'}`;
+    return `${budget.name} allows ${plural(room, 'pod')}${protection ? ` and ${KEEP[protection]}` : `, so ${census.budget.spec.backstop ? 'delete' : 'relax or delete'} it`}`;
   });
   const causes = listSome([...overlaps, ...limits].sort(naturally), 3);
   return ['StricterBuiltInBudget', `A PodDisruptionBudget caps this budget: ${causes}.`];
@@ -125,6 +133,7 @@ export function conditionsOf(
   census: Census,
   topology: Topology,
   allWebhooks: readonly WebhookEntry[],
+  backstop?: ConditionInput,
 ): ConditionInput[] {
   const webhooks = evictionWebhooks(allWebhooks, topology.namespaces.named(census.budget.namespace)?.labels ?? {});
   const checks: [type: string, problem: Problem, allIsWell: string][] = [
@@ -132,13 +141,16 @@ export function conditionsOf(
     ['NodesLabelled', lacksLabels(census), "Every pod's node has the topology label."],
     ['OwnersCounted', lacksCounts(census), 'The number of wanted pods is known.'],
     ['Enforced', notEnforced(census, webhooks), 'Evictions that would break the budget are refused.'],
-    ['FailsClosed', failsOpen(census, webhooks), 'Evictions fail while Zonewarden is unreachable.'],
+    backstop?.holds
+      ? ['FailsClosed', undefined, 'The backstop holds while Zonewarden is unreachable.']
+      : ['FailsClosed', failsOpen(census, webhooks), 'Evictions fail while Zonewarden is unreachable.'],
     ['Uncapped', capped(census, topology), 'No built-in budget is stricter than this one.'],
     ['SurvivesZoneLoss', fragile(census), 'Enough pods would be left without the largest zone.'],
     [CHECKS_PASSING, failingCheck(census), 'No check is failing.'],
   ];
-  return checks.map(([type, problem, allIsWell]) => {
+  const conditions = checks.map(([type, problem, allIsWell]) => {
     const [reason, message] = problem ?? ['AsExpected', allIsWell];
     return { type, holds: !problem, reason, message };
   });
+  return backstop ? [...conditions, backstop] : conditions;
 }

@@ -92,13 +92,17 @@ export function explainPods(
   const round = new ApprovalRound(state, snapshot, [], () => state.newId());
   const ahead: Pick<Reservation, 'name' | 'labels'>[] = [];
 
+  const withBackstops = !gatekeepers.isEnforced || !state.releases();
+
   return pods.map((pod) => {
     const { name, node } = pod;
     const censuses = snapshot.censuses.filter((census) => census.selects(pod));
     const budgets = censuses.map(({ budget }) => budget.name);
     const isCovered = (builtIn: BuiltInBudget): boolean =>
       censuses.some((census) => !soleProtectionOf(builtIn, census));
-    const mayRelax = builtInBudgetsOf(state.topology, pod).every(isCovered);
+    const mayRelax = builtInBudgetsOf(state.topology, pod, withBackstops).every(
+      (builtIn) => !builtIn.backstop && isCovered(builtIn),
+    );
     const candidate = {
       eviction: { namespace, name, isDryRun: false },
       pod,
@@ -114,7 +118,7 @@ export function explainPods(
       message: describeRefusal(refusal, now),
       advice: adviceOn(refusal, pod, now, mayRelax),
     }));
-    const blocking = isLeaving(pod) ? [] : blockingBuiltInBudgets(state.topology, pod, ahead);
+    const blocking = isLeaving(pod) ? [] : blockingBuiltInBudgets(state.topology, pod, ahead, withBackstops);
     if (blocking.length > 0 && !obstacles.some(({ reason }) => reason === 'BuiltInBudget')) {
       const message = `PodDisruptionBudget ${listSome(blocking)} allows no eviction of this pod now`;
       obstacles.push({ reason: 'BuiltInBudget', waitingFor: [], message, advice: builtInAdvice(blocking, mayRelax) });
@@ -125,7 +129,13 @@ export function explainPods(
     if (isLeaving(pod)) notes.push('It is already terminating or finished.');
     if (!gatekeepers.isEnforced && budgets.length > 0)
       notes.push('Its budgets are not enforced: evictions in this namespace are not sent to Zonewarden.');
-    const builtInBudgets = builtInBudgetsOf(state.topology, pod).map((budget) => budget.name);
+    const builtInBudgets = builtInBudgetsOf(state.topology, pod, withBackstops).map((budget) => budget.name);
+    const guards = censuses.flatMap(({ budget }) => budget.spec.guardDeletes ?? []).map((subject) => subject.name);
+    if (guards.length > 0) notes.push(`A plain delete by ${listSome([...new Set(guards)], 3)} is judged too.`);
+    if (!withBackstops) {
+      for (const backstop of builtInBudgetsOf(state.topology, pod, true).filter((builtIn) => builtIn.backstop))
+        notes.push(`Without Zonewarden, its backstop ${backstop.name} would let one pod go at a time.`);
+    }
     const { otherWebhooks } = gatekeepers;
     return {
       namespace,

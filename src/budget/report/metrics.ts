@@ -5,6 +5,7 @@ import type { ZoneStatus } from '../schema.js';
 import type { CheckResults } from '../state/check-results.js';
 import type { BudgetState } from '../state/state.js';
 import type { Turns } from '../state/turns.js';
+import { zonesLostTogether } from './lost-zones.js';
 import { isDisrupted, zoneRows } from './status.js';
 
 export function registerBudgetMetrics(
@@ -25,6 +26,32 @@ export function registerBudgetMetrics(
         const isPassing = kind === undefined || kind === 'recovering' || kind === 'holding';
         yield [{ namespace: budget.namespace, budget: budget.name, check: check.name }, Number(isPassing)];
       }
+    }
+  });
+
+  const labelNames = ['namespace', 'budget'];
+  const together = {
+    name: 'zonewarden_zones_lost_together',
+    help: 'Zones that are down, if more than a budget allows.',
+    labelNames,
+  };
+  sampledGauge(registry, together, async function* () {
+    for await (const snapshot of state.everySnapshot()) {
+      for (const census of snapshot.censuses) {
+        const { namespace, name } = census.budget;
+        yield [{ namespace, budget: name }, zonesLostTogether(census, snapshot).length];
+      }
+    }
+  });
+  const backstopped = {
+    name: 'zonewarden_backstopped',
+    help: '1 while a budget that asks for a backstop has one.',
+    labelNames,
+  };
+  sampledGauge(registry, backstopped, function* () {
+    for (const { namespace, name, spec, status } of state.budgets.all()) {
+      const condition = status?.conditions?.find(({ type }) => type === 'Backstopped');
+      if (spec.backstop) yield [{ namespace, budget: name }, Number(condition?.status === 'True')];
     }
   });
 

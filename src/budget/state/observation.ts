@@ -13,6 +13,7 @@ export interface ObserveOptions {
   /** All of them, if not given. */
   namespace?: string;
   passTaints?: readonly string[];
+  releases?: boolean;
   /** Called before the first list, so that it can keep more of each pod. */
   prepare?: (topology: Topology) => void;
 }
@@ -24,13 +25,23 @@ export class Observation {
   private readonly stopper = new AbortController();
   private readonly watches: InformerSet;
 
-  private constructor(client: KubeClient, { clock, namespace, passTaints = [], prepare }: ObserveOptions) {
+  private constructor(
+    client: KubeClient,
+    { clock, namespace, passTaints = [], releases = true, prepare }: ObserveOptions,
+  ) {
     setMaxListeners(0, this.stopper.signal);
     const { topology } = this;
     const connection = { client, clock, log: pino({ enabled: false }), signal: this.stopper.signal };
     const watches = (this.watches = new InformerSet(connection, 'held'));
     prepare?.(topology);
-    this.state = watchBudgets({ connection, topology, watches, namespace, passTaints: () => passTaints }).state;
+    this.state = watchBudgets({
+      connection,
+      topology,
+      watches,
+      namespace,
+      passTaints: () => passTaints,
+      releases: () => releases,
+    }).state;
     for (const part of ['nodes', 'pods', 'owners'] as const) TOPOLOGY_WATCHES[part](watches, topology, namespace);
   }
 

@@ -22,6 +22,7 @@ export interface BudgetStateOptions {
   clock: Clock;
   watches: InformerSet;
   passTaints?: () => readonly string[];
+  releases?: () => boolean;
   checks?: CheckSource;
 }
 
@@ -32,6 +33,7 @@ export class BudgetState implements View {
   readonly clock: Clock;
   readonly watches: InformerSet;
   readonly passTaints: () => readonly string[];
+  readonly releases: () => boolean;
   readonly budgets = new Collection<Budget>();
   readonly ledgers: LedgerCache;
   readonly scales: Scales;
@@ -39,12 +41,21 @@ export class BudgetState implements View {
   private readonly snapshots = new Map<string, { stamp: string; snapshot: Snapshot }>();
   private readonly memories = new Map<string, Memories>();
 
-  constructor({ topology, api, clock, watches, passTaints = () => [], checks = REPORTED_CHECKS }: BudgetStateOptions) {
+  constructor({
+    topology,
+    api,
+    clock,
+    watches,
+    passTaints = () => [],
+    releases = () => true,
+    checks = REPORTED_CHECKS,
+  }: BudgetStateOptions) {
     this.topology = topology;
     this.api = api;
     this.clock = clock;
     this.watches = watches;
     this.passTaints = passTaints;
+    this.releases = releases;
     this.checks = checks;
     this.ledgers = new LedgerCache(api, clock);
     this.scales = new Scales((namespace, owner) => api.readOwner(namespace, owner), topology, clock);

@@ -13,18 +13,19 @@ interface Options {
   topology: Topology;
   watches: InformerSet;
   passTaints: () => readonly string[];
+  releases?: () => boolean;
   checks?: CheckSource;
   /** All of them, if not given. */
   namespace?: string;
 }
 
 /** Adds budgets and ledgers to a view. The server and the commands both judge from this. */
-export function watchBudgets({ connection, topology, watches, passTaints, checks, namespace }: Options): {
+export function watchBudgets({ connection, topology, watches, namespace, ...options }: Options): {
   state: BudgetState;
   knowsBudgets: () => boolean;
 } {
   const api = budgetClient(connection.client);
-  const state = new BudgetState({ topology, api, clock: connection.clock, watches, passTaints, checks });
+  const state = new BudgetState({ topology, api, clock: connection.clock, watches, ...options });
   const budgets = watches.add({ resource: ZONE_BUDGETS, namespace, into: state.budgets, trim: trimBudget });
   watches.add({
     resource: ZONE_LEDGERS,

@@ -4,13 +4,12 @@ import { ACCEPTED, refused } from '../../support/answers.js';
 import { cluster } from './cluster.js';
 
 const LOPSIDED = { zones: ['a', 'a', 'a', 'b', 'c'] };
-const conditionOf = async (ns, wanted: string) => (await ns.status()).conditions.find(({ type }) => type === wanted);
 
 test('evictions at once through both replicas stop at the floor, and the rest follow', async () => {
   const ns = await cluster.namespace();
   await ns.statefulSet('kafka', 5, LOPSIDED);
   await ns.budget('kafka', { minAvailable: 'Majority' });
-  expect(await conditionOf(ns, 'SurvivesZoneLoss')).toMatchObject({
+  expect(await ns.condition('SurvivesZoneLoss')).toMatchObject({
     status: 'False',
     message: expect.stringContaining('Zone a has 3 of the 5 pods. Losing it would leave 2, and minAvailable is 3'),
   });
@@ -27,7 +26,7 @@ test('with no floor, taking the majority or the last pod passes with a warning a
   const ns = await cluster.namespace();
   await ns.statefulSet('kafka', 3, { zones: ['a'] });
   await ns.budget();
-  expect(await conditionOf(ns, 'SurvivesZoneLoss')).toMatchObject({ reason: 'ZoneLossBreaksMajority' });
+  expect(await ns.condition('SurvivesZoneLoss')).toMatchObject({ reason: 'ZoneLossBreaksMajority' });
   ns.holdReplacements();
   const warnings = [];
   for (const name of ['kafka-0', 'kafka-1', 'kafka-2']) {
@@ -53,7 +52,7 @@ test('nobody is advised to relax a built-in budget that keeps a majority, or gua
     spec: { maxUnavailable: 1, selector: { matchLabels: { app: 'kafka' } } },
   });
   await ns.budget();
-  const advice = () => expect.poll(async () => (await conditionOf(ns, 'Uncapped')).message);
+  const advice = () => expect.poll(async () => (await ns.condition('Uncapped')).message);
   await advice().toContain('is what keeps a majority, so keep it');
   await ns.patch(ZONE_BUDGETS, 'kafka', { spec: { minAvailable: 'Majority' } });
   await advice().toContain('so relax or delete it');

@@ -19,7 +19,7 @@ function replaced(value, [key, ...rest]: string[], replacement: unknown) {
 const JUNK = [undefined, null, '..', '__proto__', '\u001b[2J', 1e308, -1, [null], {}];
 
 /** A review that every route accepts. */
-function soundReview(namespace: string, kind: string) {
+function soundReview(namespace: string, kind: string, route: string) {
   const containers = [{ name: 'main', image: 'app', ports: [{ containerPort: 80, hostPort: 80 }] }];
   const template = podTemplate(
     { app: 'kafka' },
@@ -46,6 +46,16 @@ function soundReview(namespace: string, kind: string) {
     resource: { resource: `${kind.toLowerCase()}s` },
     ...(kind !== 'Eviction' && { subResource: undefined }),
   };
+  if (route === 'delete') {
+    const status = { conditions: [{ type: 'Ready', status: 'True' }] };
+    const oldObject = { metadata: { ...object.metadata, uid: 'u' }, status };
+    Object.assign(more, {
+      operation: 'DELETE',
+      object: null,
+      oldObject,
+      userInfo: { username: 'operator', groups: ['team'] },
+    });
+  }
   return evictionReview(namespace, 'kafka-0', { ...more, uid: 'fuzz' });
 }
 
@@ -64,10 +74,10 @@ test.each(Object.entries(ROUTES))(
   '%s answers any damaged review with a verdict or a 400, and never crashes',
   async (name, path) => {
     const ns = await cluster.namespace();
-    await ns.budget();
+    await ns.budget('kafka', { guardDeletes: [{ kind: 'Group', name: 'team' }] });
     const ca = (await storedCertificates(cluster))['ca.crt'];
     const kind = { eviction: 'Eviction', surge: 'Deployment', templateChange: 'StatefulSet' }[name] ?? 'Pod';
-    const sound = soundReview(name === 'checkpoint' ? 'kube-system' : ns.name, kind);
+    const sound = soundReview(name === 'checkpoint' ? 'kube-system' : ns.name, kind, name);
     const bodies = [
       ...pathsIn(sound).flatMap((part) =>
         [null, -1, [null], '..'].map((junk) => JSON.stringify(replaced(sound, part, junk)) ?? ''),

@@ -1,0 +1,61 @@
+{{- /* Rendered even while the rights are dropped, so that no upgrade has the rights without it. */}}
+{{- range $name := list "zonewarden-pods" "zonewarden-backstops" }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "zonewarden.labels" $ | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    {{- include "zonewarden.isOurs" $ | nindent 4 }}
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+  {{- if eq $name "zonewarden-pods" }}
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods], scope: "*"}
+  variables:
+    - name: before
+      expression: oldObject.metadata.?labels.orValue({})
+    - name: after
+      expression: object.metadata.?labels.orValue({})
+  validations:
+    # Whoever can patch a pod can change its image.
+    - expression: >-
+        object.spec == oldObject.spec &&
+        object.metadata.?annotations == oldObject.metadata.?annotations &&
+        object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+        dyn(object.metadata).?ownerReferences == dyn(oldObject.metadata).?ownerReferences &&
+        variables.before.all(key, key == 'zonewarden.io/released' || key in variables.after) &&
+        variables.after.all(key, key == 'zonewarden.io/released' || (key in variables.before && variables.before[key] == variables.after[key]))
+      reason: Forbidden
+      message: Zonewarden may change nothing on a pod but the label zonewarden.io/released
+  {{- else }}
+      - apiGroups: [policy]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE, DELETE]
+        resources: [poddisruptionbudgets, poddisruptionbudgets/status]
+        scope: "*"
+  validations:
+    - expression: >-
+        [dyn(object), dyn(oldObject)].all(budget, budget == null || (
+          budget.metadata.name.startsWith('zonewarden-backstop-') &&
+          budget.metadata.?labels[?'zonewarden.io/backstop'].orValue('') == 'true'))
+      reason: Forbidden
+      message: Zonewarden may write no PodDisruptionBudget but its own backstops
+  {{- end }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "zonewarden.labels" $ | nindent 4 }}
+spec:
+  policyName: {{ $name }}
+  validationActions: [Deny]
+{{- end }}
