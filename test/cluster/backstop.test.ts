@@ -1,4 +1,4 @@
-import { afterEach, expect, test } from 'vitest';
+import { afterEach, expect, onTestFinished, test } from 'vitest';
 import { KubeClient } from '../../src/kube/client.js';
 import { BUILT_IN_BUDGETS, NODES, pathOf, PODS, STATEFUL_SETS, ZONE_BUDGETS } from '../../src/kube/resources.js';
 import { podTemplate } from '../../src/sandbox/workloads.js';
@@ -75,13 +75,13 @@ test('a replica that has not seen a pod go round it releases no pod of another z
   await cluster.installation.killAll();
   const proxy = await ApiProxy.start(cluster.sandbox);
   await cluster.installation.startReplica({ apiPort: proxy.port });
+  onTestFinished(() => proxy.heal());
   proxy.holds = ({ url, isWatch }) => isWatch && url.includes('/pods?');
   ns.behave(() => ({ stopMs: Infinity }));
   await ns.delete(PODS, 'kafka-1');
   await expect.poll(() => allowed(ns)).toBe(0);
   expect(await ns.evict('kafka-0')).toEqual(refused(/kafka-1 has just been evicted or deleted/));
   expect(await released(ns)).toEqual([]);
-  proxy.heal();
 });
 
 test('a release that is not used is taken back, after a crash and by cleanup too', async () => {

@@ -74,20 +74,18 @@ export class Releaser {
     serverTime: number,
   ): Promise<string | undefined> {
     const disrupted = new Map(Object.entries(status?.disruptedPods ?? {}));
-    const serving = (): Pod[] => {
-      const reserved = new Set(this.state.ledgers.of(namespace).spec.reservations.map(({ uid }) => uid));
-      const pods = [...this.state.topology.pods.in(namespace).values()];
-      return pods.filter(
-        (pod) => pod.ready && !isLeaving(pod) && !reserved.has(pod.uid) && matches(selector, pod.labels),
+    const serving = (): Pod[] =>
+      [...this.state.topology.pods.in(namespace).values()].filter(
+        (pod) => pod.ready && !isLeaving(pod) && matches(selector, pod.labels),
       );
-    };
-    const believed = serving();
+    const reserved = new Set(this.state.ledgers.of(namespace).spec.reservations.map(({ uid }) => uid));
+    const believed = serving().filter(({ uid }) => !reserved.has(uid));
     const oldestOfTheirs = serverTime - DISRUPTED_FOR_MS + 2 * HOLD_MS;
     const evicted = believed.find(
       ({ name, createdAt }) => Date.parse(disrupted.get(name) ?? '') > Math.max(oldestOfTheirs, createdAt),
     );
     if (evicted) return evicted.name;
-    if ((status?.currentHealthy ?? 0) >= believed.filter(({ name }) => !disrupted.has(name)).length) return undefined;
+    if ((status?.currentHealthy ?? 0) >= serving().length) return undefined;
 
     // Either we or the disruption controller are behind, and only the pods can say which.
     const matchExpressions = selector?.matchExpressions?.filter(({ key }) => key !== RELEASED);
