@@ -49,6 +49,8 @@ crds:
 webhook:
   # The base URL of `zonewarden serve` running outside the cluster. With it, the chart installs no pods.
   url: ''
+  # For both webhook configurations. They always carry admissions.enforcer/disabled, "true" unless set here, for AKS.
+  annotations: {}
 
 tls:
   # selfManaged, certManager or existingSecret.

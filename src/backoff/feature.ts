@@ -9,7 +9,7 @@ import { Reporter } from './reporter.js';
 import { Restarter } from './restarter.js';
 import { trimPolicy, type Policy } from './schema.js';
 import type { BackoffSettings } from './settings.js';
-import { writeStatuses } from './status.js';
+import { statusWriter } from './status.js';
 import { Tracker } from './tracker.js';
 import { backoffWebhook } from './webhook.js';
 
@@ -63,7 +63,7 @@ export function backoffFeature(context: FeatureContext<BackoffSettings>): Featur
         task: 'back-off status',
         runsOn: 'leader',
         intervalMs: STATUS_INTERVAL_MS,
-        run: () => writeStatuses(client, policies.all(), tracker, new Date(clock.wallTime())),
+        run: statusWriter(client, policies, tracker, clock),
       },
     ],
   };

@@ -1,6 +1,7 @@
 import { Type, type Static } from 'typebox';
 import { conditionList, labelSelector, type Definition } from '../kube/definition.js';
 import { identityOf, type Identity, type KubeObject } from '../kube/identity.js';
+import { withBoundedSelector } from '../kube/limits.js';
 import { BACKOFF_POLICIES } from '../kube/resources.js';
 import { DEFAULT_CURVE, FALLBACKS, RANGES } from './curve.js';
 
@@ -60,7 +61,13 @@ export interface Policy extends Identity {
 export function trimPolicy(raw: KubeObject & { spec: PolicySpec; status?: PolicyStatus }): Policy {
   const { metadata, spec, status } = raw;
   const createdAt = Date.parse(metadata?.creationTimestamp ?? '') || 0;
-  return { ...identityOf(raw), generation: metadata?.generation ?? 0, createdAt, spec, status };
+  return {
+    ...identityOf(raw),
+    generation: metadata?.generation ?? 0,
+    createdAt,
+    spec: withBoundedSelector(spec),
+    status,
+  };
 }
 
 export const BACKOFF_DEFINITION: Definition = {

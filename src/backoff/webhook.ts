@@ -2,6 +2,8 @@ import { Type } from 'typebox';
 import type { Outcome, Webhook } from '../feature/admission.js';
 import { annotationPatch } from '../feature/annotation-patch.js';
 import type { Collection } from '../kube/collection.js';
+import { excessAmong } from '../kube/limits.js';
+import { BACKOFF_POLICIES } from '../kube/resources.js';
 import { matches, type Labels } from '../kube/selector.js';
 import { truncate } from '../runtime/text.js';
 import { validator } from '../runtime/validation.js';
@@ -82,7 +84,11 @@ export function backoffWebhook(policies: Collection<Policy>): Webhook {
   return {
     review({ operation = 'CREATE', kind, subResource, namespace = '', object }) {
       const isNewPod = operation === 'CREATE' && !subResource && (kind?.kind ?? 'Pod') === 'Pod';
-      return isNewPod ? annotate(object, policies.in(namespace).values()) : { verdict: 'allowed', reason: 'LeftAlone' };
+      if (!isNewPod) return { verdict: 'allowed', reason: 'LeftAlone' };
+      const excess = excessAmong(BACKOFF_POLICIES, policies.in(namespace));
+      if (excess)
+        return { verdict: 'warned', reason: 'OverLimit', warnings: [`no BackoffPolicy was applied: ${excess}`] };
+      return annotate(object, policies.in(namespace).values());
     },
     fallback: (_request, reason, cause) => ({
       verdict: 'warned',

@@ -7,6 +7,7 @@ import { Releaser } from './backstop/releaser.js';
 import { UnusedReleases } from './backstop/take-back.js';
 import { Sampler } from './checks/sampler.js';
 import { LedgerController } from './controllers/ledger-controller.js';
+import { LedgerProbe } from './controllers/ledger-probe.js';
 import { RosterController } from './controllers/roster-controller.js';
 import { StatusController } from './controllers/status-controller.js';
 import { registerBudgetMetrics } from './report/metrics.js';
@@ -21,6 +22,7 @@ const STATUS_INTERVAL_MS = 500;
 const ROSTER_INTERVAL_MS = 1000;
 const CHECK_INTERVAL_MS = 100;
 const BACKSTOP_INTERVAL_MS = 100;
+const PROBE_INTERVAL_MS = 1000;
 const SCALE_INTERVAL_MS = 5000;
 
 /** Wires up zone budgets: their watches, the eviction webhook and the background work. */
@@ -41,7 +43,7 @@ export function budgetFeature(context: FeatureContext<BudgetSettings>): Feature 
   const ledgerController = new LedgerController(state, turns, () => settings().reservationSeconds * 1000);
   const backstops = new BackstopController(state, connection.client);
   const unusedReleases = new UnusedReleases(state, connection.client);
-  const releaser = new Releaser(state, connection.client, context.events);
+  const releaser = new Releaser(state, connection.client.on('approvals'), context.events);
   const approver = new Approver(state, (decisions) => releaser.release(decisions));
   const eviction = new EvictionWebhook(state, approver, turns, context.events, knowsBudgets);
   const statusController = new StatusController(
@@ -51,6 +53,7 @@ export function budgetFeature(context: FeatureContext<BudgetSettings>): Feature 
     context.events,
     (budget) => backstops.failureOf(budget),
   );
+  const ledgerProbe = new LedgerProbe(state, connection.client, context.isLeader);
   const rosterController = new RosterController(state, connection.client);
   const sampler = new Sampler(
     connection,
@@ -75,6 +78,13 @@ export function budgetFeature(context: FeatureContext<BudgetSettings>): Feature 
         runsOn: 'everyReplica',
         intervalMs: LEDGER_INTERVAL_MS,
         run: () => ledgerController.run(),
+      },
+      {
+        task: 'ledger probes',
+        runsOn: 'everyReplica',
+        intervalMs: PROBE_INTERVAL_MS,
+        isDue: () => state.ledgers.failures.size > 0,
+        run: () => ledgerProbe.run(),
       },
       { task: 'scale look-ups', runsOn: 'everyReplica', intervalMs: SCALE_INTERVAL_MS, run: refreshScales },
       {

@@ -2,6 +2,7 @@ import { Type, type Static } from 'typebox';
 import { conditionList, countOrPercent, labelKey, labelSelector, type Definition } from '../kube/definition.js';
 import type { Notice } from '../kube/events.js';
 import { identityOf, type Identity, type KubeObject } from '../kube/identity.js';
+import { withBoundedSelector } from '../kube/limits.js';
 import { ZONE_BUDGETS } from '../kube/resources.js';
 import { ZONE_LABEL } from '../topology/zone.js';
 import { ChecksSchema } from './check.js';
@@ -136,7 +137,7 @@ export interface Budget extends Identity {
 export function trimBudget(raw: KubeObject & { spec: BudgetSpec; status?: BudgetStatus }, previous?: Budget): Budget {
   const generation = raw.metadata?.generation ?? 0;
   // Selections are remembered by selector object, so a status update must not replace it.
-  const spec = previous?.generation === generation ? previous.spec : raw.spec;
+  const spec = previous?.generation === generation ? previous.spec : withBoundedSelector(raw.spec);
   return { ...identityOf(raw), generation, spec, status: raw.status };
 }
 

@@ -3,14 +3,14 @@ import { withClusterFlags, type ClusterFlags } from './flags.js';
 import { standardScreen } from './terminal.js';
 
 async function run(flags: ClusterFlags & { webhooks?: boolean; hookJob?: string }): Promise<void> {
-  const [{ userClient }, { cleanUp, isCreatedByHelm }] = await Promise.all([
+  const [{ userClient }, { cleanUp, isRunAsHook }] = await Promise.all([
     import('./cluster.js'),
     import('../server/cleanup.js'),
   ]);
   const { client } = userClient(flags);
   const screen = standardScreen();
-  if (flags.hookJob && !(await isCreatedByHelm(client, flags.hookJob))) {
-    return screen.say('Helm did not create this Job, so this is no uninstall and nothing was changed.');
+  if (flags.hookJob && !(await isRunAsHook(client, flags.hookJob))) {
+    return screen.say('Neither Helm nor Argo CD created this Job, so this is no uninstall and nothing was changed.');
   }
   await cleanUp(client, { deletesWebhooks: flags.webhooks ?? false }, screen);
 }
@@ -21,6 +21,8 @@ export function addCleanup(program: Command): void {
       'Remove the autoscaler hints from nodes, take back released pods, and list the workloads that relied on Zonewarden.',
     )
     .option('--webhooks', 'first delete the validating webhooks, so that no eviction meets a dead one')
-    .addOption(new Option('--hook-job <namespace/name>', 'do nothing unless Helm created this Job').hideHelp())
+    .addOption(
+      new Option('--hook-job <namespace/name>', 'do nothing unless Helm or Argo CD created this Job').hideHelp(),
+    )
     .action(run);
 }

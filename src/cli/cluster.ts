@@ -3,23 +3,12 @@ import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node';
 import { KubeClient } from '../kube/client.js';
-import { messageOf } from '../runtime/errors.js';
+import { loadKubeconfig } from '../kube/kubeconfig.js';
 import type { ClusterFlags } from './flags.js';
-
-function loadFile(file: string): KubeConfig {
-  const config = new KubeConfig();
-  try {
-    config.loadFromFile(file);
-  } catch (error) {
-    // A YAML error goes on to quote the file, which holds credentials.
-    throw new Error(`cannot read the kubeconfig ${file}: ${messageOf(error).split('\n')[0]}`);
-  }
-  return config;
-}
 
 /** The server and the agent never fall back on the user's own kubeconfig, for they act on whatever cluster they find. */
 export function daemonConfig(kubeconfig: string | undefined): KubeConfig {
-  if (kubeconfig) return loadFile(kubeconfig);
+  if (kubeconfig) return loadKubeconfig([kubeconfig], process.env).config;
   if (!process.env.KUBERNETES_SERVICE_HOST) throw new Error('not running in a pod, so --kubeconfig is needed');
   return inCluster();
 }
@@ -34,19 +23,6 @@ function inCluster(): KubeConfig {
   return config;
 }
 
-// As in kubectl, the first file to define something wins.
-function merged(files: readonly string[]): KubeConfig {
-  const parts = files.map(loadFile);
-  const config = new KubeConfig();
-  config.loadFromOptions({
-    clusters: parts.flatMap(({ clusters }) => clusters),
-    users: parts.flatMap(({ users }) => users),
-    contexts: parts.flatMap(({ contexts }) => contexts),
-    currentContext: parts.find(({ currentContext }) => currentContext)?.currentContext ?? '',
-  });
-  return config;
-}
-
 /** Finds the cluster and the namespace as kubectl does. */
 export function userClient(flags: ClusterFlags): { client: KubeClient; namespace: string } {
   const usual = process.env.KUBECONFIG || join(homedir(), '.kube', 'config');
@@ -54,11 +30,11 @@ export function userClient(flags: ClusterFlags): { client: KubeClient; namespace
   if (files.length === 0 && !process.env.KUBERNETES_SERVICE_HOST) {
     throw new Error(`no cluster is configured: there is no kubeconfig at ${usual}. Set KUBECONFIG or use --kubeconfig`);
   }
-  const config = files.length > 0 ? merged(files) : inCluster();
-  const name = flags.context ?? config.currentContext;
-  const context = config.getContextObject(name);
-  if (!context)
-    throw new Error(name ? `the kubeconfig has no context ${name}` : 'the kubeconfig has no current context');
-  config.setCurrentContext(name);
-  return { client: new KubeClient(config), namespace: flags.namespace ?? (context.namespace || 'default') };
+  const own = (): ReturnType<typeof loadKubeconfig> => {
+    const config = inCluster();
+    return { config, namespace: config.getContextObject(config.currentContext)?.namespace };
+  };
+  const { config, namespace } =
+    files.length > 0 || flags.context ? loadKubeconfig(files, process.env, flags.context) : own();
+  return { client: new KubeClient(config), namespace: flags.namespace ?? (namespace || 'default') };
 }

@@ -1,10 +1,14 @@
 import { once } from 'node:events';
+import { existsSync } from 'node:fs';
 import type { Command } from 'commander';
+import { packagePath } from '../runtime/package.js';
 import { exitCodeFor, interruption } from './signals.js';
 import { standardScreen } from './terminal.js';
 import { toolchainFromEnvironment } from './toolchain.js';
 
 async function run({ keep }: { keep?: boolean }): Promise<void> {
+  if (!existsSync(packagePath('dist/sandbox')))
+    throw new Error('the image has no demo. Run `npm run demo` in a checkout');
   const signal = interruption();
   const interrupted = once(signal, 'abort').then(() => undefined);
   const screen = standardScreen();

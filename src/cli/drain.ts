@@ -8,6 +8,9 @@ import { wholeNumber, withClusterFlags, withOutputFlag, type ClusterFlags } from
 import { exitCodeFor, interruption } from './signals.js';
 import { standardScreen } from './terminal.js';
 
+// An API server that has just restarted, as when its own node is drained, refuses everyone for a moment.
+const FORBIDDEN_PATIENCE_MS = 15_000;
+
 interface Flags extends ClusterFlags, Omit<DrainOptions, 'environment'> {
   dryRun?: boolean;
   /** In milliseconds. */
@@ -66,6 +69,7 @@ async function run(flags: Flags): Promise<void> {
   refuseObjectors(view, view.nodes());
   if (flags.dryRun) return;
   await requireRightToEvict(client, view);
+  client.forbiddenPatienceMs = FORBIDDEN_PATIENCE_MS;
 
   const interrupted = interruption();
   const signal = stopSignal(interrupted, flags.timeout);

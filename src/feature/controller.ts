@@ -8,6 +8,8 @@ export interface Controller {
   task: string;
   runsOn: 'leader' | 'everyReplica';
   intervalMs: number;
+  /** A longer wait, while only the wakeup could bring work. */
+  idleMs?: () => number;
   wakeup?: Wakeup;
   run(): unknown;
   /** Whether there is anything to do. A pass with nothing to do is not counted as a run. */

@@ -1,15 +1,26 @@
 import type { IncomingMessage } from 'node:http';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { KubeConfig } from '@kubernetes/client-node';
+import { pipeline, type Readable } from 'node:stream';
+import { createGunzip } from 'node:zlib';
+import type { KubeConfig } from '@kubernetes/client-node';
+import { jittered, pause, systemClock } from '../runtime/clock.js';
+import { KeyedLimit } from '../runtime/concurrency.js';
 import { messageOf } from '../runtime/errors.js';
+import { entryOf } from '../runtime/maps.js';
+import { loadKubeconfig } from './kubeconfig.js';
 import { ListReader } from './list-reader.js';
-import { Transport, type Call } from './transport.js';
+import { Transport, type Call, type Pool } from './transport.js';
 
 const DEFAULT_TIMEOUT_MS = 10_000;
 const LIST_TIMEOUT_MS = 60_000;
 const PAGE_SIZE = 500;
+const RETRY_MS = 250;
+// One namespace's calls at once, so that it cannot fill a pool.
+const PER_NAMESPACE: Partial<Record<Pool, number>> = { approvals: 16, background: 8, lookUps: 4 };
 
 export class ApiError extends Error {
+  retryAfterMs?: number;
+
   constructor(
     readonly code: number,
     message: string,
@@ -45,7 +56,7 @@ export type Query = Record<string, string>;
 
 async function textOf(response: IncomingMessage): Promise<string> {
   const chunks: Buffer[] = [];
-  for await (const chunk of response) chunks.push(chunk as Buffer);
+  for await (const chunk of bodyOf(response)) chunks.push(chunk as Buffer);
   return Buffer.concat(chunks).toString();
 }
 
@@ -60,22 +71,43 @@ async function errorOf(response: IncomingMessage): Promise<ApiError> {
   }
 }
 
+function bodyOf(response: IncomingMessage): Readable {
+  return response.headers['content-encoding'] === 'gzip'
+    ? pipeline(response, createGunzip({ chunkSize: 64 * 1024 }), () => undefined)
+    : response;
+}
+
+type Request = Omit<Call, 'timeoutMs' | 'pool'> & Partial<Call>;
+
 /** JSON calls to the Kubernetes API. Any answer outside 2xx is an ApiError. */
 export class KubeClient {
+  /** How long to keep asking after a 403 from RBAC, which an API server gives for a moment as it starts. */
+  forbiddenPatienceMs = 0;
   private readonly transport: Transport;
+  private readonly limit?: KeyedLimit;
 
-  constructor(config: KubeConfig) {
-    this.transport = new Transport(config);
+  constructor(
+    source: KubeConfig | Transport,
+    private readonly pool: Pool = 'command',
+    private readonly siblings = new Map<Pool, KubeClient>(),
+  ) {
+    this.transport = source instanceof Transport ? source : new Transport(source);
+    const atOnce = PER_NAMESPACE[pool];
+    if (atOnce) this.limit = new KeyedLimit(atOnce);
+  }
+
+  /** The same client on other connections. Only the server, which starts from `background`, has several. */
+  on(pool: Pool): KubeClient {
+    if (this.pool === 'command' && pool !== 'background') return this;
+    return entryOf(this.siblings, pool, () => new KubeClient(this.transport, pool, this.siblings));
   }
 
   static fromFile(kubeconfig: string): KubeClient {
-    const config = new KubeConfig();
-    config.loadFromFile(kubeconfig);
-    return new KubeClient(config);
+    return new KubeClient(loadKubeconfig([kubeconfig], {}).config);
   }
 
-  async get<T>(path: string): Promise<T> {
-    return (await this.call<T>({ method: 'GET', path })).body;
+  async get<T>(path: string, timeoutMs?: number): Promise<T> {
+    return (await this.call<T>({ method: 'GET', path, timeoutMs })).body;
   }
 
   /** The object, or `undefined` if there is none. */
@@ -85,20 +117,15 @@ export class KubeClient {
 
   /** Like `find`, with the time on the API server's clock, which is the one that stamps objects. */
   findDated<T>(path: string, timeoutMs?: number): Promise<{ body: T; serverTime: number } | undefined> {
-    return this.call<T>({ method: 'GET', path, ...(timeoutMs && { timeoutMs }) }).catch(ignoring(404));
+    return this.call<T>({ method: 'GET', path, timeoutMs }).catch(ignoring(404));
   }
 
-  /** Like `get`, on connections that no approval uses. */
-  async getInBackground<T>(path: string, timeoutMs: number): Promise<T> {
-    return (await this.call<T>({ method: 'GET', path, timeoutMs, isLongLived: true })).body;
+  create<T>(path: string, object: object, timeoutMs?: number): Promise<T> {
+    return this.write('POST', path, object, undefined, timeoutMs);
   }
 
-  create<T>(path: string, object: object): Promise<T> {
-    return this.write('POST', path, object);
-  }
-
-  replace<T>(path: string, object: object): Promise<T> {
-    return this.write('PUT', path, object);
+  replace<T>(path: string, object: object, timeoutMs?: number): Promise<T> {
+    return this.write('PUT', path, object, undefined, timeoutMs);
   }
 
   mergePatch<T>(path: string, patch: object): Promise<T> {
@@ -127,13 +154,21 @@ export class KubeClient {
   async each<T>(path: string, query: Query, onItem: (item: T) => void, signal?: AbortSignal): Promise<string> {
     for (let token: string | undefined; ;) {
       const parameters = new URLSearchParams({ ...query, limit: `${PAGE_SIZE}`, ...(token && { continue: token }) });
-      const call = { method: 'GET', path: `${path}?${parameters.toString()}`, timeoutMs: LIST_TIMEOUT_MS, signal };
+      const call = {
+        method: 'GET',
+        path: `${path}?${parameters.toString()}`,
+        timeoutMs: LIST_TIMEOUT_MS,
+        signal,
+        acceptsGzip: true,
+      };
       const reader = new ListReader(onItem);
-      for await (const chunk of await this.send(call)) {
-        reader.push(chunk as Buffer);
-        // Node would otherwise read megabytes from this one socket before it answered a request on another.
-        await nextTurn();
-      }
+      await this.exchange(call, async (response) => {
+        for await (const chunk of bodyOf(response)) {
+          reader.push(chunk as Buffer);
+          // Node would otherwise read megabytes from this one socket before it answered a request on another.
+          await nextTurn();
+        }
+      });
       const { metadata } = reader.end() as Page<T>;
       if (!(token = metadata.continue)) return metadata.resourceVersion;
     }
@@ -147,7 +182,7 @@ export class KubeClient {
 
   /** Hands over each line of a streamed answer. Resolves only if the server ended the stream cleanly. */
   async stream(path: string, timeoutMs: number, signal: AbortSignal, onLine: (line: string) => void): Promise<void> {
-    const response = await this.send({ method: 'GET', path, timeoutMs, signal, isLongLived: true });
+    const response = await this.send({ method: 'GET', path, timeoutMs, signal, pool: 'vital' });
     let partial = '';
     for await (const chunk of response.setEncoding('utf8')) {
       const lines = (partial + (chunk as string)).split('\n');
@@ -161,21 +196,57 @@ export class KubeClient {
     this.transport.close();
   }
 
-  private async write<T>(method: string, path: string, body: object, contentType?: string): Promise<T> {
-    return (await this.call<T>({ method, path, body: JSON.stringify(body), contentType })).body;
+  private async write<T>(
+    method: string,
+    path: string,
+    body: object,
+    contentType?: string,
+    timeoutMs?: number,
+  ): Promise<T> {
+    return (await this.call<T>({ method, path, body: JSON.stringify(body), contentType, timeoutMs })).body;
   }
 
-  private async call<T>(call: Omit<Call, 'timeoutMs'> & Partial<Call>): Promise<{ body: T; serverTime: number }> {
-    const response = await this.send({ timeoutMs: DEFAULT_TIMEOUT_MS, ...call });
-    const body = JSON.parse(await textOf(response)) as T;
-    return { body, serverTime: Date.parse(response.headers.date ?? '') || 0 };
+  private call<T>(call: Request): Promise<{ body: T; serverTime: number }> {
+    return this.exchange(call, async (response) => ({
+      body: JSON.parse(await textOf(response)) as T,
+      serverTime: Date.parse(response.headers.date ?? '') || 0,
+    }));
+  }
+
+  /** Asks again for as long as the API server asks for patience, and the call's time allows. */
+  private async exchange<T>(call: Request, read: (response: IncomingMessage) => Promise<T>): Promise<T> {
+    const { timeoutMs = DEFAULT_TIMEOUT_MS, path } = call;
+    const startedAt = systemClock.now();
+    const spentMs = (): number => systemClock.now() - startedAt;
+    for (;;) {
+      const attempt = async (): Promise<T> => {
+        const leftMs = this.limit ? timeoutMs - spentMs() : timeoutMs;
+        if (leftMs <= 0)
+          throw new Error(`the API server did not answer the namespace's earlier calls within ${timeoutMs} ms`);
+        return read(await this.send({ ...call, pool: this.pool, timeoutMs: leftMs }));
+      };
+      try {
+        return await (this.limit?.run(/\/namespaces\/([^/]+)\//.exec(path)?.[1] ?? '', attempt) ?? attempt());
+      } catch (error) {
+        if (!(error instanceof ApiError)) throw error;
+        const waitMs = error.retryAfterMs ?? jittered(RETRY_MS);
+        // An eviction's 429 is an answer, and its caller has a pace of its own.
+        const isThrottled = error.code === 429 && !path.includes('/eviction') && spentMs() + waitMs < timeoutMs;
+        const isEarly =
+          error.code === 403 && / is forbidden: User /.test(error.message) && spentMs() < this.forbiddenPatienceMs;
+        if (!(isThrottled || isEarly) || call.signal?.aborted) throw error;
+        await pause(systemClock, waitMs, call.signal);
+      }
+    }
   }
 
   private async send(call: Call): Promise<IncomingMessage> {
     const response = await this.transport.send(call).catch((error: unknown) => {
       throw new Error(`cannot reach the API server at ${this.transport.server.origin}: ${messageOf(error)}`);
     });
-    if ((response.statusCode ?? 0) >= 300) throw await errorOf(response);
-    return response;
+    if ((response.statusCode ?? 0) < 300) return response;
+    const error = await errorOf(response);
+    error.retryAfterMs = Number(response.headers['retry-after']) * 1000 || undefined;
+    throw error;
   }
 }

@@ -17,7 +17,8 @@ export interface Notice {
 
 const QUIET_SECONDS = 30;
 // Past this many distinct Events in one quiet period, the rest are dropped.
-const MOST_EVENTS = 1000;
+const MOST_EVENTS = 2000;
+const MOST_EVENTS_PER_NAMESPACE = 200;
 const MOST_MESSAGE_CHARACTERS = 1024;
 
 function eventName({ about, reason, topic }: Notice): string {
@@ -29,9 +30,11 @@ function eventName({ about, reason, topic }: Notice): string {
 /** Writes Events in the background. Repeats raise one Event's count, whichever replica sees them. */
 export class EventRecorder {
   private readonly recent = new NodeCache({ stdTTL: QUIET_SECONDS, checkperiod: 5, useClones: false });
+  private readonly counts = new Map<string, number>();
 
   constructor(private readonly connection: Connection) {
     this.recent.on('expired', (_key: string, { notice, repeats }: { notice: Notice; repeats: number }) => {
+      this.count(notice, -1);
       if (repeats > 0) this.send(notice, repeats);
     });
     connection.signal.addEventListener('abort', () => this.recent.close());
@@ -43,10 +46,20 @@ export class EventRecorder {
     if (pending) {
       pending.notice = notice;
       pending.repeats += 1;
-    } else if (this.recent.getStats().keys < MOST_EVENTS) {
+    } else if (
+      this.recent.getStats().keys < MOST_EVENTS &&
+      (this.counts.get(notice.about.namespace) ?? 0) < MOST_EVENTS_PER_NAMESPACE
+    ) {
+      this.count(notice, 1);
       this.recent.set(key, { notice, repeats: 0 });
       this.send(notice, 1);
     }
+  }
+
+  private count({ about: { namespace } }: Notice, change: number): void {
+    const count = (this.counts.get(namespace) ?? 0) + change;
+    if (count > 0) this.counts.set(namespace, count);
+    else this.counts.delete(namespace);
   }
 
   private send(notice: Notice, count: number): void {

@@ -17,6 +17,8 @@ export interface Source<Raw extends KubeObject, T extends Identity> {
   fieldSelector?: string;
   /** Called after each list, which may have taken the collection back in time. */
   onList?(): void;
+  /** No verdict rests on its freshness, so it is confirmed half as often. */
+  isLeisurely?: boolean;
 }
 
 export interface Connection {
@@ -30,13 +32,19 @@ type WatchEvent<Raw> =
   | { type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; object: Raw }
   | { type: 'ERROR'; object: { code: number; message: string } };
 
-// Bookmarks are too rare to prove a view fresh, but a watch that runs its full time does. With ten seconds, one
-// watch can fail and the next still confirms the view before it counts as stale.
-const WATCH_SECONDS = 10;
-const RECONFIRM_WATCH_SECONDS = 3;
-const WATCHDOG_GRACE_MS = 5000;
+// Bookmarks are too rare to prove a view fresh, but a watch that runs its full time does. With twenty seconds, one
+// watch can fail and a short one still confirms the view before it counts as stale.
+const WATCH_SECONDS = 20;
+const RECONFIRM_WATCH_SECONDS = 2;
+const WATCHDOG_GRACE_MS = 4000;
+const OVERDUE_MS = 5000;
+// Watches end together, so that one consistent read serves them all.
+const SHARED_READ_MS = 2500;
 const FIRST_RETRY_MS = 100;
 const LONGEST_RETRY_MS = 3000;
+
+/** Each client's last consistent read, with the revision that it found. */
+const lastReads = new WeakMap<KubeClient, { at: number; version: Promise<string> }>();
 
 /** Keeps a collection equal to the API's objects, and knows when that was last certain. */
 export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = Identity> {
@@ -80,7 +88,7 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
       if (!cached || cached.resourceVersion !== raw.metadata?.resourceVersion)
         (cached ? changed : added).push(this.source.trim(raw, cached));
     };
-    const version = await this.connection.client.each(this.path, this.filter, sort, this.connection.signal);
+    const version = await this.connection.client.on('vital').each(this.path, this.filter, sort, this.connection.signal);
     // In one step, so that no decision sees a mix of two moments.
     if (listed.size < into.size) for (const item of into.all()) if (!listed.has(item)) into.remove(item);
     // New objects go last, since a replacement follows what it replaces.
@@ -127,8 +135,10 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
   private async watch(): Promise<void> {
     const { client, signal, clock } = this.connection;
     const startedAt = clock.now();
-    const isOverdue = this.failure !== undefined || startedAt - (this.confirmedAt ?? 0) > WATCH_SECONDS * 1000;
-    const seconds = isOverdue ? RECONFIRM_WATCH_SECONDS : WATCH_SECONDS;
+    const isOverdue = this.failure !== undefined || startedAt - (this.confirmedAt ?? 0) > OVERDUE_MS;
+    const period = WATCH_SECONDS * (this.source.isLeisurely ? 2 : 1);
+    const toNextBeat = Math.floor(period - ((startedAt / 1000) % period));
+    const seconds = isOverdue ? RECONFIRM_WATCH_SECONDS : toNextBeat < RECONFIRM_WATCH_SECONDS ? period : toNextBeat;
     const query = new URLSearchParams({
       ...this.filter,
       watch: 'true',
@@ -144,8 +154,12 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
     const dueAt = startedAt + seconds * 1000;
     if (clock.now() < dueAt - 100) throw new Error('the API server ended the watch early');
     const endedAt = Math.min(dueAt, clock.now());
-    await this.requireSameHistory();
-    this.confirmedAt = endedAt;
+    const shared = lastReads.get(client);
+    const isRecent = shared !== undefined && endedAt - shared.at < SHARED_READ_MS;
+    // Another resource's revision can spare us a read. Only our own can say that we must list again.
+    const isVouchedFor = isRecent && isAtLeast(await shared.version, this.source.into.version);
+    if (!isVouchedFor) await this.requireSameHistory();
+    this.confirmedAt = isVouchedFor ? Math.min(endedAt, shared.at) : endedAt;
   }
 
   /** A watch also runs its full time while etcd is frozen, or after it was restored to an older revision. */
@@ -153,8 +167,13 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
     const { version } = this.source.into;
     // A consistent read. RBAC may need the name, but any other filter would make it scan.
     const query = new URLSearchParams({ ...(this.source.name && this.filter), limit: '1' }).toString();
-    const { metadata } = await this.connection.client.get<Page<Raw>>(`${this.path}?${query}`);
-    if (!isAtLeast(metadata.resourceVersion, version)) throw new ApiError(410, 'the API server has gone back in time');
+    const { client, clock } = this.connection;
+    const read = client
+      .on('vital')
+      .get<Page<Raw>>(`${this.path}?${query}`)
+      .then(({ metadata }) => metadata.resourceVersion);
+    lastReads.set(client, { at: clock.now(), version: read.catch(() => '') });
+    if (!isAtLeast(await read, version)) throw new ApiError(410, 'the API server has gone back in time');
   }
 
   private apply(event: WatchEvent<Raw>): void {

@@ -12,7 +12,7 @@ type Lease = Wire<V1Lease>;
 const LEASE_SECONDS = 15;
 // The holder stops well before anyone else may take over.
 const HOLD_MS = 10_000;
-const RETRY_MS = 2000;
+const RETRY_MS = 3000;
 
 function microTime(milliseconds: number): string {
   return new Date(milliseconds).toISOString().replace('Z', '000Z');
@@ -23,6 +23,8 @@ export class LeaderElection {
   private readonly identity = `${hostname()}_${randomUUID()}`;
   private readonly path: string;
   private heldUntil = 0;
+  /** As we last wrote it, so that a renewal needs no read. */
+  private held?: Lease;
   private observed = { version: '', at: 0 };
 
   constructor(
@@ -56,8 +58,12 @@ export class LeaderElection {
 
   private async campaign(): Promise<void> {
     const startedAt = this.connection.clock.now();
-    const lease = await this.connection.client.find<Lease>(this.path);
-    const won = this.isOpenToUs(lease) && (await this.claim(lease).catch(ignoring(409))) !== undefined;
+    this.held &&= await this.claim(this.held).catch(ignoring(404, 409));
+    if (!this.held) {
+      const lease = await this.connection.client.find<Lease>(this.path);
+      if (this.isOpenToUs(lease)) this.held = await this.claim(lease).catch(ignoring(409));
+    }
+    const won = this.held !== undefined;
     if (won && !this.isLeader()) this.connection.log.info({ identity: this.identity }, 'became the leader');
     this.heldUntil = won ? startedAt + HOLD_MS : 0;
   }

@@ -1,3 +1,5 @@
+import { entryOf } from '../runtime/maps.js';
+
 export type Labels = Readonly<Record<string, string>>;
 
 export interface Requirement {
@@ -16,13 +18,20 @@ export function labelValue(labels: Labels, key: string): string | undefined {
   return Object.hasOwn(labels, key) ? labels[key] : undefined;
 }
 
+const LONG_LIST = 8;
+const sets = new WeakMap<readonly string[], Set<string>>();
+
+function holds(values: readonly string[], value: string): boolean {
+  return values.length > LONG_LIST ? entryOf(sets, values, () => new Set(values)).has(value) : values.includes(value);
+}
+
 export function meets({ key, operator, values = [] }: Requirement, labels: Labels): boolean {
   const value = labelValue(labels, key);
   switch (operator) {
     case 'In':
-      return value !== undefined && values.includes(value);
+      return value !== undefined && holds(values, value);
     case 'NotIn':
-      return value === undefined || !values.includes(value);
+      return value === undefined || !holds(values, value);
     case 'Exists':
       return value !== undefined;
     case 'DoesNotExist':

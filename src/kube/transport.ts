@@ -1,7 +1,9 @@
 import http from 'node:http';
 import https from 'node:https';
 import type { KubeConfig } from '@kubernetes/client-node';
+import { entryOf } from '../runtime/maps.js';
 import { VERSION } from '../runtime/package.js';
+import { Credentials } from './credentials.js';
 
 export interface Call {
   method: string;
@@ -10,38 +12,42 @@ export interface Call {
   contentType?: string;
   /** Covers the whole exchange: the wait for a socket, the headers and the body. */
   timeoutMs: number;
-  /** A watch holds its socket, so it must not use up the pool of the short calls. */
-  isLongLived?: boolean;
+  pool: Pool;
+  acceptsGzip?: boolean;
   signal?: AbortSignal;
 }
 
-interface Pools {
-  fingerprint: string;
-  short: http.Agent;
-  long: http.Agent;
-}
+/** Each has its own connections, so that no kind of work can hold up another. */
+const SOCKETS = {
+  // A burst of evictions shares these, which costs less than a TLS handshake each.
+  command: 16,
+  approvals: 128,
+  background: 96,
+  // An owner's read may hang on a conversion webhook.
+  lookUps: 64,
+  // Watches, what confirms them, and the Lease.
+  vital: Infinity,
+};
 
-// Token files and exec plugins are read again this often.
-const CREDENTIALS_LIFETIME_MS = 30_000;
-// A burst of evictions shares these sockets, which costs less than a TLS handshake each.
-const MOST_SHORT_SOCKETS = 16;
+export type Pool = keyof typeof SOCKETS;
 
 /** HTTP to the API server with a kubeconfig's credentials, kept-alive connections and a deadline on every call. */
 export class Transport {
   readonly server: URL;
-  private credentials?: { options: Promise<https.RequestOptions>; expiresAt: number };
-  private pools?: Pools;
+  private readonly credentials: Credentials;
+  private pools = { fingerprint: '', agents: new Map<Pool, http.Agent>() };
 
   constructor(private readonly config: KubeConfig) {
     const cluster = config.getCurrentCluster();
     if (!cluster) throw new Error('the kubeconfig has no current cluster');
     this.server = new URL(cluster.server);
+    this.credentials = new Credentials(config);
   }
 
-  async send(call: Call): Promise<http.IncomingMessage> {
-    const { agent, ...credentials } = await this.currentCredentials();
-    const pools = this.poolsFor(credentials);
-    const pool = call.isLongLived ? pools.long : pools.short;
+  async send(call: Call, mayRenew = true): Promise<http.IncomingMessage> {
+    const options = this.credentials.options();
+    const { agent, ...credentials } = await options;
+    const pool = this.agentFor(call.pool, credentials);
     const response = await this.exchange(call, {
       ...credentials,
       // Only the client's own agent knows how to go through a kubeconfig's proxy-url.
@@ -52,6 +58,7 @@ export class Transport {
       headers: {
         ...(credentials.headers as http.OutgoingHttpHeaders),
         accept: 'application/json',
+        ...(call.acceptsGzip && { 'accept-encoding': 'gzip' }),
         'user-agent': `zonewarden/${VERSION}`,
         ...(call.body !== undefined && {
           'content-type': call.contentType ?? 'application/json',
@@ -59,13 +66,15 @@ export class Transport {
         }),
       },
     });
-    if (response.statusCode === 401) this.credentials = undefined;
-    return response;
+    if (response.statusCode !== 401 || !mayRenew) return response;
+    // The token has expired, and the call was not carried out.
+    response.resume();
+    this.credentials.reject(options);
+    return this.send(call, false);
   }
 
   close(): void {
-    this.pools?.short.destroy();
-    this.pools?.long.destroy();
+    for (const agent of this.pools.agents.values()) agent.destroy();
   }
 
   private exchange(call: Call, options: https.RequestOptions): Promise<http.IncomingMessage> {
@@ -95,24 +104,10 @@ export class Transport {
     return this.server.protocol === 'https:';
   }
 
-  private currentCredentials(): Promise<https.RequestOptions> {
-    if (!this.credentials || performance.now() > this.credentials.expiresAt) {
-      const options: https.RequestOptions = { headers: {} };
-      const loaded = this.config.applyToHTTPSOptions(options).then(() => options);
-      this.credentials = { options: loaded, expiresAt: performance.now() + CREDENTIALS_LIFETIME_MS };
-      loaded.catch(() => (this.credentials = undefined));
-    }
-    return this.credentials.options;
-  }
-
-  private poolsFor({ cert }: https.RequestOptions): Pools {
+  private agentFor(pool: Pool, { cert }: https.RequestOptions): http.Agent {
     const fingerprint = cert?.toString() ?? '';
-    if (this.pools?.fingerprint === fingerprint) return this.pools;
+    if (this.pools.fingerprint !== fingerprint) this.pools = { fingerprint, agents: new Map() };
     const Agent = this.isSecure() ? https.Agent : http.Agent;
-    return (this.pools = {
-      fingerprint,
-      short: new Agent({ keepAlive: true, maxSockets: MOST_SHORT_SOCKETS }),
-      long: new Agent({ keepAlive: true }),
-    });
+    return entryOf(this.pools.agents, pool, () => new Agent({ keepAlive: true, maxSockets: SOCKETS[pool] }));
   }
 }

@@ -7,10 +7,11 @@ import { describeSelector } from '../kube/selector.js';
 import { writeStatus } from '../kube/status.js';
 import { truncate } from '../runtime/text.js';
 import { isLeaving, trimPod } from '../topology/pod.js';
+import { trimStatefulSet, type RawStatefulSet, type StatefulSet } from '../topology/stateful-set.js';
 import type { RefusedEviction } from './messages.js';
 import { trimRollout, type RawRollout, type Rollout, type RolloutStatus } from './schema.js';
 import type { Member } from './snapshot.js';
-import { selectedBy, trimStatefulSet, type RawStatefulSet, type StatefulSet } from './stateful-set.js';
+import { selectedBy } from './stateful-set.js';
 
 const MOST_REFUSAL_CHARACTERS = 1000;
 
@@ -23,7 +24,7 @@ export class RolloutClient {
   }
 
   async readSelected(rollout: Rollout): Promise<StatefulSet[]> {
-    const labelSelector = describeSelector(rollout.spec.selector).replace(/^\(all\)$/, '');
+    const labelSelector = describeSelector(rollout.spec.selector, '');
     const raw = await this.client.list<RawStatefulSet>(pathOf(STATEFUL_SETS, rollout.namespace), { labelSelector });
     const sets = raw.map((set) => trimStatefulSet(set));
     return selectedBy(rollout, sets);

@@ -1,12 +1,11 @@
 import type { BudgetState } from '../budget/index.js';
 import type { Feature, FeatureContext } from '../feature/feature.js';
-import { STATEFUL_SETS, ZONE_ROLLOUTS } from '../kube/resources.js';
+import { ZONE_ROLLOUTS } from '../kube/resources.js';
 import { RolloutClient } from './client.js';
 import { rolloutControllers } from './controller.js';
 import { registerRolloutMetrics } from './metrics.js';
 import { trimRollout } from './schema.js';
 import { RolloutState } from './state.js';
-import { trimStatefulSet } from './stateful-set.js';
 import { TemplateChangeWebhook } from './webhook.js';
 
 /** Wires up zone rollouts. `budgetState` is undefined where budgets are switched off. */
@@ -18,7 +17,6 @@ export function rolloutFeature(context: FeatureContext, budgetState: BudgetState
   const state = new RolloutState(topology, budgetState);
   const api = new RolloutClient(connection.client);
   watches.add({ resource: ZONE_ROLLOUTS, into: state.rollouts, trim: trimRollout });
-  watches.add({ resource: STATEFUL_SETS, into: state.statefulSets, trim: trimStatefulSet });
 
   const countEviction = registerRolloutMetrics(context.metrics, state.rollouts);
   return {

@@ -3,6 +3,7 @@ import type { EventRecorder } from '../kube/events.js';
 import { isAtLeast } from '../kube/identity.js';
 import { STALE_AFTER_MS } from '../kube/informer-set.js';
 import type { Clock } from '../runtime/clock.js';
+import type { StatefulSet } from '../topology/stateful-set.js';
 import type { RolloutClient } from './client.js';
 import { noticesOf } from './events.js';
 import type { RefusedEviction } from './messages.js';
@@ -10,7 +11,6 @@ import { planOf, type Plan } from './plan.js';
 import { isComplete, type Rollout, type RolloutStatus } from './schema.js';
 import type { Member } from './snapshot.js';
 import type { RolloutState } from './state.js';
-import type { StatefulSet } from './stateful-set.js';
 import { changeOf, reopened, statusOf } from './status.js';
 
 const REPORT_EVERY_MS = 500;
@@ -48,7 +48,6 @@ export class Reconciler {
     const selected = state.selectedBy(rollout);
     if (!this.mayAct(rollout, selected)) return this.reopenIfOvertaken(rollout, selected);
     const snapshot = state.snapshotOf(rollout);
-    if (!snapshot) return this.reopenIfOvertaken(rollout, selected);
 
     const now = this.tools.clock.wallTime();
     const plan = planOf(rollout, snapshot, now);

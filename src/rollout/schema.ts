@@ -1,6 +1,7 @@
 import { Type, type Static } from 'typebox';
 import { conditionList, countOrPercent, labelKey, labelSelector, type Definition } from '../kube/definition.js';
 import { identityOf, type Identity, type KubeObject } from '../kube/identity.js';
+import { withBoundedSelector } from '../kube/limits.js';
 import { ZONE_ROLLOUTS } from '../kube/resources.js';
 import { ZONE_LABEL } from '../topology/zone.js';
 
@@ -121,7 +122,13 @@ export type RawRollout = KubeObject & { spec: RolloutSpec; status?: RolloutStatu
 export function trimRollout(raw: RawRollout): Rollout {
   const { metadata = {}, spec, status = {} } = raw;
   const isDeleted = metadata.deletionTimestamp !== undefined;
-  return { ...identityOf(raw), generation: metadata.generation ?? 0, isDeleted, spec, status };
+  return {
+    ...identityOf(raw),
+    generation: metadata.generation ?? 0,
+    isDeleted,
+    spec: withBoundedSelector(spec),
+    status,
+  };
 }
 
 export function isComplete({ conditions }: RolloutStatus): boolean {

@@ -3,10 +3,11 @@ import { takeSnapshot, type Budget, type Census, type Ledger, type Loss, type Vi
 import { newest } from '../kube/identity.js';
 import { isAvailable } from '../topology/availability.js';
 import { isLeaving, type Pod } from '../topology/pod.js';
+import type { StatefulSet } from '../topology/stateful-set.js';
 import { wantsPod } from '../topology/workload.js';
 import { isUnknown, type Zone } from '../topology/zone.js';
 import type { Rollout } from './schema.js';
-import { objectionsTo, type Objection, type StatefulSet } from './stateful-set.js';
+import { objectionsTo, type Objection } from './stateful-set.js';
 
 const REVISION_LABEL = 'controller-revision-hash';
 const NO_ZONE: Zone = '(unknown)';
@@ -91,6 +92,11 @@ export interface SnapshotInput {
   neighbours: readonly Rollout[];
 }
 
+export function blockedBy(excess: string): RolloutSnapshot {
+  const objections = [{ reason: 'OverLimit' as const, message: excess }];
+  return { sets: [], objections, members: new Map(), losses: [], surplus: [], podsVersion: '' };
+}
+
 export function snapshotOf(rollout: Rollout, { view, ledger, selected, neighbours }: SnapshotInput): RolloutSnapshot {
   const snapshot: RolloutSnapshot = {
     sets: [],
@@ -101,7 +107,8 @@ export function snapshotOf(rollout: Rollout, { view, ledger, selected, neighbour
     podsVersion: '',
   };
   const budgets = selected.map((set) => countingBudget(set, rollout.spec.topologyKey));
-  const { censuses } = takeSnapshot(view, ledger, budgets);
+  const { censuses, excess } = takeSnapshot(view, ledger, budgets);
+  if (excess) return blockedBy(excess);
 
   for (const [index, census] of censuses.entries()) {
     const set = selected[index];

@@ -1,42 +1,10 @@
 // Which StatefulSets a rollout selects, and which of those it must leave alone.
-import type { V1StatefulSet } from '@kubernetes/client-node';
-import type { Wire } from '../kube/identity.js';
-import { labelValue, matches, type Labels, type LabelSelector } from '../kube/selector.js';
+import { labelValue, matches } from '../kube/selector.js';
 import { listSome, naturally } from '../runtime/text.js';
-import { trimWorkload, type Workload } from '../topology/workload.js';
+import type { StatefulSet } from '../topology/stateful-set.js';
 import type { Rollout } from './schema.js';
 
 const GRAFANA_LABEL = 'rollout-group';
-
-export interface StatefulSet extends Omit<Workload, 'templateLabels'> {
-  labels: Labels;
-  podSelector: LabelSelector;
-  isOnDelete: boolean;
-  isDeleted: boolean;
-  minReadySeconds: number;
-  /** Until the StatefulSet controller has seen the spec, `revision` is that of an earlier template. */
-  isObserved: boolean;
-  /** `status.updateRevision`. Under OnDelete, `currentRevision` says nothing about the pods. */
-  revision: string;
-}
-
-export type RawStatefulSet = Wire<V1StatefulSet>;
-
-export function trimStatefulSet(raw: RawStatefulSet, previous?: StatefulSet): StatefulSet {
-  const { templateLabels: _, ...workload } = trimWorkload(raw);
-  const { metadata, spec, status } = raw;
-  return {
-    ...workload,
-    labels: metadata?.labels ?? {},
-    // The selector cannot change, and selections are remembered by selector object.
-    podSelector: previous?.podSelector ?? spec?.selector ?? {},
-    isOnDelete: spec?.updateStrategy?.type === 'OnDelete',
-    isDeleted: metadata?.deletionTimestamp !== undefined,
-    minReadySeconds: spec?.minReadySeconds ?? 0,
-    isObserved: (status?.observedGeneration ?? 0) >= workload.generation && Boolean(status?.updateRevision),
-    revision: status?.updateRevision ?? '',
-  };
-}
 
 export function selectedBy({ spec }: Rollout, sets: Iterable<StatefulSet>): StatefulSet[] {
   const selected = [...sets].filter((set) => !set.isDeleted && matches(spec.selector, set.labels));
@@ -44,7 +12,7 @@ export function selectedBy({ spec }: Rollout, sets: Iterable<StatefulSet>): Stat
 }
 
 export interface Objection {
-  reason: 'OwnedByController' | 'RolledByGrafana' | 'SelectedTwice' | 'NotOnDelete';
+  reason: 'OwnedByController' | 'RolledByGrafana' | 'SelectedTwice' | 'NotOnDelete' | 'OverLimit';
   message: string;
 }
 

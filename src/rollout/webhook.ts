@@ -4,10 +4,10 @@
 import type { AdmissionRequest, Outcome, Webhook } from '../feature/admission.js';
 import { matches } from '../kube/selector.js';
 import type { Clock } from '../runtime/clock.js';
+import { trimStatefulSet, type RawStatefulSet, type StatefulSet } from '../topology/stateful-set.js';
 import type { RolloutClient } from './client.js';
 import { isComplete, type Rollout, type RolloutStatus } from './schema.js';
 import type { RolloutState } from './state.js';
-import { trimStatefulSet, type RawStatefulSet, type StatefulSet } from './stateful-set.js';
 import { reopened } from './status.js';
 
 function announcing(rollout: Rollout, { name, generation }: StatefulSet, now: number): RolloutStatus {

@@ -14,3 +14,12 @@ export function groupBy<K, V>(items: Iterable<V>, keyOf: (item: V) => K): Map<K,
   for (const item of items) entryOf(groups, keyOf(item), () => []).push(item);
   return groups;
 }
+
+/** Remembers the answers for the last few texts. */
+export function remembering<T>(most: number, compute: (text: string) => T): (text: string) => T {
+  const known = new Map<string, T>();
+  return (text) => {
+    if (known.size >= most && !known.has(text)) known.clear();
+    return entryOf(known, text, () => compute(text));
+  };
+}

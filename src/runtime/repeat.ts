@@ -7,6 +7,8 @@ export interface Repetition {
   /** Names the work in the log. */
   task: string;
   intervalMs: number;
+  /** A longer wait, for a loop that has nothing to do until it is woken. */
+  idleMs?: () => number;
   wakeup?: Wakeup;
   signal: AbortSignal;
   log: Logger;
@@ -20,7 +22,7 @@ const LONGEST_RETRY_MS = 2000;
 
 /** Runs the step until the signal aborts, never two at once. A failed step is logged and tried again more slowly. */
 export async function repeat(
-  { task, intervalMs, wakeup, signal, log, clock }: Repetition,
+  { task, intervalMs, idleMs, wakeup, signal, log, clock }: Repetition,
   step: () => unknown,
 ): Promise<void> {
   let waitMs = intervalMs;
@@ -28,7 +30,7 @@ export async function repeat(
   while (!signal.aborted) {
     try {
       await step();
-      waitMs = intervalMs;
+      waitMs = Math.max(intervalMs, idleMs?.() ?? 0);
       lastError = undefined;
     } catch (error) {
       const message = messageOf(error);

@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { naturally } from '../runtime/text.js';
 import { findCondaManager, installFromConda } from './conda.js';
 import { downloadRelease, type Mirrors, type PackageName } from './releases.js';
 import { findOnPath } from './search-path.js';
@@ -34,7 +35,10 @@ export interface Toolchain {
 
 function pin(what: string, known: readonly string[], asked: string | undefined): string {
   const version = known.find((candidate) => !asked || `${candidate}.`.startsWith(`${asked.replace(/^v/, '')}.`));
-  if (!version) throw new Error(`the sandbox has no ${what} ${asked}; it knows ${known.join(', ')}`);
+  const plain = asked?.replace(/^v/, '') ?? '';
+  const isNewer = /^\d+\.\d+(\.\d+)?$/.test(plain) && known.some((each) => naturally(plain, each) > 0);
+  if (!version && isNewer) return plain;
+  if (!version) throw new Error(`the sandbox has no ${what} ${asked}; it takes ${known.join(', ')} and anything newer`);
   return version;
 }
 

@@ -93,7 +93,11 @@ export async function downloadRelease(
   mirrors = OFFICIAL,
 ): Promise<void> {
   mkdirSync(bin);
-  for (const download of downloadsOf(name, version, mirrors)) {
+  const isMinor = name.match(/^kubernetes-(server|client)$/) && version.split('.').length === 2;
+  const exact = isMinor
+    ? (await (await fetchOk(`${mirrors.kubernetes}/stable-${version}.txt`)).text()).trim().slice(1)
+    : version;
+  for (const download of downloadsOf(name, exact, mirrors)) {
     const file = join(bin, basename(download.url));
     await fetchVerified(download, file);
     if (!download.member) continue;

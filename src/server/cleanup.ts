@@ -38,11 +38,11 @@ async function reportBackstops(client: KubeClient, screen: Screen): Promise<void
   for (const { metadata } of kept) screen.say(`  PodDisruptionBudget ${metadata?.namespace}/${metadata?.name}`);
 }
 
-/** `helm template | kubectl apply` creates a hook's Job too, and does so at install. */
-export async function isCreatedByHelm(client: KubeClient, namespacedJob: string): Promise<boolean> {
+/** `helm template | kubectl apply` creates a hook's Job too, and does so at install. Helm and Argo CD wait for an uninstall. */
+export async function isRunAsHook(client: KubeClient, namespacedJob: string): Promise<boolean> {
   const [namespace, name] = namespacedJob.split('/');
   const { metadata } = await client.get<KubeObject>(pathOf(JOBS, namespace, name));
-  return metadata?.managedFields?.some(({ manager }) => manager?.includes('helm')) ?? false;
+  return metadata?.managedFields?.some(({ manager }) => /helm|argocd/.test(manager ?? '')) ?? false;
 }
 
 export async function cleanUp(

@@ -40,9 +40,9 @@ export class ControllerRunner {
 
   private loop(controller: Controller, task: string, signal: AbortSignal): void {
     const { connection, watches, mayAct } = this.context;
-    const { runsOn, intervalMs, wakeup } = controller;
+    const { runsOn, intervalMs, idleMs, wakeup } = controller;
     const run = this.metrics.counted(controller.task, () => controller.run());
-    void repeat({ ...connection, task, intervalMs, wakeup, signal }, () => {
+    void repeat({ ...connection, task, intervalMs, idleMs, wakeup, signal }, () => {
       if (controller.isDue?.() === false) return undefined;
       return (runsOn === 'leader' ? mayAct() : !watches.isStale()) ? run() : controller.standBy?.();
     });

@@ -55,7 +55,8 @@ function registerProcessMetrics(
 
 /** Runs one replica until it is asked to stop and has stopped cleanly. */
 export async function serve(options: ServeOptions): Promise<void> {
-  const { client, log, namespace, host, bindAddress, termination } = options;
+  const client = options.client.on('background');
+  const { log, namespace, host, bindAddress, termination } = options;
   const stopper = new AbortController();
   setMaxListeners(0, stopper.signal);
   const connection = { client, log, signal: stopper.signal, clock: systemClock };
@@ -75,7 +76,11 @@ export async function serve(options: ServeOptions): Promise<void> {
     serve: (pair) => listener.use(pair),
   });
   void certificates.run((step) => controllerMetrics.counted('certificates', step));
-  const election = new LeaderElection({ ...connection, signal: termination }, namespace, OBJECT_NAME);
+  const election = new LeaderElection(
+    { ...connection, client: client.on('vital'), signal: termination },
+    namespace,
+    OBJECT_NAME,
+  );
   const managers: ManagerSwitch = new ManagerSwitch(connection, {
     controllerMetrics,
     ownNamespace: namespace,

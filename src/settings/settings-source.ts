@@ -57,7 +57,14 @@ export class SettingsSource {
       ...identityOf(raw),
       text: raw.data?.[SETTINGS_KEY],
     });
-    new Informer(connection, { resource: CONFIG_MAPS, namespace, name: OBJECT_NAME, into, trim }).start();
+    new Informer(connection, {
+      resource: CONFIG_MAPS,
+      namespace,
+      name: OBJECT_NAME,
+      into,
+      trim,
+      isLeisurely: true,
+    }).start();
     return source;
   }
 

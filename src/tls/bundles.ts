@@ -30,7 +30,13 @@ export class Bundles {
     this.watched = [VALIDATING_WEBHOOKS, MUTATING_WEBHOOKS].map((resource) => {
       const into = new Collection<WebhookConfiguration>();
       into.onChange(onChange);
-      const watch = new Informer(connection, { resource, name: OBJECT_NAME, into, trim: trimWebhookConfiguration });
+      const watch = new Informer(connection, {
+        resource,
+        name: OBJECT_NAME,
+        into,
+        trim: trimWebhookConfiguration,
+        isLeisurely: true,
+      });
       return { resource, into, watch: watch.start() };
     });
   }

@@ -141,7 +141,14 @@ export class CertificateController {
     const into = new Collection<CertificateSecret>();
     into.onChange(() => this.wakeup.ring());
     const { namespace } = this.options;
-    const watch = new Informer(connection, { resource: SECRETS, namespace, name, into, trim: trimSecret }).start();
+    const watch = new Informer(connection, {
+      resource: SECRETS,
+      namespace,
+      name,
+      into,
+      trim: trimSecret,
+      isLeisurely: true,
+    }).start();
     return (this.secret = { name, into, isSynced: () => watch.confirmedAt !== undefined, stop: () => stopper.abort() });
   }
 }

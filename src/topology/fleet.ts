@@ -122,7 +122,7 @@ export class Fleets {
     return interchangeable(scale, this.scales.readAtOrder?.(owner));
   }
 
-  private cached(workloads: Collection<Workload>, owner: OwnerRef): Workload | undefined {
+  private cached(workloads: Pick<Collection<Workload>, 'get'>, owner: OwnerRef): Workload | undefined {
     const workload = workloads.get(this.namespace, owner.name);
     return workload?.uid === owner.uid ? workload : undefined;
   }

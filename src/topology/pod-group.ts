@@ -1,6 +1,8 @@
 import { matches, type LabelSelector } from '../kube/selector.js';
 import type { OwnerRef, Pod } from './pod.js';
 
+const WORTH_REMEMBERING = 16;
+
 /** The pods of one controller, or the pods of a namespace that have none. */
 export class PodGroup {
   readonly pods = new Map<string, Pod>();
@@ -20,10 +22,15 @@ export class PodGroup {
 
   /** Remembered until the group changes, so that a budget does not pay for the other pods of its namespace. */
   hasPodMatching(selector: LabelSelector): boolean {
+    const look = (): boolean => {
+      for (const pod of this.pods.values()) if (matches(selector, pod.labels)) return true;
+      return false;
+    };
+    if (this.pods.size < WORTH_REMEMBERING) return look();
     this.selections ??= new WeakMap();
     let answer = this.selections.get(selector);
     if (answer === undefined) {
-      answer = [...this.pods.values()].some((pod) => matches(selector, pod.labels));
+      answer = look();
       this.selections.set(selector, answer);
     }
     return answer;

@@ -11,6 +11,7 @@ import type { Node } from './node.js';
 import { PodGroup } from './pod-group.js';
 import { isLeaving, isTerminating, trimPod, type Pod } from './pod.js';
 import { Sharing } from './sharing.js';
+import type { StatefulSet } from './stateful-set.js';
 import type { Workload } from './workload.js';
 
 const FORMER_NODE_SECONDS = 6 * 3600;
@@ -21,11 +22,13 @@ export class Topology {
   readonly nodes = new Collection<Node>();
   readonly namespaces = new Collection<Namespace>();
   readonly pods = new Collection<Pod>();
-  readonly statefulSets = new Collection<Workload>();
+  readonly statefulSets = new Collection<StatefulSet>();
   readonly deployments = new Collection<Workload>();
   readonly replicaSets = new Collection<Workload>();
   readonly builtInBudgets = new Collection<BuiltInBudget>();
   readonly departures = new Departures();
+  /** The `order` of the last change to nodes that could change a verdict. */
+  nodesRevision = 0;
 
   private readonly groups = new Map<string, Map<string, PodGroup>>();
   private readonly replicaSetsByOwner = new Map<string, Map<string, Workload>>();
@@ -33,7 +36,6 @@ export class Topology {
   private readonly revisions = new Map<string, number>();
   private readonly rawPodListeners: ((raw: Wire<V1Pod>, pod: Pod) => void)[] = [];
   private readonly sharing = new Sharing();
-  private nodesRevision = 0;
   private changes = 0;
 
   constructor() {
@@ -47,7 +49,8 @@ export class Topology {
         this.departures.forgetNamespace(previous.name);
       }
     });
-    for (const items of [this.statefulSets, this.deployments, this.replicaSets]) this.track(items);
+    this.track(this.statefulSets);
+    for (const items of [this.deployments, this.replicaSets]) this.track(items);
     this.track(this.builtInBudgets);
     this.track(this.pods);
   }

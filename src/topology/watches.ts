@@ -11,6 +11,7 @@ import {
 import { trimBuiltInBudget } from './built-in-budget.js';
 import { trimNamespace } from './namespace.js';
 import { trimNode } from './node.js';
+import { trimStatefulSet } from './stateful-set.js';
 import type { Topology } from './topology.js';
 import { trimWorkload } from './workload.js';
 
@@ -28,7 +29,7 @@ function watchPods(watches: InformerSet, topology: Topology, namespace?: string)
 
 /** What it takes to tell which pods are missing, and whether Kubernetes would evict one. */
 function watchOwners(watches: InformerSet, topology: Topology, namespace?: string): void {
-  watches.add({ resource: STATEFUL_SETS, namespace, into: topology.statefulSets, trim: trimWorkload });
+  watches.add({ resource: STATEFUL_SETS, namespace, into: topology.statefulSets, trim: trimStatefulSet });
   watches.add({ resource: DEPLOYMENTS, namespace, into: topology.deployments, trim: trimWorkload });
   watches.add({ resource: REPLICA_SETS, namespace, into: topology.replicaSets, trim: trimWorkload });
   watches.add({ resource: BUILT_IN_BUDGETS, namespace, into: topology.builtInBudgets, trim: trimBuiltInBudget });

@@ -258,11 +258,12 @@ test('a resize that meets a server error is tried again, ever more rarely', asyn
   expect(await namespace.events('EarlyRestartUnavailable')).toEqual([]);
 });
 
-test("it cannot change a pod's labels, image or status", async () => {
+test('it can resize a pod, but not replace it or change its status', async () => {
   const account = '--as=system:serviceaccount:zonewarden-system:zonewarden';
   const may = async (...args) => (await cluster.sandbox.tryKubectl(['auth', 'can-i', account, ...args])).stdout.trim();
   expect(await may('patch', 'pods', '--subresource=resize')).toBe('yes');
-  expect([await may('patch', 'pods'), await may('patch', 'pods', '--subresource=status')]).toEqual(['no', 'no']);
+  // The right to patch a pod is the backstop's, and is confined to one label.
+  expect([await may('update', 'pods'), await may('patch', 'pods', '--subresource=status')]).toEqual(['no', 'no']);
 });
 
 test("a new process keeps the count, and the floor and the node's limit bind every pod", async () => {

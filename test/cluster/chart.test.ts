@@ -97,6 +97,14 @@ describe.each(['3', '4'])('with Helm %s', (helmVersion) => {
     expect(await render({ budgets: { guardDeletes: false } })).not.toContain('/validate/delete');
   });
 
+  test('both webhook configurations opt out of the rewriting by AKS, and take more annotations', async () => {
+    const objects = objectsIn(await render({ webhook: { annotations: { team: 'platform' } } }));
+    const annotations = { 'admissions.enforcer/disabled': 'true', team: 'platform' };
+    expect(
+      objects.filter(({ kind }) => kind.endsWith('WebhookConfiguration')).map(({ metadata }) => metadata.annotations),
+    ).toEqual([annotations, annotations]);
+  });
+
   test('CRDs can be left out', async () => {
     expect(await rendered('CustomResourceDefinition', { crds: { enabled: false } })).toEqual([]);
   });

@@ -102,14 +102,14 @@ test('helm install --wait runs the image under the restricted profile, and a bud
   await expect.poll(() => evict('?dryRun=All')).toBe('429');
   const [{ metadata }] = await serverPods();
   const facts =
-    'console.log(process.version, process.getuid(), require("fs").existsSync("/app/node_modules/typescript"))';
+    'console.log(process.version, process.getuid(), ["node_modules/typescript", "dist/sandbox", "node_modules/yaml/dist/index.d.ts"].some((path) => require("fs").existsSync("/app/" + path)))';
   expect(await rig.kubectl(['exec', '-n', OURS, metadata.name, '--', 'node', '-e', facts])).toMatch(
     /^v24\.\S+ 65532 false/,
   );
 });
 
 test('helm test passes, and fails when the API server cannot reach the webhooks', async () => {
-  const helmTest = () => rig.helm(['test', 'zonewarden', '-n', OURS]);
+  const helmTest = () => rig.helm(['test', 'zonewarden', '-n', OURS, '--logs']);
   const pointAt = (value: number) =>
     rig.client.jsonPatch(webhooksPath, [{ op: 'replace', path: '/webhooks/0/clientConfig/service/port', value }]);
   expect(await helmTest()).toContain('Succeeded');

@@ -12,6 +12,7 @@ export interface Call {
   url: string;
   isWatch: boolean;
   isAnswered?: boolean;
+  isCompressed?: boolean;
 }
 
 /** Stands between one replica and the real API server, to record its calls and to be a bad network. */
@@ -24,6 +25,12 @@ export class ApiProxy {
   fails: (call: Call) => boolean = () => false;
   /** These calls get a 410, as a watch does whose version has been compacted away. */
   expires: (call: Call) => boolean = () => false;
+  /** These calls get a 429 that asks for a second's patience, as from API priority and fairness. */
+  throttles: (call: Call) => boolean = () => false;
+  /** These calls go on without their token, and so get RBAC's 403, as from an API server that is starting. */
+  forbids: (call: Call) => boolean = () => false;
+  /** Calls with this token go on with a spoilt one. */
+  expiredToken: () => string | undefined = () => undefined;
 
   static async start(sandbox: Sandbox) {
     const proxy = new ApiProxy();
@@ -38,12 +45,17 @@ export class ApiProxy {
 
       if (proxy.expires(call)) return void response.writeHead(410).end('{"message":"injected expiry"}');
 
+      if (proxy.throttles(call)) return void response.writeHead(429, { 'retry-after': 1 }).end('Too many requests');
+      if (proxy.forbids(call)) delete headers.authorization;
+      if (headers.authorization === `Bearer ${proxy.expiredToken()}`) headers.authorization = 'Bearer expired';
+
       const released = async () => {
         while (proxy.holds(call) && !response.destroyed) await sleep(10);
       };
       const target = { host: LOOPBACK, port: sandbox.controlPlane.apiPort, agent, method, path: url, headers };
       const upstream = https.request(target, (answer) => {
         call.isAnswered = true;
+        call.isCompressed = answer.headers['content-encoding'] === 'gzip';
         const valve = new Transform({
           transform: (chunk, _encoding, done) => void released().then(() => done(null, chunk)),
           flush: (done) => void released().then(() => done()),
@@ -62,6 +74,6 @@ export class ApiProxy {
   }
 
   heal() {
-    this.holds = this.fails = this.expires = () => false;
+    this.holds = this.fails = this.expires = this.throttles = this.forbids = () => false;
   }
 }

@@ -43,7 +43,7 @@ export class Faults {
       return this.misbehave({ holds: ({ url, isWatch }) => isWatch && url.includes(resource) });
     },
     // Long enough for the watchdog to give the connection up.
-    'drop a watch': () => this.misbehave({ holds: ({ url, isWatch }) => isWatch && url.includes('/pods?') }, 16_000),
+    'drop a watch': () => this.misbehave({ holds: ({ url, isWatch }) => isWatch && url.includes('/pods?') }, 25_000),
     'fail status writes': () => this.misbehave({ fails: ({ url }) => url.endsWith('/status') }),
     'restart the API server': async () => {
       const { controlPlane, client } = this.cluster.sandbox;

@@ -97,3 +97,10 @@ labels:
       'system:serviceaccount:{{ .Release.Namespace }}:zonewarden-cleanup'
     ]
 {{- end }}
+
+{{- define "zonewarden.webhookMetadata" -}}
+{{ include "zonewarden.clusterMetadata" . }}
+annotations:
+  {{- /* AKS would otherwise rewrite every namespaceSelector, and Helm 4 would then refuse to upgrade. */}}
+  {{- merge (dict) (.Values.webhook.annotations | default dict) (dict "admissions.enforcer/disabled" "true") | toYaml | nindent 2 }}
+{{- end }}

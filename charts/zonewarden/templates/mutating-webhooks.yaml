@@ -1,7 +1,7 @@
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
-  {{- include "zonewarden.clusterMetadata" . | nindent 2 }}
+  {{- include "zonewarden.webhookMetadata" . | nindent 2 }}
 webhooks:
   {{- if .Values.checkpoint.enabled }}
   {{- include "zonewarden.checkpointWebhooks" . | nindent 2 }}

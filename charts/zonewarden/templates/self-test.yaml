@@ -26,7 +26,8 @@ subjects:
 apiVersion: v1
 kind: Pod
 metadata:
-  {{- include "zonewarden.hookMetadata" (list . "zonewarden-test" "test" "0") | nindent 2 }}
+  {{- /* Kept until the next test, since helm test --logs reads it afterwards. */}}
+  {{- include "zonewarden.hookMetadata" (list . "zonewarden-test" "test" "0") | replace ",hook-succeeded" "" | nindent 2 }}
   namespace: {{ .Release.Namespace | quote }}
 spec:
   serviceAccountName: zonewarden-test

@@ -1,7 +1,7 @@
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
-  {{- include "zonewarden.clusterMetadata" . | nindent 2 }}
+  {{- include "zonewarden.webhookMetadata" . | nindent 2 }}
 webhooks:
   {{- if not .Values.webhook.url }}
   # For helm test, whose dry run of a labelled PodTemplate is refused only if the API server can reach us.

@@ -1,16 +1,17 @@
 import { isAtLeast } from '../../kube/identity.js';
-import { STALE_AFTER_MS } from '../../kube/informer-set.js';
-import { pause } from '../../runtime/clock.js';
+import { pause, within } from '../../runtime/clock.js';
 import { messageOf } from '../../runtime/errors.js';
+import { FairShare } from '../../runtime/fair-share.js';
 import { listSome } from '../../runtime/text.js';
 import type { Pod } from '../../topology/pod.js';
+import type { Snapshot } from '../count/snapshot.js';
 import { isUntouched, type Ledger } from '../ledger.js';
 import { ApprovalRound, type Candidate, type Decision } from '../policy/approval-round.js';
 import { decide, failSafe, isHarmless, termsOf, type Eviction } from '../policy/decide.js';
 import { overrideOf } from '../policy/override.js';
 import { isApproval, pass, type Failure, type Verdict } from '../policy/verdict.js';
 import type { BudgetState } from '../state/state.js';
-import { LiveReads } from './live-reads.js';
+import { isSelected, LiveReads } from './live-reads.js';
 
 interface Ticket {
   eviction: Eviction;
@@ -26,6 +27,10 @@ export type Release = (decisions: readonly Decision[]) => (Verdict | Promise<Ver
 
 // Enough to share a write widely, and few enough that the first of a large burst are answered early.
 const MOST_PER_ROUND = 128;
+// A read that is throttled or hung for longer joins a later round, and holds up no other.
+const READ_PATIENCE_MS = 250;
+// Of the event loop's time, for the recounts that one namespace's evictions ask for.
+const REQUESTS_SHARE = 0.2;
 const CATCH_UP_MS = 1000;
 const CATCH_UP_POLL_MS = 2;
 
@@ -42,14 +47,34 @@ function stillValid({ earlier, eviction }: Ticket, ledger: Ledger): Candidate | 
 /** Answers evictions. A refusal comes from the view alone; an approval is in the ledger before anyone hears of it. */
 export class Approver {
   private readonly queues = new Map<string, Ticket[]>();
+  private readonly share: FairShare;
 
   constructor(
     private readonly state: BudgetState,
     private readonly release: Release = (decisions) => decisions.map(({ verdict }) => verdict),
-  ) {}
+  ) {
+    this.share = new FairShare(state.clock, REQUESTS_SHARE);
+  }
 
   async review(eviction: Eviction, deadline: number): Promise<Verdict> {
-    return this.verdictFromView(eviction) ?? new Promise((answer) => this.enqueue({ eviction, deadline, answer }));
+    const { namespace } = eviction;
+    // A namespace that has had its share of time waits in its queue, where many requests share one recount.
+    const mayLook = this.share.restMs(namespace) === 0 || this.state.cached(namespace);
+    return (
+      (mayLook ? this.verdictFromView(eviction) : undefined) ??
+      new Promise((answer) => this.enqueue({ eviction, deadline, answer }))
+    );
+  }
+
+  /** The verdict when there is no time or no way to judge. */
+  giveUp(eviction: Eviction, reason: Failure, cause: string): Verdict {
+    const { state } = this;
+    const pod = state.topology.pods.get(eviction.namespace, eviction.name);
+    return failSafe(state, eviction, pod, reason, cause, pod && overrideOf(state, pod, state.clock.wallTime()));
+  }
+
+  private snapshot(namespace: string): Snapshot {
+    return this.share.spend(namespace, () => this.state.snapshot(namespace));
   }
 
   private verdictFromView(eviction: Eviction): Verdict | undefined {
@@ -63,7 +88,9 @@ export class Approver {
     if (whenStale) return whenStale.allowed ? undefined : whenStale;
     if (isHarmless(pod, eviction)) return undefined;
 
-    const snapshot = state.snapshot(eviction.namespace);
+    if (!isSelected(state, pod)) return undefined;
+    const snapshot = this.snapshot(eviction.namespace);
+    if (snapshot.excess) return failSafe(state, eviction, pod, 'OverLimit', snapshot.excess);
     const verdict = decide({ ...termsOf(state, eviction), snapshot, pod, justApproved: state.justApproved(snapshot) });
     if (verdict.allowed) return undefined;
     // An owner that was never looked up is no reason to refuse: the round waits for the look-up.
@@ -82,6 +109,8 @@ export class Approver {
   private async serve(namespace: string, queue: Ticket[]): Promise<void> {
     this.queues.set(namespace, queue);
     while (queue.length > 0) {
+      const restMs = this.share.restMs(namespace);
+      if (restMs > 0) await pause(this.state.clock, restMs);
       const tickets = queue.splice(0, MOST_PER_ROUND);
       try {
         queue.unshift(...(await this.runRound(namespace, tickets)));
@@ -97,10 +126,10 @@ export class Approver {
     const { state } = this;
     const ledger = state.ledgers.of(namespace);
     const reads = new LiveReads(state, namespace);
-    const read = (await Promise.all(tickets.map((ticket) => this.prepare(ticket, ledger, reads)))).flat();
+    const read = await this.prepareAll(tickets, ledger, reads);
     if (read.length === 0) return [];
 
-    await state.scales.lookUp(namespace, [...state.snapshot(namespace).fleets.scaled, ...reads.fleets.scaled]);
+    await state.scales.lookUp(namespace, [...this.snapshot(namespace).fleets.scaled, ...reads.fleets.scaled]);
     const isCurrent = (await this.catchUp(ledger)) && !state.isStale();
     const pending = read.filter(({ ticket, candidate }) => {
       if (isCurrent || candidate.override) return !this.expire(ticket);
@@ -111,7 +140,7 @@ export class Approver {
     // The write would fail.
     if (state.ledgers.of(namespace).resourceVersion !== ledger.resourceVersion) return again;
 
-    const snapshot = state.snapshot(namespace);
+    const snapshot = this.snapshot(namespace);
     const round = new ApprovalRound(state, snapshot, state.justApproved(snapshot), () => state.newId());
     const decided = pending.map(({ ticket, candidate }) => ({ ticket, candidate, verdict: round.decide(candidate) }));
     const spec = round.toWrite();
@@ -124,6 +153,30 @@ export class Approver {
     // The next round need not wait for the releases.
     for (const [index, verdict] of this.release(decided).entries()) decided[index]?.ticket.answer(verdict);
     return [];
+  }
+
+  private async prepareAll(
+    tickets: readonly Ticket[],
+    ledger: Ledger,
+    reads: LiveReads,
+  ): Promise<{ ticket: Ticket; candidate: Candidate }[]> {
+    const ready = new Map<Ticket, Candidate>();
+    let isLate = false;
+    const preparations = tickets.map(async (ticket) => {
+      for (const { candidate } of await this.prepare(ticket, ledger, reads)) {
+        if (isLate) this.enqueue(ticket);
+        else ready.set(ticket, candidate);
+      }
+    });
+    const all = Promise.all(preparations);
+    // Only a Ready pod's read is of use to a later round.
+    const mayLeave = tickets.every(({ earlier }) => !earlier || earlier.candidate.pod.ready);
+    await (mayLeave ? within<unknown>(this.state.clock, READ_PATIENCE_MS, all, () => undefined) : all);
+    isLate = true;
+    return tickets.flatMap((ticket) => {
+      const candidate = ready.get(ticket);
+      return candidate ? { ticket, candidate } : [];
+    });
   }
 
   private async prepare(
@@ -148,12 +201,14 @@ export class Approver {
   }
 
   /** Waits a moment for the view to show the replacements that another replica has already seen. */
-  private async catchUp({ namespace, spec: { settledVersion = '' } }: Ledger): Promise<boolean> {
+  private async catchUp({ namespace, resourceVersion, spec: { settledVersion = '' } }: Ledger): Promise<boolean> {
     const { topology, ledgers, clock } = this.state;
-    // A view that is still behind after this long is stale, unless the ledger came from another cluster's backup.
-    if (ledgers.ageOf(namespace, `settled:${settledVersion}`) > STALE_AFTER_MS) return true;
     const giveUpAt = clock.now() + CATCH_UP_MS;
-    while (!isAtLeast(topology.pods.version, settledVersion)) {
+    // The round starts again if the ledger changes, as when it is cleared of another cluster's versions.
+    while (
+      !isAtLeast(topology.pods.version, settledVersion) &&
+      ledgers.of(namespace).resourceVersion === resourceVersion
+    ) {
       if (clock.now() > giveUpAt) return false;
       await pause(clock, CATCH_UP_POLL_MS);
     }
@@ -173,6 +228,10 @@ export class Approver {
   }
 
   private fail(ticket: Ticket, reason: Failure, cause: string): void {
-    ticket.answer(failSafe(this.state, ticket.eviction, undefined, reason, cause));
+    const { eviction, earlier } = ticket;
+    const candidate = earlier?.candidate;
+    if (!candidate?.override) return ticket.answer(this.giveUp(eviction, reason, cause));
+    const verdict = failSafe(this.state, eviction, candidate.pod, reason, cause, candidate.override);
+    ticket.answer(this.release([{ candidate, verdict }])[0] ?? verdict);
   }
 }

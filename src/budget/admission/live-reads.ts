@@ -3,12 +3,16 @@ import { entryOf } from '../../runtime/maps.js';
 import { Fleets } from '../../topology/fleet.js';
 import type { OwnerReading } from '../../topology/owner-reader.js';
 import type { Pod } from '../../topology/pod.js';
-import { budgetsIn } from '../count/snapshot.js';
 import type { Candidate, LiveOwner } from '../policy/approval-round.js';
 import { isHarmless, type Eviction } from '../policy/decide.js';
 import { overrideOf } from '../policy/override.js';
 import type { Pass } from '../policy/verdict.js';
 import type { BudgetState } from '../state/state.js';
+
+export function isSelected({ budgets }: BudgetState, { namespace, labels }: Pod): boolean {
+  for (const { spec } of budgets.in(namespace).values()) if (matches(spec.selector, labels)) return true;
+  return false;
+}
 
 /** The live reads of one round. They must start after the round has taken its version of the ledger. */
 export class LiveReads {
@@ -26,11 +30,11 @@ export class LiveReads {
   async read(eviction: Eviction): Promise<Candidate | Pass> {
     const cached = this.state.topology.pods.get(this.namespace, eviction.name);
     // The owner must be read when the pod is known to exist. For a cached pod that is now, so the round shares one read.
-    const earlyOwner = cached && this.isSelected(cached) ? this.ownerOf(cached, this.owners) : undefined;
+    const earlyOwner = cached && isSelected(this.state, cached) ? this.ownerOf(cached, this.owners) : undefined;
     earlyOwner?.catch(() => undefined);
     const live = await this.state.api.readPod(this.namespace, eviction.name);
     if (!live || isHarmless(live.pod, eviction)) return 'PodGone';
-    if (!this.isSelected(live.pod)) return 'NotSelected';
+    if (!isSelected(this.state, live.pod)) return 'NotSelected';
 
     const isCached = cached?.uid === live.pod.uid && cached.owner?.uid === live.pod.owner?.uid;
     const liveOwner = await ((isCached ? earlyOwner : undefined) ?? this.ownerOf(live.pod, new Map()));
@@ -42,10 +46,6 @@ export class LiveReads {
       liveOwner,
       override: overrideOf(this.state, pod, this.state.clock.wallTime()),
     };
-  }
-
-  private isSelected({ labels }: Pod): boolean {
-    return budgetsIn(this.state, this.namespace).some(({ spec }) => matches(spec.selector, labels));
   }
 
   private async ownerOf(pod: Pod, shared: Map<string, Promise<OwnerReading>>): Promise<LiveOwner | undefined> {

@@ -1,6 +1,6 @@
 import { tryLater, type AdmissionRequest, type Outcome, type Webhook } from '../../feature/admission.js';
 import type { EventRecorder, Notice } from '../../kube/events.js';
-import { failSafe, type Eviction } from '../policy/decide.js';
+import type { Eviction } from '../policy/decide.js';
 import { describeCaution, describeRefusal } from '../policy/messages.js';
 import { unreadableOverrides } from '../policy/override.js';
 import type { Failure, Override, Verdict } from '../policy/verdict.js';
@@ -40,7 +40,7 @@ export class EvictionWebhook implements Webhook {
   }
 
   giveUp(eviction: Eviction, reason: Failure, cause: string): Outcome {
-    return this.report(eviction, failSafe(this.state, eviction, undefined, reason, cause));
+    return this.report(eviction, this.approver.giveUp(eviction, reason, cause));
   }
 
   private report(eviction: Eviction, verdict: Verdict): Outcome {
@@ -82,7 +82,7 @@ export class EvictionWebhook implements Webhook {
       topic: eviction.name,
       message: `passed regardless of the budget, by ${cause}`,
     };
-    for (const budget of budgets) this.recordEvent(eviction, budget, notice);
+    for (const budget of budgets.slice(0, MOST_REFUSALS_SHOWN)) this.recordEvent(eviction, budget, notice);
     const details = { dryRun: eviction.isDryRun, override: cause };
     return { verdict: 'allowed', reason: 'Overridden', auditAnnotations: { override: cause }, details };
   }

@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { hasCode, ignoring, type KubeClient } from '../../kube/client.js';
 import { BUILT_IN_BUDGETS, pathOf } from '../../kube/resources.js';
-import { forEachSettled } from '../../runtime/concurrency.js';
+import { Passes } from '../../runtime/concurrency.js';
 import { messageOf } from '../../runtime/errors.js';
 import { BACKSTOP_LABEL, type BuiltInBudget } from '../../topology/built-in-budget.js';
 import { isLeaving, isReleased } from '../../topology/pod.js';
@@ -12,11 +12,11 @@ import { referenceTo, type Budget } from '../schema.js';
 import type { BudgetState } from '../state/state.js';
 import { endHold } from './calls.js';
 
-const NAMESPACES_AT_ONCE = 4;
 const RETRY_MS = 2000;
 
 /** Keeps each backstop as planned. */
 export class BackstopController {
+  private readonly passes: Passes;
   private readonly done = new WeakSet<Snapshot>();
   /** By namespace: the writes that failed in the last pass, by the budget's UID. */
   private readonly failures = new Map<string, { at: number; causes: Map<string, string> }>();
@@ -24,7 +24,9 @@ export class BackstopController {
   constructor(
     private readonly state: BudgetState,
     private readonly client: KubeClient,
-  ) {}
+  ) {
+    this.passes = new Passes(state.clock);
+  }
 
   failureOf({ namespace, uid }: Budget): string | undefined {
     return this.failures.get(namespace)?.causes.get(uid);
@@ -36,16 +38,18 @@ export class BackstopController {
     const having = [...topology.builtInBudgets.all()].filter(({ backstop }) => backstop);
     const namespaces = new Set([...wanting, ...having].map(({ namespace }) => namespace));
     for (const namespace of this.failures.keys()) if (!namespaces.has(namespace)) this.failures.delete(namespace);
-    await forEachSettled(namespaces, NAMESPACES_AT_ONCE, (namespace) => this.reconcile(namespace));
+    await this.passes.over(namespaces, async (namespace) => {
+      await nextTurn();
+      await this.state.inBackground(namespace, () => this.reconcile(namespace));
+    });
   }
 
   private async reconcile(namespace: string): Promise<void> {
     const { topology, clock } = this.state;
     const before = this.failures.get(namespace);
     if (before && clock.now() - before.at < RETRY_MS) return;
-    await nextTurn();
     const snapshot = this.state.snapshot(namespace);
-    if (this.done.has(snapshot)) return;
+    if (this.done.has(snapshot) || snapshot.excess) return;
     const plans = planBackstops(topology, snapshot).filter((plan) => plan.kind === 'own');
     const stored = new Map([...topology.builtInBudgets.in(namespace)].filter(([, { backstop }]) => backstop));
 

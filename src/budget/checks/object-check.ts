@@ -17,7 +17,7 @@ export async function checkObject(
   const plural = allowed.find((entry) => entry.apiGroup === group && entry.kind === kind)?.resource;
   if (!plural) throw new CheckError("is of a kind that the chart's checks.objects does not list");
   const object = await client
-    .getInBackground(pathOf({ apiVersion, kind, plural }, namespace, name), TIMEOUT_MS)
+    .get(pathOf({ apiVersion, kind, plural }, namespace, name), TIMEOUT_MS)
     .catch((error: unknown) => {
       if (!(error instanceof ApiError)) throw new CheckError('could not be read: the API gave no answer');
       throw new CheckError(error.code === 404 ? 'was not found' : `could not be read (HTTP ${error.code})`);

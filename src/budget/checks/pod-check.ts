@@ -83,7 +83,7 @@ export class PodChecks {
     const known = this.addresses.get(pod);
     if (known) return known;
     const { metadata, spec, status } = await this.client
-      .getInBackground<Wire<V1Pod>>(pathOf(PODS, pod.namespace, pod.name), TIMEOUT_MS)
+      .get<Wire<V1Pod>>(pathOf(PODS, pod.namespace, pod.name), TIMEOUT_MS)
       .catch(() => {
         throw new CheckError('could not be read from the API');
       });

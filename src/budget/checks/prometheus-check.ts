@@ -70,7 +70,7 @@ export class PrometheusChecks {
     const known = this.secrets.get<Record<string, string>>(`secret:${secretName}`);
     if (known) return known;
     const { data = {} } = await this.client
-      .getInBackground<{ data?: Record<string, string> }>(pathOf(SECRETS, this.ownNamespace, secretName), TIMEOUT_MS)
+      .get<{ data?: Record<string, string> }>(pathOf(SECRETS, this.ownNamespace, secretName), TIMEOUT_MS)
       .catch(() => {
         throw new CheckError(`cannot be asked, since its Secret ${secretName} could not be read`);
       });

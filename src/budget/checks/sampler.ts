@@ -1,4 +1,5 @@
 import type { Connection } from '../../kube/informer.js';
+import { FairShare } from '../../runtime/fair-share.js';
 import { entryOf } from '../../runtime/maps.js';
 import { isAvailable } from '../../topology/availability.js';
 import type { Check, FailedSample, Fault } from '../check.js';
@@ -16,12 +17,15 @@ import { problemOf } from './request.js';
 const WAITING_PERIOD_MS = 500;
 const QUIET_PERIOD_MS = 2000;
 const MOST_AT_ONCE_PER_NAMESPACE = 16;
+// Of the event loop's time, for one namespace. It is apart from the controllers' share, so that passes do not lapse.
+const SHARE = 0.1;
 
 /** Keeps every check sampled. Each replica does, so no pass has to be shared or stored, and no eviction waits for one. */
 export class Sampler {
   /** The samples under way, by namespace. */
   private readonly underWay = new Map<string, Set<string>>();
   private readonly checked = new Map<string, Budget>();
+  private readonly share: FairShare;
   private readonly pods: PodChecks;
   private readonly prometheus: PrometheusChecks;
 
@@ -32,6 +36,7 @@ export class Sampler {
     private readonly settings: () => ChecksSettings,
     ownNamespace: string,
   ) {
+    this.share = new FairShare(connection.clock, SHARE);
     this.pods = new PodChecks(connection.client, connection.clock);
     this.prometheus = new PrometheusChecks(connection.client, ownNamespace, () => settings().prometheus);
     state.budgets.onChange((previous, next) => {
@@ -54,11 +59,14 @@ export class Sampler {
       const running = entryOf(this.underWay, budget.namespace, () => new Set<string>());
       const key = `${budget.uid} ${check.name}`;
       if (running.has(key) || running.size >= MOST_AT_ONCE_PER_NAMESPACE) continue;
+      if (this.share.restMs(budget.namespace) > 0) continue;
       running.add(key);
-      void this.sample(budget, check).finally(() => {
-        running.delete(key);
-        if (running.size === 0) this.underWay.delete(budget.namespace);
-      });
+      void this.share
+        .spend(budget.namespace, () => this.sample(budget, check))
+        .finally(() => {
+          running.delete(key);
+          if (running.size === 0) this.underWay.delete(budget.namespace);
+        });
     }
   }
 
@@ -89,7 +97,7 @@ export class Sampler {
     if (object) {
       return of(
         `${object.kind} ${object.name}`,
-        checkObject(this.connection.client, this.settings().objects, budget.namespace, object, expect),
+        checkObject(this.connection.client.on('lookUps'), this.settings().objects, budget.namespace, object, expect),
       );
     }
     if (prometheus) {

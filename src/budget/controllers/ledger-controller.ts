@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
+import { isAtLeast, newest } from '../../kube/identity.js';
 import { STALE_AFTER_MS } from '../../kube/informer-set.js';
-import { forEachSettled } from '../../runtime/concurrency.js';
+import { Passes } from '../../runtime/concurrency.js';
 import { entryOf } from '../../runtime/maps.js';
 import { Stopwatches } from '../../runtime/stopwatches.js';
 import { FORGET_DEPARTURE_MS } from '../../topology/departures.js';
@@ -10,18 +11,18 @@ import type { Entry } from '../count/count.js';
 import { dueRecoveries, holdsAfterRecovery } from '../count/settling.js';
 import { pruned, type Snapshot } from '../count/snapshot.js';
 import type { Vacancy } from '../count/vacancy.js';
-import type { Recovery, Reservation } from '../ledger.js';
+import type { Ledger, Recovery, Reservation } from '../ledger.js';
 import type { Budget } from '../schema.js';
 import type { BudgetState } from '../state/state.js';
 import type { Turns } from '../state/turns.js';
 
 // Settled reservations count for nothing, so they can wait for an approval's write to take them out.
 const PRUNE_AFTER_MS = 1000;
-const NAMESPACES_AT_ONCE = 4;
 
 /** Takes out of the ledger what no longer belongs there. Every replica does this, so none of it needs the Lease. */
 export class LedgerController {
-  private readonly stopwatches: Stopwatches;
+  private readonly stopwatches = new Map<string, Stopwatches>();
+  private readonly passes: Passes;
   private readonly startedAt: number;
 
   constructor(
@@ -30,7 +31,7 @@ export class LedgerController {
     private readonly reservationMs: () => number,
   ) {
     this.startedAt = state.clock.wallTime();
-    this.stopwatches = new Stopwatches(state.clock);
+    this.passes = new Passes(state.clock);
   }
 
   /** One pass over every namespace with something outstanding. One that fails does not hold up the others. */
@@ -38,21 +39,40 @@ export class LedgerController {
     const { ledgers, topology } = this.state;
     const settling = [...this.state.budgets.all()].filter(holdsAfterRecovery);
     const namespaces = new Set([
-      ...ledgers.inUse(),
+      ...ledgers.inUse(topology.pods.version),
       ...topology.departures.namespaces(),
       ...this.turns.namespaces(),
       ...settling.map(({ namespace }) => namespace),
     ]);
-    try {
-      await forEachSettled(namespaces, NAMESPACES_AT_ONCE, (namespace) => this.tend(namespace));
-    } finally {
-      this.stopwatches.dropUnread();
-    }
+    for (const namespace of this.stopwatches.keys()) if (!namespaces.has(namespace)) this.stopwatches.delete(namespace);
+    await this.passes.over(namespaces, (namespace) => this.state.inBackground(namespace, () => this.tend(namespace)));
+  }
+
+  private timed(namespace: string, key: string): number {
+    return entryOf(this.stopwatches, namespace, () => new Stopwatches(this.state.clock)).read(key);
+  }
+
+  /** Versions that the pods' history has not reached come from another cluster's backup, and no view would ever pass them. */
+  private async dropForeignVersions(ledger: Ledger): Promise<boolean> {
+    const { settledVersion = '', reservations } = ledger.spec;
+    const highest = newest([settledVersion, ...reservations.map(({ podVersion }) => podVersion)]);
+    if (isAtLeast(this.state.topology.pods.version, highest)) return false;
+    const actual = await this.state.api.readPodsVersion(ledger.namespace);
+    if (isAtLeast(actual, highest)) return false;
+    await this.state.ledgers.write(ledger, {
+      ...ledger.spec,
+      reservations: reservations.filter(({ podVersion }) => isAtLeast(actual, podVersion)),
+      settledVersion: isAtLeast(actual, settledVersion) ? ledger.spec.settledVersion : undefined,
+      releases: (ledger.spec.releases ?? 0) + 1,
+    });
+    return true;
   }
 
   private async tend(namespace: string): Promise<void> {
     const snapshot = this.state.snapshot(namespace);
     const { ledger } = snapshot;
+    if (snapshot.excess) return;
+    this.stopwatches.get(namespace)?.dropUnread();
     this.forgetDepartures(snapshot);
     const turns = this.turns.due(snapshot);
     const recoveries = dueRecoveries(
@@ -63,7 +83,7 @@ export class LedgerController {
     );
     const hasSettled = snapshot.entries.some(({ phase, vacancy }) => phase === 'settled' && vacancy.reservation);
     const isPruneDue =
-      hasSettled && this.stopwatches.read(`prune:${namespace}:${ledger.resourceVersion}`) >= PRUNE_AFTER_MS;
+      hasSettled && this.timed(namespace, `prune:${namespace}:${ledger.resourceVersion}`) >= PRUNE_AFTER_MS;
 
     // These reads follow the version of the ledger that the write is against, so a refresh in between wins.
     const released = new Set<Reservation>();
@@ -74,6 +94,7 @@ export class LedgerController {
         if (reservation && (await this.isVoid(namespace, entry, reservation, owners))) released.add(reservation);
       }),
     );
+    if (await this.dropForeignVersions(ledger)) return;
     const isUnchanged = isDeepStrictEqual([turns, recoveries], [ledger.spec.turns, ledger.spec.recoveries]);
     if (released.size === 0 && !isPruneDue && isUnchanged) return;
     await this.state.ledgers.write(ledger, { ...pruned(snapshot, released), turns, recoveries });
@@ -106,7 +127,7 @@ export class LedgerController {
         return pod?.uid === uid && !isLeaving(pod);
       }
       case 'doubtful':
-        return this.stopwatches.read(`doubtful:${approval}`) >= this.reservationMs();
+        return this.timed(namespace, `doubtful:${approval}`) >= this.reservationMs();
       case 'unconfirmed': {
         const { owner } = fleet;
         if (!owner) return false;
@@ -123,7 +144,7 @@ export class LedgerController {
   private forgetDepartures({ ledger: { namespace }, entries, unselected }: Snapshot): void {
     const { topology } = this.state;
     const isOld = (uid: string, patienceMs = FORGET_DEPARTURE_MS): boolean =>
-      this.stopwatches.read(`departure:${uid}`) >= patienceMs;
+      this.timed(namespace, `departure:${uid}`) >= patienceMs;
     // One whose pod lingers holds its zone, so it is given up as soon as a reservation would be.
     const isGivenUp = ({ uid, name }: Vacancy): boolean =>
       isOld(uid, topology.pods.get(namespace, name) && this.reservationMs());

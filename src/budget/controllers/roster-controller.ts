@@ -4,7 +4,7 @@ import { isAtLeast } from '../../kube/identity.js';
 import { ZONE_BUDGETS } from '../../kube/resources.js';
 import { writeStatus } from '../../kube/status.js';
 import { forEachSettled } from '../../runtime/concurrency.js';
-import type { Snapshot } from '../count/snapshot.js';
+import type { Scope } from '../count/scope.js';
 import { nextRoster } from '../report/roster.js';
 import { rosterOf } from '../schema.js';
 import type { BudgetState } from '../state/state.js';
@@ -13,7 +13,7 @@ import type { BudgetState } from '../state/state.js';
 export class RosterController {
   /** By the budget's UID: the roster's content at the last pass, and the version of pods at which it became so. */
   private seen = new Map<string, { fleets: unknown; since: string }>();
-  private readonly done = new WeakSet<Snapshot>();
+  private readonly done = new WeakSet<Scope>();
 
   constructor(
     private readonly state: BudgetState,
@@ -25,11 +25,10 @@ export class RosterController {
     const seen = new Map<string, { fleets: unknown; since: string }>();
     const due: (() => Promise<unknown>)[] = [];
     for await (const snapshot of this.state.everySnapshot()) {
-      let isStored = true;
       for (const scope of snapshot.scopes) {
         const { budget } = scope.census;
         const before = earlier.get(budget.uid);
-        if (before && this.done.has(snapshot)) {
+        if (before && this.done.has(scope)) {
           seen.set(budget.uid, before);
           continue;
         }
@@ -38,14 +37,15 @@ export class RosterController {
         const isSame = before && isDeepStrictEqual(before.fleets, roster.fleets);
         const now = isSame ? before : { fleets: roster.fleets, since: snapshot.podsVersion };
         seen.set(budget.uid, roster === stored ? { ...now, since: '' } : now);
-        if (roster === stored) continue;
-        isStored = false;
+        if (roster === stored) {
+          this.done.add(scope);
+          continue;
+        }
         // A leader has had a whole pass in which to store something at least as new.
         if (before && !isAtLeast(stored?.podsVersion ?? '', before.since)) {
           due.push(() => writeStatus(this.client, ZONE_BUDGETS, budget, { ...budget.status, roster }));
         }
       }
-      if (isStored) this.done.add(snapshot);
     }
     this.seen = seen;
     await forEachSettled(due, 4, (write) => write());

@@ -5,26 +5,31 @@ import type { EventRecorder } from '../../kube/events.js';
 import { ZONE_BUDGETS } from '../../kube/resources.js';
 import { writeStatus } from '../../kube/status.js';
 import type { WebhookEntry } from '../../kube/webhook-configuration.js';
-import { forEachSettled } from '../../runtime/concurrency.js';
+import { forEachSettled, Passes } from '../../runtime/concurrency.js';
 import { listSome } from '../../runtime/text.js';
+import type { Scope } from '../count/scope.js';
 import type { Snapshot } from '../count/snapshot.js';
 import type { Census } from '../count/census.js';
 import { planBackstops } from '../policy/backstop.js';
 import { describeLoss } from '../policy/messages.js';
 import { backstopCondition } from '../report/backstop.js';
 import { conditionsOf } from '../report/conditions.js';
+import { ledgerCondition, limitsCondition, statusPast } from '../report/health.js';
 import { zonesLostTogether } from '../report/lost-zones.js';
 import { nextRoster } from '../report/roster.js';
 import { statusOf } from '../report/status.js';
-import { referenceTo, type Budget } from '../schema.js';
+import { referenceTo, type Budget, type BudgetStatus } from '../schema.js';
 import type { BudgetState } from '../state/state.js';
 
+// For one namespace in one pass.
+const MOST_WRITES = 50;
 const WRITES_AT_ONCE = 4;
 
 /** Keeps each budget's status equal to its census. */
 export class StatusController {
-  /** The snapshots that are fully reported, each with the configuration of the time. */
-  private readonly reported = new WeakMap<Snapshot, { webhooks: readonly WebhookEntry[]; releases: boolean }>();
+  /** The snapshots and scopes that are fully reported, each with whatever else its report rested on. */
+  private readonly reported = new WeakMap<Snapshot | Scope, readonly unknown[]>();
+  private readonly passes: Passes;
 
   constructor(
     private readonly state: BudgetState,
@@ -32,37 +37,70 @@ export class StatusController {
     private readonly webhooks: () => readonly WebhookEntry[],
     private readonly events: EventRecorder,
     private readonly backstopFailure: (budget: Budget) => string | undefined,
-  ) {}
-
-  async run(): Promise<void> {
-    await forEachSettled(this.state.budgets.namespaces(), WRITES_AT_ONCE, (namespace) => this.report(namespace));
+  ) {
+    this.passes = new Passes(state.clock);
   }
 
-  private async report(namespace: string): Promise<void> {
-    // Most reports write nothing, and so would otherwise follow each other with no pause for requests.
-    await nextTurn();
-    const snapshot = this.state.snapshot(namespace);
-    const webhooks = this.webhooks();
-    const releases = this.state.releases();
-    const before = this.reported.get(snapshot);
-    if (before?.webhooks === webhooks && before.releases === releases) return;
-    const plans = planBackstops(this.state.topology, snapshot);
-    await forEachSettled(snapshot.scopes, 1, async (scope) => {
-      const { census } = scope;
-      const plan = plans.find(({ budget }) => budget === census.budget);
-      const backstop = plan && backstopCondition(this.state, plan, plans, this.backstopFailure(plan.budget));
-      const conditions = conditionsOf(census, this.state.topology, webhooks, backstop);
-      const report = statusOf(census, snapshot.ledger.spec.turns, conditions, new Date(this.state.clock.wallTime()));
-      const status = { ...report, roster: nextRoster(scope, snapshot) };
-      if (isDeepStrictEqual(status, census.budget.status)) return;
-      if (
-        status.disruptedZones !== census.budget.status?.disruptedZones ||
-        status.healthyPods !== census.budget.status?.healthyPods
-      )
-        this.reportLostZones(census, snapshot);
-      await writeStatus(this.client, ZONE_BUDGETS, census.budget, status);
+  run(): Promise<void> {
+    return this.passes.over(this.state.budgets.namespaces(), async (namespace) => {
+      // Most reports write nothing, and so would otherwise follow each other with no pause for requests.
+      await nextTurn();
+      const due = this.state.inBackground(namespace, () => this.dueIn(namespace)) ?? [];
+      await forEachSettled(due, WRITES_AT_ONCE, ([budget, status]) =>
+        writeStatus(this.client, ZONE_BUDGETS, budget, status),
+      );
     });
-    this.reported.set(snapshot, { webhooks, releases });
+  }
+
+  private dueIn(namespace: string): [Budget, BudgetStatus][] {
+    const snapshot = this.state.snapshot(namespace);
+    const settings = [this.webhooks(), this.state.releases(), this.state.ledgers.failures.get(namespace)];
+    if (this.isReported(snapshot, settings)) return [];
+    const due: [Budget, BudgetStatus][] = [];
+    for (const change of this.changesIn(snapshot, settings)) if (due.push(change) >= MOST_WRITES) break;
+    if (due.length === 0 && !snapshot.excess) this.reported.set(snapshot, settings);
+    return due;
+  }
+
+  private *changesIn(snapshot: Snapshot, settings: readonly unknown[]): Generator<[Budget, BudgetStatus]> {
+    const { state } = this;
+    const { topology } = state;
+    const { namespace, spec } = snapshot.ledger;
+    const now = new Date(state.clock.wallTime());
+    if (snapshot.excess) {
+      for (const budget of state.budgets.in(namespace).values()) {
+        const status = statusPast(snapshot.excess, budget, now);
+        if (!isDeepStrictEqual(status, budget.status)) yield [budget, status];
+      }
+      return;
+    }
+    const plans = planBackstops(topology, snapshot);
+    const theirs = [...topology.builtInBudgets.in(namespace).values()].filter(({ backstop }) => !backstop);
+    const shared = [
+      ...settings,
+      topology.namespaces.named(namespace),
+      theirs.map(({ resourceVersion }) => resourceVersion).join(),
+      JSON.stringify(spec.turns),
+    ];
+    const health = [limitsCondition(), ledgerCondition(state.ledgers.failures.get(namespace))];
+    for (const scope of snapshot.scopes) {
+      const { census } = scope;
+      const { budget } = census;
+      const plan = plans.find((each) => each.budget === budget);
+      const backstop = plan && backstopCondition(state, plan, plans, this.backstopFailure(budget));
+      const basis = [...shared, backstop?.message];
+      if (this.isReported(scope, basis)) continue;
+      const conditions = [...conditionsOf(census, topology, this.webhooks(), backstop), ...health];
+      const status = { ...statusOf(census, spec.turns, conditions, now), roster: nextRoster(scope, snapshot) };
+      if (status.disruptedZones !== budget.status?.disruptedZones || status.healthyPods !== budget.status?.healthyPods)
+        this.reportLostZones(census, snapshot);
+      if (isDeepStrictEqual(status, budget.status)) this.reported.set(scope, basis);
+      else yield [budget, status];
+    }
+  }
+
+  private isReported(subject: Snapshot | Scope, basis: readonly unknown[]): boolean {
+    return this.reported.get(subject)?.every((part, index) => part === basis[index]) ?? false;
   }
 
   private reportLostZones(census: Census, snapshot: Snapshot): void {

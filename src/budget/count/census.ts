@@ -9,6 +9,7 @@ import type { Topology } from '../../topology/topology.js';
 import { isUnknown, unknownZone, UNLABELLED, zoneOf, type Placed, type Zone } from '../../topology/zone.js';
 import type { CheckWait } from '../check.js';
 import type { Budget } from '../schema.js';
+import type { Meter } from './limits.js';
 
 // An owner may want two billion pods. So many missing ones, each a zone of its own, block evictions well enough.
 export const MOST_MISSING_NAMED = 50;
@@ -61,8 +62,11 @@ export class Census {
   podsFound?: number;
   /** Why the checks let no zone open, if so. It is the same for every partition. */
   checks: { wait?: CheckWait };
+  /** Set while it is being filled. */
+  meter?: Meter;
   private readonly counts = new Map<Zone, ZoneCount>();
   private disrupted?: Set<Zone>;
+  private sums?: { expected: number; available: number };
   private hasUnnamed = false;
   private readonly partitions = new Map<string, Census>();
   /** Losses of pods whose labels are not known, which count in every partition. */
@@ -75,6 +79,7 @@ export class Census {
     whole?: Census,
   ) {
     this.checks = whole?.checks ?? {};
+    this.meter = whole?.meter;
     this.hasUnnamed = whole?.hasUnnamed ?? false;
     this.unknownFleets = whole?.unknownFleets ?? [];
     for (const [zone, loss] of whole?.sharedLosses ?? []) this.charge(zone, loss);
@@ -110,6 +115,11 @@ export class Census {
     return copy;
   }
 
+  /** Ends the metering, so that asking about it later cannot fail. */
+  complete(): void {
+    for (const census of [this, ...this.partitions.values()]) census.meter = undefined;
+  }
+
   holdForSettling(partition: string | undefined, zone: Zone, recoveredAt: number | undefined): void {
     this.kept(this.partNamed(partition)).settling.set(zone, recoveredAt);
   }
@@ -137,6 +147,7 @@ export class Census {
   /** Counts a pod that exists. Without a node it takes the zone of the pod that it replaces. */
   countPod(pod: Pod, predecessor?: Placed): void {
     const zone = this.zoneOf(pod, predecessor);
+    this.meter?.add(1);
     this.countOf(zone).expected.set(pod.name, pod);
     const outage = outageOf(this.topology, pod);
     if (outage) this.addLoss(zone, { pod: pod.name, ...outage });
@@ -191,7 +202,8 @@ export class Census {
 
   /** Over all zones. A loss counts even if its pod is not among the expected ones. */
   totals(): { expected: number; available: number } {
-    const totals = { expected: 0, available: 0 };
+    if (this.sums) return this.sums;
+    const totals = (this.sums = { expected: 0, available: 0 });
     for (const { expected, losses } of this.counts.values()) {
       totals.expected += expected.size;
       totals.available += Math.max(0, expected.size - losses.size);
@@ -233,7 +245,9 @@ export class Census {
   }
 
   private kept(part: Census): Census {
-    if (part !== this) this.partitions.set(part.partition ?? '', part);
+    if (part === this || this.partitions.get(part.partition ?? '') === part) return part;
+    this.meter?.add(0, 1);
+    this.partitions.set(part.partition ?? '', part);
     return part;
   }
 
@@ -242,14 +256,15 @@ export class Census {
   }
 
   private addLoss(zone: Zone, loss: Loss): void {
-    const { losses } = this.countOf(zone);
+    const { expected, losses } = this.countOf(zone);
     const known = losses.get(loss.pod);
+    if (!known && !expected.get(loss.pod)) this.meter?.add(1);
     if (!known) losses.set(loss.pod, loss);
     else if (loss.isByEviction) losses.set(loss.pod, { ...known, isByEviction: true });
   }
 
   private countOf(zone: Zone): ZoneCount {
-    this.disrupted = undefined;
+    this.disrupted = this.sums = undefined;
     return entryOf(this.counts, zone, () => ({ expected: new Map(), losses: new Map() }));
   }
 }

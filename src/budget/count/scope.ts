@@ -8,6 +8,7 @@ import { basisOf } from '../roster.js';
 import { rosterOf, type Budget } from '../schema.js';
 import { Census } from './census.js';
 import { InterchangeablePods } from './interchangeable-pods.js';
+import { Meter } from './limits.js';
 import { fleetsOf, splitByCount } from './owners.js';
 import { musterOf, type EmptyPlace, type Muster, type Places } from './places.js';
 import { isByEviction, type Vacancy } from './vacancy.js';
@@ -29,6 +30,7 @@ export interface Scope {
   /** With `expectedPods`: the selected pods whose owners give no count, taken together. */
   expected?: { pods: InterchangeablePods; counted: number };
   memory: Memory;
+  meter: Meter;
 }
 
 export interface FleetVacancy {
@@ -44,16 +46,20 @@ export function scopeOf(
   all: Fleets,
   vacancies: readonly FleetVacancy[],
   remembered: Memory | undefined,
+  whole: Meter,
 ): Scope {
   const { namespace, spec } = budget;
   const { order } = topology;
   const census = new Census(budget, topology);
+  const meter = (census.meter = new Meter(whole));
   const basis = basisOf(spec);
   const before = remembered?.basis === basis ? remembered : undefined;
   const roster = rosterOf(budget);
   const stored = new Map(roster?.fleets.map((fleet) => [fleet.owner?.uid, fleet]));
   const former = vacancies.filter(({ vacancy }) => census.selects(vacancy)).map(({ fleet }) => fleet);
   const fleets = fleetsOf(budget, topology, all, former);
+  // An owner is gone through whole, however few of its pods are selected.
+  for (const { owner, pods } of fleets) meter.add(owner ? (1 + pods.length) / 20 : 0);
 
   const remains = ({ name, uid }: Vacancy): boolean => topology.pods.get(namespace, name)?.uid === uid;
   const hasLeft = ({ vacancy }: FleetVacancy): boolean => {
@@ -97,7 +103,7 @@ export function scopeOf(
     places.set(uid, pods.places);
   }
   const memory = { basis, order, places, owners: new Set([...fleets].map(({ owner }) => owner?.uid)) };
-  if (spec.expectedPods === undefined) return { census, fleets, interchangeable, memory };
+  if (spec.expectedPods === undefined) return { census, fleets, interchangeable, memory, meter };
 
   const { counted, uncounted } = splitByCount(budget, fleets);
   const wanted = Math.max(0, spec.expectedPods - counted);
@@ -111,5 +117,5 @@ export function scopeOf(
     },
   );
   places.set(undefined, pods.places);
-  return { census, fleets, interchangeable, expected: { pods, counted }, memory };
+  return { census, fleets, interchangeable, expected: { pods, counted }, memory, meter };
 }

@@ -11,7 +11,9 @@ import type { Ledger, LedgerSpec, Reservation } from '../ledger.js';
 import type { Budget } from '../schema.js';
 import type { Census } from './census.js';
 import { count, type Entry } from './count.js';
+import { LimitError, limitLabelTests, Meter, MOST_POLLED_OWNERS } from './limits.js';
 import { fleetAfter } from './owners.js';
+import { isInvolved } from './rest.js';
 import { scopeOf, type FleetVacancy, type Memory, type Scope } from './scope.js';
 import { noteSettling } from './settling.js';
 import { phaseOf, type Evidence } from './vacancy-phase.js';
@@ -38,6 +40,8 @@ export interface Snapshot {
   fleets: Fleets;
   /** Departures that no budget selects. */
   unselected: Departure[];
+  /** The limit that the namespace is past, if any. Nothing is counted then, and nothing that needs a count may happen. */
+  excess?: string;
 }
 
 /** By the budget's UID. */
@@ -47,14 +51,37 @@ export function budgetsIn(view: View, namespace: string): Budget[] {
   return [...view.budgets.in(namespace).values()].sort((left, right) => naturally(left.name, right.name));
 }
 
+/** `untouched` are earlier scopes, by their budget's UID, that no change to a pod, an owner or a node has reached. */
 export function takeSnapshot(
   view: View,
   ledger: Ledger,
   budgets = budgetsIn(view, ledger.namespace),
   memories?: Memories,
+  untouched?: ReadonlyMap<string, Scope>,
+): Snapshot {
+  try {
+    return countAll(view, ledger, budgets, memories, untouched);
+  } catch (error) {
+    if (!(error instanceof LimitError)) throw error;
+    return snapshotPast(error.message, view, ledger);
+  }
+}
+
+export function snapshotPast(excess: string, { topology, scales }: View, ledger: Ledger): Snapshot {
+  const fleets = new Fleets(topology, scales, ledger.namespace);
+  return { ledger, scopes: [], censuses: [], entries: [], fleets, unselected: [], podsVersion: '', excess };
+}
+
+function countAll(
+  view: View,
+  ledger: Ledger,
+  budgets: readonly Budget[],
+  memories?: Memories,
+  untouched?: ReadonlyMap<string, Scope>,
 ): Snapshot {
   const { topology } = view;
   const { namespace } = ledger;
+  limitLabelTests(topology, namespace, budgets);
   const fleets = new Fleets(topology, view.scales, namespace);
   const withFleet = (vacancy: Vacancy, owner: OwnerRef | undefined): FleetVacancy => ({
     vacancy,
@@ -76,13 +103,26 @@ export function takeSnapshot(
     ({ vacancy: left }, { vacancy: right }) => left.leftAt - right.leftAt || (left.order ?? 0) - (right.order ?? 0),
   );
 
-  const scopes = budgets.map((budget) => scopeOf(budget, topology, fleets, vacancies, memories?.get(budget.uid)));
+  const meter = new Meter();
+  const fresh: Scope[] = [];
+  const scopes = budgets.map((budget) => {
+    const earlier = untouched?.get(budget.uid);
+    if (earlier?.census.budget === budget && !isInvolved(earlier, vacancies, ledger)) {
+      meter.add(earlier.meter.counted, earlier.meter.partitions);
+      return earlier;
+    }
+    const scope = scopeOf(budget, topology, fleets, vacancies, memories?.get(budget.uid), meter);
+    fresh.push(scope);
+    return scope;
+  });
+  if (fleets.scaled.length > MOST_POLLED_OWNERS)
+    throw new LimitError(MOST_POLLED_OWNERS, 'custom owners of budgeted pods');
   const stemOf = (name: string): string => name.slice(0, name.lastIndexOf('-') + 1);
   let orphans: Set<string> | undefined;
   const evidence: Evidence = {
     podsVersion: topology.pods.version,
     budgetsVersion: view.budgets.version,
-    scopes,
+    scopes: fresh,
     isAvailable: (pod) => isAvailable(topology, pod),
     podNamed: (name) => topology.pods.get(namespace, name),
     hasOrphansLike: (name) =>
@@ -95,9 +135,10 @@ export function takeSnapshot(
   };
 
   const entries = vacancies.map((each) => ({ ...each, phase: phaseOf(each.vacancy, each.fleet, evidence) }));
-  for (const scope of scopes) {
+  for (const scope of fresh) {
     count(scope, entries, evidence);
     noteSettling(scope.census, ledger);
+    scope.census.complete();
   }
   return {
     ledger,

@@ -62,6 +62,7 @@ export class ApprovalRound {
     const candidate = hasRecovered ? { ...read, pod: cached } : read;
     const { pod, eviction, liveOwner, override } = candidate;
     const { snapshot, justApproved } = this;
+    if (snapshot.excess) return failSafe(this.view, eviction, pod, 'OverLimit', snapshot.excess, override);
     const evidence: Case = { ...termsOf(this.view, eviction), snapshot, pod, liveOwner, justApproved, override };
     const verdict = decide(evidence);
     if (!isApproval(verdict)) return verdict;
@@ -72,7 +73,14 @@ export class ApprovalRound {
     const isRetry = kept.length < this.spec.reservations.length;
     const bytes = this.bytes + (isRetry ? 0 : Buffer.byteLength(JSON.stringify(reservation)) + 1);
     if (!isRetry && bytes > MOST_LEDGER_BYTES) {
-      return failSafe(this.view, eviction, pod, 'LedgerFull', `${kept.length} earlier evictions are not made good yet`);
+      return failSafe(
+        this.view,
+        eviction,
+        pod,
+        'LedgerFull',
+        `${kept.length} earlier evictions are not made good yet`,
+        override,
+      );
     }
     if (eviction.isDryRun) return verdict;
 

@@ -7,7 +7,7 @@ import type { Topology } from '../../topology/topology.js';
 import { wantsPod } from '../../topology/workload.js';
 import { unknownZone, zoneOf, type Zone } from '../../topology/zone.js';
 import type { Census } from '../count/census.js';
-import { budgetsIn, type Snapshot, type View } from '../count/snapshot.js';
+import { type Snapshot, type View } from '../count/snapshot.js';
 import type { Reservation } from '../ledger.js';
 import type { Budget } from '../schema.js';
 import { isListed, type User } from '../subjects.js';
@@ -116,7 +116,7 @@ export function decide(evidence: Case): Verdict {
 
 /**
  * The verdict when we cannot judge: every budget that selects the pod refuses. Without the pod, any budget of the
- * namespace might.
+ * namespace might. An override passes all the same, though it cannot be charged.
  */
 export function failSafe(
   view: View,
@@ -124,13 +124,22 @@ export function failSafe(
   known: Pod | undefined,
   reason: Failure,
   cause: string,
+  override?: string,
 ): Verdict {
   const pod = known ?? view.topology.pods.get(eviction.namespace, eviction.name);
-  const refusals = budgetsIn(view, eviction.namespace)
+  const refusals = [...view.budgets.in(eviction.namespace).values()]
     .filter((budget) => judges(budget, eviction.deletedBy) && (!pod || matches(budget.spec.selector, pod.labels)))
+    .sort((left, right) => (left.name < right.name ? -1 : 1))
     .map((budget) => {
       const zone = zoneOf(view.topology, budget.spec.topologyKey, pod ?? {}) ?? unknownZone(eviction.name);
       return { reason, budget, zone, cause };
     });
-  return refusals.length > 0 ? conclude('NotEnforced', refusals) : pass('NotSelected');
+  if (refusals.length === 0) return pass('NotSelected');
+  if (!override) return conclude('NotEnforced', refusals);
+  return {
+    allowed: true,
+    reason: 'Overridden',
+    warnings: [],
+    override: { cause: override, budgets: refusals.map(({ budget }) => budget) },
+  };
 }

@@ -114,6 +114,8 @@ function explain(refusal: Refusal, now?: number): string {
       return `Zonewarden's view of the cluster is stale (${refusal.cause}), so zone ${zone} must wait`;
     case 'LedgerFull':
       return `the namespace's ledger is at its limit of 1 MiB (${refusal.cause}), so zone ${zone} must wait`;
+    case 'OverLimit':
+      return `${refusal.cause}, so nothing is counted and zone ${zone} must wait`;
     case 'Timeout':
       return `Zonewarden could not decide in time (${refusal.cause}), so zone ${zone} must wait`;
     case 'InternalError':

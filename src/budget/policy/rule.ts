@@ -9,9 +9,16 @@ import { availableWith, floorOf } from './floor.js';
 import type { Refusal } from './verdict.js';
 
 function otherZoneDisrupted(census: Census, zone: Zone): Refusal {
-  const others = [...census.disruptedZones()].filter((other) => other !== zone).sort(naturally);
-  const disrupted = others.map((other) => ({ zone: other, waitingFor: [...census.lossesIn(other).values()] }));
-  return { reason: 'OtherZoneDisrupted', budget: census.budget, zone, disrupted };
+  return {
+    reason: 'OtherZoneDisrupted',
+    budget: census.budget,
+    zone,
+    // Worked out on demand, since most who ask want only the reason.
+    get disrupted() {
+      const others = [...census.disruptedZones()].filter((other) => other !== zone).sort(naturally);
+      return others.map((other) => ({ zone: other, waitingFor: [...census.lossesIn(other).values()] }));
+    },
+  };
 }
 
 function limitReached(census: Census, zone: Zone, fullZone: Zone): Refusal {
@@ -21,8 +28,16 @@ function limitReached(census: Census, zone: Zone, fullZone: Zone): Refusal {
 }
 
 function belowFloor(census: Census, zone: Zone, floor: number, available: number): Refusal {
-  const waitingFor = census.zones().flatMap((other) => [...census.lossesIn(other).values()]);
-  return { reason: 'BelowFloor', budget: census.budget, zone, floor, available, waitingFor };
+  return {
+    reason: 'BelowFloor',
+    budget: census.budget,
+    zone,
+    floor,
+    available,
+    get waitingFor() {
+      return census.zones().flatMap((other) => [...census.lossesIn(other).values()]);
+    },
+  };
 }
 
 function ownerUnknown({ budget, unknownFleets: [fleet] }: Census, zone: Zone): Refusal | undefined {
@@ -94,7 +109,6 @@ export function refuseUnready(census: Census, zone: Zone, pod: Pod): Refusal | u
 
 /** How many of the zone's available pods may leave now, over all partitions. */
 export function allowedIn(census: Census, zone: Zone, turns: readonly Turn[]): number {
-  return census
-    .parts()
-    .reduce((total, part) => total + Math.min(roomIn(part, zone, turns).pods, part.healthyIn(zone)), 0);
+  const parts = new Set(census.podsIn(zone).map((pod) => census.partOf(pod)));
+  return [...parts].reduce((total, part) => total + Math.min(roomIn(part, zone, turns).pods, part.healthyIn(zone)), 0);
 }

@@ -5,7 +5,7 @@ import type { Loss } from '../count/census.js';
 import type { Budget } from '../schema.js';
 import type { Caution } from './floor.js';
 
-export type Failure = 'StaleView' | 'LedgerFull' | 'InternalError' | 'Timeout';
+export type Failure = 'StaleView' | 'LedgerFull' | 'OverLimit' | 'InternalError' | 'Timeout';
 
 /** Why one budget says no. `zone` is that of the pod being judged. */
 export type Refusal = { budget: Budget; partition?: string; zone: Zone } & (

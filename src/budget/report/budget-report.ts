@@ -1,10 +1,12 @@
 import { naturally } from '../../runtime/text.js';
 import type { Zone } from '../../topology/zone.js';
 import type { Census, LossCause } from '../count/census.js';
+import { budgetsIn } from '../count/snapshot.js';
 import type { Turn } from '../ledger.js';
 import { allowedIn, refuseReady } from '../policy/rule.js';
 import type { Refusal } from '../policy/verdict.js';
 import type { BudgetState } from '../state/state.js';
+import { limitsCondition } from './health.js';
 
 export interface ZoneReport {
   name: string;
@@ -45,7 +47,15 @@ function reportZone(census: Census, zone: Zone, turns: readonly Turn[]): ZoneRep
 
 export function reportBudgets(state: BudgetState): BudgetReport[] {
   return [...state.budgets.namespaces()].sort(naturally).flatMap((namespace) => {
-    const { censuses, ledger } = state.snapshot(namespace);
+    const { censuses, ledger, excess } = state.snapshot(namespace);
+    if (excess)
+      return budgetsIn(state, namespace).map(({ name, spec }) => ({
+        namespace,
+        name,
+        spec,
+        zones: [],
+        problems: [limitsCondition(excess).message],
+      }));
     return censuses.map((census) => {
       const { name, spec, status } = census.budget;
       const failing = status?.conditions?.filter((condition) => condition.status === 'False');

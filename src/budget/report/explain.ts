@@ -52,6 +52,7 @@ function builtInAdvice(names: readonly string[], mayRelax: boolean): string {
 
 function adviceOn(refusal: Refusal, pod: Pod, now: number, mayRelax: boolean): string {
   if (refusal.reason === 'BuiltInBudget') return builtInAdvice(refusal.names, mayRelax);
+  if (refusal.reason === 'OverLimit') return 'Delete or narrow budgets until the namespace is within its limits.';
   if (refusal.reason === 'OwnerUnknown')
     return printable(`Check ${refusal.fleet.owner.kind} ${refusal.fleet.owner.name}.`);
   if (refusal.reason === 'ZoneLimitReached' && refusal.limit === 0)

@@ -1,5 +1,6 @@
 import type { Registry } from 'prom-client';
 import { sampledGauge } from '../../runtime/gauges.js';
+import { entryOf } from '../../runtime/maps.js';
 import type { Census } from '../count/census.js';
 import type { ZoneStatus } from '../schema.js';
 import type { CheckResults } from '../state/check-results.js';
@@ -55,12 +56,13 @@ export function registerBudgetMetrics(
     }
   });
 
+  const rows = new WeakMap<Census, ZoneStatus[]>();
   const zoneGauge = (name: string, help: string, valueOf: (row: ZoneStatus, census: Census) => number): void =>
     sampledGauge(registry, { name, help, labelNames: ['namespace', 'budget', 'zone'] }, async function* () {
       for await (const { censuses, ledger } of state.everySnapshot()) {
         const { namespace } = ledger;
         for (const census of censuses) {
-          for (const row of zoneRows(census, ledger.spec.turns)) {
+          for (const row of entryOf(rows, census, () => zoneRows(census, []))) {
             yield [{ namespace, budget: census.budget.name, zone: row.name }, valueOf(row, census)];
           }
         }

@@ -1,5 +1,5 @@
 import type { V1Pod } from '@kubernetes/client-node';
-import { ignoring, type KubeClient } from '../../kube/client.js';
+import { ignoring, type KubeClient, type Page } from '../../kube/client.js';
 import type { Wire } from '../../kube/identity.js';
 import { pathOf, PODS, ZONE_LEDGERS } from '../../kube/resources.js';
 import { OwnerReader, type OwnerReading } from '../../topology/owner-reader.js';
@@ -10,35 +10,48 @@ import type { LivePod } from '../policy/approval-round.js';
 /** Every live call that the ledger protocol makes. */
 export interface BudgetClient {
   readPod(namespace: string, name: string): Promise<LivePod | undefined>;
-  readOwner(namespace: string, owner: OwnerRef): Promise<OwnerReading>;
+  readOwner: (namespace: string, owner: OwnerRef) => Promise<OwnerReading>;
+  /** The same, on connections that no approval uses. */
+  pollOwner?: BudgetClient['readOwner'];
+  /** Where the pods' history stands, by a consistent read. */
+  readPodsVersion(namespace: string): Promise<string>;
   readLedger(namespace: string): Promise<Ledger>;
   /** Writes only if the stored ledger still has this resourceVersion. Gives `undefined` if it has not. */
-  writeLedger(ledger: Ledger): Promise<Ledger | undefined>;
+  writeLedger(ledger: Ledger, isDryRun?: boolean): Promise<Ledger | undefined>;
 }
 
 type RawLedger = Parameters<typeof trimLedger>[0];
 
 // Short enough that a dead connection does not hold up a namespace's queue for long.
-const READ_TIMEOUT_MS = 5000;
+const TIMEOUT_MS = 5000;
 
-export function budgetClient(client: KubeClient): BudgetClient {
-  const owners = new OwnerReader(client);
+export function budgetClient(given: KubeClient): BudgetClient {
+  const client = given.on('approvals');
+  const [owners, polled] = [new OwnerReader(client), new OwnerReader(given.on('lookUps'))];
   return {
     async readPod(namespace, name) {
-      const found = await client.findDated<Wire<V1Pod>>(pathOf(PODS, namespace, name), READ_TIMEOUT_MS);
+      const found = await client.findDated<Wire<V1Pod>>(pathOf(PODS, namespace, name), TIMEOUT_MS);
       return found && { pod: trimPod(found.body), serverTime: found.serverTime };
     },
     readOwner: (namespace, owner) => owners.read(namespace, owner),
+    pollOwner: (namespace, owner) => polled.read(namespace, owner),
+    readPodsVersion: async (namespace) =>
+      (await given.get<Page<unknown>>(`${pathOf(PODS, namespace)}?limit=1`)).metadata.resourceVersion,
     async readLedger(namespace) {
       const raw = await client.find<RawLedger>(pathOf(ZONE_LEDGERS, namespace, LEDGER_NAME));
       return raw ? trimLedger(raw) : emptyLedger(namespace);
     },
-    async writeLedger({ namespace, name, resourceVersion, spec }) {
+    async writeLedger({ namespace, name, resourceVersion, spec }, isDryRun) {
+      const query = isDryRun ? '?dryRun=All' : '';
       const { apiVersion, kind } = ZONE_LEDGERS;
       const object = { apiVersion, kind, metadata: { namespace, name, resourceVersion }, spec };
       const written = resourceVersion
-        ? await client.replace<RawLedger>(pathOf(ZONE_LEDGERS, namespace, name), object).catch(ignoring(404, 409))
-        : await client.create<RawLedger>(pathOf(ZONE_LEDGERS, namespace), object).catch(ignoring(409));
+        ? await client
+            .replace<RawLedger>(pathOf(ZONE_LEDGERS, namespace, name) + query, object, TIMEOUT_MS)
+            .catch(ignoring(404, 409))
+        : await client
+            .create<RawLedger>(pathOf(ZONE_LEDGERS, namespace) + query, object, TIMEOUT_MS)
+            .catch(ignoring(409));
       return written && trimLedger(written);
     },
   };

@@ -1,6 +1,8 @@
 import { Collection } from '../../kube/collection.js';
 import { isAtLeast } from '../../kube/identity.js';
 import type { Clock } from '../../runtime/clock.js';
+import { messageOf } from '../../runtime/errors.js';
+import { truncate } from '../../runtime/text.js';
 import { emptyLedger, LEDGER_NAME, type Ledger, type LedgerSpec, type Reservation } from '../ledger.js';
 import type { BudgetClient } from './client.js';
 
@@ -11,6 +13,8 @@ interface Known {
   ledger: Ledger;
   firstSeen: Map<Mark, number>;
 }
+
+const MOST_CAUSE_CHARACTERS = 500;
 
 function marksOf({ reservations, recoveries = [], settledVersion }: LedgerSpec): Mark[] {
   return [
@@ -23,6 +27,8 @@ function marksOf({ reservations, recoveries = [], settledVersion }: LedgerSpec):
 /** The newest known ledger of each namespace: from the watch, a live read or our own write. */
 export class LedgerCache {
   readonly watched = new Collection<Ledger>();
+  /** By namespace: why this replica's last write failed. */
+  readonly failures = new Map<string, string>();
   private readonly known = new Map<string, Known>();
   private readonly approvalListeners: ((namespace: string, reservation: Reservation) => void)[] = [];
 
@@ -52,10 +58,12 @@ export class LedgerCache {
     return this.known.get(namespace)?.ledger ?? emptyLedger(namespace);
   }
 
-  *inUse(): Generator<string> {
+  /** The namespaces whose ledger holds something, or names a version beyond this one. */
+  *inUse(podsVersion: string): Generator<string> {
     for (const [namespace, { ledger }] of this.known) {
-      const { reservations, turns, recoveries = [] } = ledger.spec;
-      if (reservations.length + turns.length + recoveries.length > 0) yield namespace;
+      const { reservations, turns, recoveries = [], settledVersion = '' } = ledger.spec;
+      if (reservations.length + turns.length + recoveries.length > 0 || !isAtLeast(podsVersion, settledVersion))
+        yield namespace;
     }
   }
 
@@ -76,10 +84,26 @@ export class LedgerCache {
 
   /** Replaces `base`. If the ledger has changed since, learns the new one and gives false. */
   async write(base: Ledger, spec: LedgerSpec): Promise<boolean> {
-    const written = await this.api.writeLedger({ ...base, spec });
+    const written = await this.noting(base.namespace, this.api.writeLedger({ ...base, spec }));
     if (written) this.offer(written);
     else await this.refresh(base.namespace);
     return written !== undefined;
+  }
+
+  /** Finds out by a dry run whether a write would fail. */
+  async probe(namespace: string): Promise<void> {
+    await this.noting(namespace, this.api.writeLedger(this.of(namespace), true)).catch(() => undefined);
+  }
+
+  private async noting<T>(namespace: string, write: Promise<T>): Promise<T> {
+    try {
+      const written = await write;
+      this.failures.delete(namespace);
+      return written;
+    } catch (error) {
+      this.failures.set(namespace, truncate(messageOf(error), MOST_CAUSE_CHARACTERS));
+      throw error;
+    }
   }
 
   private offer(ledger: Ledger): void {

@@ -2,19 +2,35 @@ import { randomBytes } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Collection } from '../../kube/collection.js';
 import type { InformerSet } from '../../kube/informer-set.js';
+import { excessAmong } from '../../kube/limits.js';
+import { ZONE_BUDGETS } from '../../kube/resources.js';
 import type { Clock } from '../../runtime/clock.js';
+import { FairShare } from '../../runtime/fair-share.js';
 import { Scales } from '../../topology/scales.js';
 import type { Topology } from '../../topology/topology.js';
-import { budgetsIn, memoriesOf, takeSnapshot, type Memories, type Snapshot, type View } from '../count/snapshot.js';
-import type { Reservation } from '../ledger.js';
+import {
+  budgetsIn,
+  memoriesOf,
+  snapshotPast,
+  takeSnapshot,
+  type Memories,
+  type Snapshot,
+  type View,
+} from '../count/snapshot.js';
+import type { Ledger, Reservation } from '../ledger.js';
 import type { Budget } from '../schema.js';
 import { REPORTED_CHECKS, type CheckSource } from './check-results.js';
 import type { BudgetClient } from './client.js';
 import { departuresFromStatus } from './departures-from-status.js';
 import { LedgerCache } from './ledger-cache.js';
+import { UntouchedScopes } from './untouched-scopes.js';
 
 // An approved eviction reaches the built-in budget's check within this time, unless another webhook has refused it.
 const JUST_APPROVED_MS = 3000;
+// Finding out that a namespace is past a limit costs as much as the limit allows.
+const EXCESS_MS = 5000;
+// Of the event loop's time, for one namespace.
+const BACKGROUND_SHARE = 0.1;
 
 export interface BudgetStateOptions {
   topology: Topology;
@@ -38,7 +54,10 @@ export class BudgetState implements View {
   readonly ledgers: LedgerCache;
   readonly scales: Scales;
   readonly checks: CheckSource;
-  private readonly snapshots = new Map<string, { stamp: string; snapshot: Snapshot }>();
+  /** What controllers and scrapes spend on each namespace. */
+  readonly background: FairShare;
+  private readonly untouched: UntouchedScopes;
+  private readonly snapshots = new Map<string, { stamp: string; snapshot: Snapshot; keptUntil: number }>();
   private readonly memories = new Map<string, Memories>();
 
   constructor({
@@ -58,11 +77,14 @@ export class BudgetState implements View {
     this.releases = releases;
     this.checks = checks;
     this.ledgers = new LedgerCache(api, clock);
-    this.scales = new Scales((namespace, owner) => api.readOwner(namespace, owner), topology, clock);
+    this.scales = new Scales((namespace, owner) => (api.pollOwner ?? api.readOwner)(namespace, owner), topology, clock);
+    this.background = new FairShare(clock, BACKGROUND_SHARE);
+    this.untouched = new UntouchedScopes(topology);
     topology.track(this.budgets);
     topology.namespaces.onChange((previous, next) => {
-      if (previous && !next)
-        for (const byNamespace of [this.snapshots, this.memories]) byNamespace.delete(previous.name);
+      if (!previous || next) return;
+      for (const byNamespace of [this.snapshots, this.memories]) byNamespace.delete(previous.name);
+      this.untouched.forget(previous.name);
     });
   }
 
@@ -72,31 +94,35 @@ export class BudgetState implements View {
 
   /** The namespace as it stands. The same object until something changes, so it must not be modified. */
   snapshot(namespace: string): Snapshot {
-    this.scales.dropOld();
-    const cached = this.snapshots.get(namespace);
-    if (cached && cached.stamp === this.stampOf(cached.snapshot)) return cached.snapshot;
-    const ledger = this.ledgers.of(namespace);
-    const budgets = budgetsIn(this, namespace);
-    const memories = this.memories.get(namespace);
-    // A stale view may lack whole resources, so nothing is learnt from it.
-    const isFresh = !this.isStale();
-    for (const budget of budgets)
-      if (isFresh && !memories?.has(budget.uid)) departuresFromStatus(this.topology, ledger, budget);
-    const snapshot = takeSnapshot(this, ledger, budgets, memories);
-    this.addChecks(snapshot);
-    if (isFresh) this.memories.set(namespace, memoriesOf(snapshot));
-    this.snapshots.set(namespace, { stamp: this.stampOf(snapshot), snapshot });
-    void this.scales.lookUp(namespace, snapshot.fleets.scaled);
-    this.confirmScaleDowns(snapshot);
-    return snapshot;
+    return this.cached(namespace) ?? this.recount(namespace);
   }
 
-  /** The snapshot of each namespace that has a budget. Requests are answered between one and the next. */
+  /** The snapshot, if having it costs nothing. */
+  cached(namespace: string): Snapshot | undefined {
+    this.scales.dropOld();
+    const cached = this.snapshots.get(namespace);
+    return cached && (this.clock.now() < cached.keptUntil || cached.stamp === this.stampOf(cached.snapshot))
+      ? cached.snapshot
+      : undefined;
+  }
+
+  /**
+   * The snapshot of each namespace that has a budget. Requests are answered between one and the next. A namespace that
+   * has had its share of time gives its last one, so this is no ground for an approval.
+   */
   async *everySnapshot(): AsyncGenerator<Snapshot> {
     for (const namespace of this.budgets.namespaces()) {
       await nextTurn();
-      yield this.snapshot(namespace);
+      const startedAt = this.clock.now();
+      const last = this.background.restMs(namespace) > 0 ? this.snapshots.get(namespace)?.snapshot : undefined;
+      yield last ?? this.snapshot(namespace);
+      this.background.charge(namespace, startedAt);
     }
+  }
+
+  /** Starts a controller's work on a namespace, unless that has had its share of time. */
+  inBackground<T>(namespace: string, work: () => T): T | undefined {
+    return this.background.restMs(namespace) > 0 ? undefined : this.background.spend(namespace, work);
   }
 
   /** First approvals of a moment ago whose pods are still there. */
@@ -109,6 +135,34 @@ export class BudgetState implements View {
 
   newId(): string {
     return randomBytes(6).toString('hex');
+  }
+
+  private recount(namespace: string): Snapshot {
+    const ledger = this.ledgers.of(namespace);
+    const excess = excessAmong(ZONE_BUDGETS, this.budgets.in(namespace));
+    const snapshot = excess ? snapshotPast(excess, this, ledger) : this.count(ledger);
+    const keptUntil = snapshot.excess && !excess ? this.clock.now() + EXCESS_MS : -Infinity;
+    this.snapshots.set(namespace, { stamp: this.stampOf(snapshot), snapshot, keptUntil });
+    this.untouched.keep(snapshot);
+    void this.scales.lookUp(namespace, snapshot.fleets.scaled);
+    this.confirmScaleDowns(snapshot);
+    return snapshot;
+  }
+
+  private count(ledger: Ledger): Snapshot {
+    const { namespace } = ledger;
+    const budgets = budgetsIn(this, namespace);
+    const memories = this.memories.get(namespace);
+    // A stale view may lack whole resources, so nothing is learnt from it.
+    const isFresh = !this.isStale();
+    const unknown = budgets.filter(({ uid }) => !memories?.has(uid));
+    for (const budget of isFresh ? unknown : []) departuresFromStatus(this.topology, ledger, budget);
+    // A stored roster may have told of pods that other budgets select too.
+    const untouched = unknown.some(({ status }) => status) ? undefined : this.untouched.in(namespace);
+    const snapshot = takeSnapshot(this, ledger, budgets, memories, untouched);
+    this.addChecks(snapshot);
+    if (isFresh && !snapshot.excess) this.memories.set(namespace, memoriesOf(snapshot));
+    return snapshot;
   }
 
   private addChecks({ censuses, entries }: Snapshot): void {

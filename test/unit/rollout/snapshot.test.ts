@@ -12,7 +12,6 @@ test('an unready pod is not taken for broken while its node is lost', () => {
   const podSelector = { matchLabels: { app: 'app' } };
   const set = workload('db', 2, { labels: {}, podSelector, isOnDelete: true, isObserved: true, revision: 'v2' });
   topology.statefulSets.put(set);
-  state.statefulSets.put(set);
   for (const [ordinal, zone] of ['a', 'b'].entries()) {
     topology.nodes.put({ ...node(zone), isDown: true });
     topology.pods.put(pod(`db-${ordinal}`, zone, { ready: false, owner: ownerRef('StatefulSet', 'db') }));

@@ -98,6 +98,6 @@ test('KUBEBUILDER_ASSETS comes first, then PATH, and a version that is asked for
   const pinned = await findPrograms(toolchain({ ...environment, ZONEWARDEN_KUBERNETES_VERSION: '1.34' }));
   expect(pinned.kubectl).toContain('kubernetes-client-1.34.3');
   await expect(findPrograms(toolchain({ ZONEWARDEN_KUBERNETES_VERSION: '1.3' }))).rejects.toThrow(
-    'has no Kubernetes 1.3; it knows',
+    'has no Kubernetes 1.3; it takes',
   );
 });

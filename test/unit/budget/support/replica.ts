@@ -32,8 +32,10 @@ export class Replica {
       now: () => world.now + skew,
       wallTime: () => world.now,
       after: (ms: number, action) => {
-        void this.call(() => void (world.now += ms * 50)).then(action);
-        return () => undefined;
+        // Short polls are sped up.
+        let isOff = false;
+        void this.call(() => isOff || (world.now += ms < 100 ? ms * 50 : ms)).then(() => isOff || action());
+        return () => void (isOff = true);
       },
     };
     const api = {
@@ -43,6 +45,7 @@ export class Replica {
           return pod && { pod, serverTime: world.clockFace() };
         }),
       readOwner: () => this.call(() => workload('app', world.places.length)),
+      readPodsVersion: () => this.call(() => `${world.version}`),
       readLedger: () => this.call(() => world.ledger),
       writeLedger: (ledger) => this.call(() => world.writeLedger(ledger, sabotage !== 'write precondition')),
     };

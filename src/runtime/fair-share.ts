@@ -1,0 +1,37 @@
+import type { Clock } from './clock.js';
+
+// What one key may spend at a stretch, so that only lasting work is ever paced.
+const BURST_MS = 250;
+
+/** Keeps one namespace's work to a share of the event loop's time. */
+export class FairShare {
+  /** When each key's spending will have been paid for. */
+  private readonly paidAt = new Map<string, number>();
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly share: number,
+  ) {}
+
+  /** How long the key must rest before it does more. */
+  restMs(key: string): number {
+    const owedMs = (this.paidAt.get(key) ?? -Infinity) - this.clock.now();
+    if (owedMs < 0) this.paidAt.delete(key);
+    return Math.max(0, owedMs - BURST_MS / this.share);
+  }
+
+  /** Charges the time that the work takes until it returns, which for a promise is its first wait. */
+  spend<T>(key: string, work: () => T): T {
+    const startedAt = this.clock.now();
+    try {
+      return work();
+    } finally {
+      this.charge(key, startedAt);
+    }
+  }
+
+  charge(key: string, since: number): void {
+    const from = Math.max(this.paidAt.get(key) ?? since, since);
+    this.paidAt.set(key, from + (this.clock.now() - since) / this.share);
+  }
+}
