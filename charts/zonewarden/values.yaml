@@ -101,12 +101,14 @@ autoscalerHints:
 
 surge:
   enabled: true
-  # enforce, warn or off. A namespace's label zonewarden.io/surge overrides this and the rules below.
+  # enforce, repair, warn or off. A namespace's label zonewarden.io/surge overrides this and the rules below.
   mode: enforce
-  # One by one, such as {host-port-surge: warn}.
+  # One by one, such as {host-port-surge: warn}. spread-surge, capacity-surge and quota-surge only warn unless set here.
   rules: {}
   # In a cluster that adds nodes on demand, verdicts that rest on today's node count only warn.
   autoscaling: false
+  # Also judges Argo Rollouts.
+  argoRollouts: false
   failurePolicy: Ignore
   timeoutSeconds: 5
   namespaceSelector: {}

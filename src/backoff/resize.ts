@@ -3,7 +3,7 @@ import type { Identity } from '../kube/identity.js';
 import { pathOf, PODS } from '../kube/resources.js';
 import type { ExitedContainer } from './exits.js';
 import type { History } from './history.js';
-import { bytesOf } from './quantity.js';
+import { bytesOf } from '../kube/quantity.js';
 import { managerName } from './resize-record.js';
 
 export interface MemoryChange {

@@ -60,13 +60,13 @@ async function run(paths: string[], flags: CheckFlags): Promise<void> {
 
 export function addCheck(program: Command): void {
   withClusterFlags(program.command('check'))
-    .description('Find Deployments and DaemonSets whose updates will hang.')
+    .description('Find Deployments, DaemonSets and Argo Rollouts whose updates will hang.')
     .argument('[paths...]', 'manifests: files, folders, or - for standard input')
     .option('--cluster', "audit the cluster's workloads, or judge the given manifests against its nodes and claims")
     .option('-n, --namespace <name>', 'the namespace of manifests that name none, or the one to audit', namespaceName)
     .addOption(new Option('-o, --output <format>', 'the format of the report').choices(FORMATS).default('text'))
     .addOption(new Option('--format <format>', 'the same as --output').choices(FORMATS))
-    .option('--rule <id=mode>', 'set a rule to enforce, warn or off; may be repeated', ruleMode)
+    .option('--rule <id=mode>', 'set a rule to enforce, repair, warn or off; may be repeated', ruleMode)
     .option('--autoscaling', "only warn where the verdict rests on today's node count")
     .option('--strict', 'also exit 1 for warnings, and for what could not be judged')
     .addHelpText('after', '\nExit status: 0 if nothing would be refused, 1 if something would, 2 for unreadable input.')

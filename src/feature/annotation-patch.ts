@@ -1,7 +1,7 @@
 export interface PatchOperation {
-  op: 'add';
+  op: 'add' | 'remove';
   path: string;
-  value: unknown;
+  value?: unknown;
 }
 
 /** The smallest JSON patch that gives an object these annotations. It is empty if they are all there. */

@@ -13,6 +13,7 @@ export const ROUTES = {
   eviction: '/validate/eviction',
   delete: '/validate/delete',
   surge: '/validate/surge',
+  surgeRepair: '/mutate/surge',
   templateChange: '/validate/template-change',
   checkpoint: '/mutate/checkpoint',
   backoff: '/mutate/backoff',

@@ -58,7 +58,7 @@ export class InformerSet {
   stale(): string[] {
     const now = this.connection.clock.now();
     return [...this.informers]
-      .filter(({ confirmedAt = -Infinity }) => now - confirmedAt > STALE_AFTER_MS)
+      .filter(({ confirmedAt = -Infinity, ageing }) => (now - confirmedAt) * ageing > STALE_AFTER_MS)
       .map(describe);
   }
 
@@ -69,6 +69,9 @@ export class InformerSet {
   /** Milliseconds since the least recently confirmed informer was confirmed, or since the start if one never was. */
   age(): number {
     const now = this.connection.clock.now();
-    return Math.max(0, ...[...this.informers].map(({ confirmedAt = this.createdAt }) => now - confirmedAt));
+    return Math.max(
+      0,
+      ...[...this.informers].map(({ confirmedAt = this.createdAt, ageing }) => (now - confirmedAt) * ageing),
+    );
   }
 }

@@ -17,7 +17,7 @@ export interface Source<Raw extends KubeObject, T extends Identity> {
   fieldSelector?: string;
   /** Called after each list, which may have taken the collection back in time. */
   onList?(): void;
-  /** No verdict rests on its freshness, so it is confirmed half as often. */
+  /** No eviction rests on its freshness, so it is confirmed half as often, and may be twice as old. */
   isLeisurely?: boolean;
 }
 
@@ -62,6 +62,11 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
     this.path = pathOf(source.resource, source.namespace);
     const fieldSelector = source.name ? `metadata.name=${source.name}` : source.fieldSelector;
     this.filter = fieldSelector ? { fieldSelector } : {};
+  }
+
+  /** How much of the time since it was confirmed counts. */
+  get ageing(): number {
+    return this.source.isLeisurely ? 0.5 : 1;
   }
 
   get resource(): Resource {

@@ -15,6 +15,8 @@ export type Behaviour = (pod: SimulatedPod) => {
   stopMs?: number;
   removeMs?: number;
   exitCode?: number;
+  /** It stays Pending until someone calls `setReady`. */
+  awaitsVolume?: boolean;
 };
 
 const RETRY_MS = 200;
@@ -71,7 +73,14 @@ export class Kubelets {
 
   private tend(pod: SimulatedPod): void {
     if (pod.node === undefined) return;
-    const { startMs = 0, stopMs = 0, removeMs = 0, exitCode = 0 } = this.behaviours.get(pod.namespace)?.(pod) ?? {};
+    const {
+      startMs = 0,
+      stopMs = 0,
+      removeMs = 0,
+      exitCode = 0,
+      awaitsVolume,
+    } = this.behaviours.get(pod.namespace)?.(pod) ?? {};
+    if (awaitsVolume && !isTerminating(pod)) return;
     if (isTerminating(pod)) {
       const options = { gracePeriodSeconds: 0, preconditions: { uid: pod.uid } };
       // A kubelet reports how the containers ended before it removes the pod.

@@ -1,9 +1,14 @@
 import type { Feature, FeatureContext } from '../feature/feature.js';
-import { CLAIMS, VOLUMES } from '../kube/resources.js';
+import { CLAIMS, CSI_DRIVERS, QUOTAS, STORAGE_CLASSES, VOLUMES } from '../kube/resources.js';
+import { LateClaims } from './late-claims.js';
+import { trimQuota } from './quota.js';
+import { RepairWebhook } from './repair.js';
 import type { SurgeSettings } from './settings.js';
-import { trimClaim, trimVolume } from './storage.js';
+import { trimClaim, trimDriver, trimStorageClass, trimVolume } from './storage.js';
 import { emptyView } from './view.js';
 import { SurgeWebhook } from './webhook.js';
+
+const LATE_CLAIMS_MS = 2000;
 
 /** Wires up the surge rules: their watches and their webhook. */
 export function surgeFeature(context: FeatureContext<SurgeSettings>): Feature {
@@ -11,5 +16,21 @@ export function surgeFeature(context: FeatureContext<SurgeSettings>): Feature {
   const view = emptyView(context.topology, true);
   context.watches.add({ resource: CLAIMS, into: view.claims, trim: trimClaim });
   context.watches.add({ resource: VOLUMES, into: view.volumes, trim: trimVolume });
-  return { webhooks: { surge: new SurgeWebhook(context, view) } };
+  context.watches.add({ resource: STORAGE_CLASSES, into: view.classes, trim: trimStorageClass, isLeisurely: true });
+  context.watches.add({ resource: CSI_DRIVERS, into: view.drivers, trim: trimDriver, isLeisurely: true });
+  context.watches.add({ resource: QUOTAS, into: view.quotas, trim: trimQuota, isLeisurely: true });
+  const surge = new SurgeWebhook(context, view);
+  const lateClaims = new LateClaims(context, view);
+  return {
+    webhooks: { surge, surgeRepair: new RepairWebhook(context, surge) },
+    controllers: [
+      {
+        task: 'late claims',
+        runsOn: 'leader',
+        intervalMs: LATE_CLAIMS_MS,
+        run: () => lateClaims.run(),
+        standBy: () => lateClaims.standBy(),
+      },
+    ],
+  };
 }

@@ -10,6 +10,7 @@ export const GIVE_NODES = 'Add the Nodes to the input, or use --cluster';
 /** Why the old pod stays, for a workload that must surge. */
 export function whySurge({ kind, replicas, strategy }: Subject): string {
   if (kind === 'DaemonSet') return `maxSurge is ${strategy.maxSurge}`;
+  if (strategy.isDoubling) return `its strategy keeps all ${plural(replicas, 'old pod')} until the new ones are Ready`;
   const size = plural(replicas, 'replica');
   return typeof strategy.maxUnavailable === 'number'
     ? `maxUnavailable is 0 for ${size}`

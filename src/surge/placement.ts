@@ -66,6 +66,26 @@ export class Placement {
     return (this.knownEligible ??= [...nodes.values()].filter(nodeFilter(this.subject, this.volumeAffinities)));
   }
 
+  /** The same, one at a time, for a rule that may not need them all. */
+  eachEligible(): Iterable<Node> {
+    const suits = nodeFilter(this.subject, this.volumeAffinities);
+    const { nodes } = this.view.topology;
+    return (
+      this.knownEligible ??
+      (function* () {
+        for (const node of nodes.in('').values()) if (suits(node)) yield node;
+      })()
+    );
+  }
+
+  /** The workload's own pods. */
+  ownPods(): Pod[] {
+    return [...this.view.topology.podGroups(this.subject.namespace)].flatMap(({ pods }) => {
+      const [first] = pods.values();
+      return first && owns(this.subject, first) ? [...pods.values()] : [];
+    });
+  }
+
   /** How many pods fit today at one to a domain of each key. Undefined if no node is known. */
   room(keys: readonly string[]): number | undefined {
     const eligible = this.eligible();
@@ -98,14 +118,7 @@ export class Placement {
     const eligible = this.eligible();
     if (!eligible) return false;
     const names = new Set(eligible.map(({ name }) => name));
-    return [...this.view.topology.podGroups(this.subject.namespace)].some(({ pods }) => {
-      const [first] = pods.values();
-      return (
-        first &&
-        owns(this.subject, first) &&
-        [...pods.values()].some((pod) => isInPlace(pod) && !names.has(pod.node ?? ''))
-      );
-    });
+    return this.ownPods().some((pod) => isInPlace(pod) && !names.has(pod.node ?? ''));
   }
 
   /** Whether it must share a node with some other pod. */

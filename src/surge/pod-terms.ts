@@ -1,6 +1,6 @@
 import type { V1PodAffinityTerm } from '@kubernetes/client-node';
 import { labelValue, matches, type Labels, type LabelSelector, type Requirement } from '../kube/selector.js';
-import type { Subject } from './subject.js';
+import { hashLabelOf, type Subject } from './subject.js';
 
 /** A required pod affinity or anti-affinity term, as the scheduler sees it. */
 export interface PodTerm {
@@ -30,28 +30,33 @@ export function podTermOf(raw: V1PodAffinityTerm, namespace: string, more: Requi
 }
 
 /** A pod's labels: the template's, and those by which its controller tells revisions apart. */
-export function labelsOfRevision({ kind, podLabels }: Subject, revision: 'old' | 'new'): Labels {
+export function labelsOfRevision(subject: Subject, revision: 'old' | 'new'): Labels {
+  const { kind, podLabels } = subject;
   // No real label value has brackets.
   const value = `(${revision})`;
   return kind === 'Deployment'
-    ? { ...podLabels, 'pod-template-hash': value }
+    ? { ...podLabels, [hashLabelOf(subject)]: value }
     : { ...podLabels, 'controller-revision-hash': value, 'pod-template-generation': value };
 }
 
-/** The required terms of a pod of this revision. */
-export function termsOf(subject: Subject, kind: 'podAffinity' | 'podAntiAffinity', revision: 'old' | 'new'): PodTerm[] {
+/** A term as it stands in a pod of this revision. */
+export function termOf(subject: Subject, raw: V1PodAffinityTerm, revision: 'old' | 'new'): PodTerm {
   const labels = labelsOfRevision(subject, revision);
   const requirements = (operator: string, keys: readonly string[] = []): Requirement[] =>
     keys.flatMap((key) => {
       const value = labelValue(labels, key);
       return value === undefined ? [] : [{ key, operator, values: [value] }];
     });
-  return (subject.pod.affinity?.[kind]?.requiredDuringSchedulingIgnoredDuringExecution ?? []).map((raw) =>
-    podTermOf(raw, subject.namespace, [
-      ...requirements('In', raw.matchLabelKeys),
-      ...requirements('NotIn', raw.mismatchLabelKeys),
-    ]),
-  );
+  return podTermOf(raw, subject.namespace, [
+    ...requirements('In', raw.matchLabelKeys),
+    ...requirements('NotIn', raw.mismatchLabelKeys),
+  ]);
+}
+
+/** The required terms of a pod of this revision. */
+export function termsOf(subject: Subject, kind: 'podAffinity' | 'podAntiAffinity', revision: 'old' | 'new'): PodTerm[] {
+  const terms = subject.pod.affinity?.[kind]?.requiredDuringSchedulingIgnoredDuringExecution ?? [];
+  return terms.map((raw) => termOf(subject, raw, revision));
 }
 
 export function covers(term: PodTerm, { namespace, namespaceLabels }: Namespaced): boolean {

@@ -5,7 +5,7 @@ import { DELETE_FIRST, GIVE_NODES, SECOND_NODE, whySurge } from './phrases.js';
 import { domainOf } from './placement.js';
 import type { FieldPath } from './ports.js';
 import type { Finding, Situation } from './rule.js';
-import { mustSurge, podsKept } from './subject.js';
+import { mustSurge, peakOf, podsKept } from './subject.js';
 
 export interface Conflict {
   /** What the new pod needs and the old one has. */
@@ -19,7 +19,7 @@ export interface Conflict {
 }
 
 /** Deleting first is no cure for the only pod of what starts pods. */
-function fixFor({ subject }: Situation, copies: number | undefined): string {
+export function fixFor({ subject }: Situation, copies: number | undefined): string {
   if (copies !== 1 || !startsItself(subject)) return DELETE_FIRST;
   return subject.kind === 'Deployment' ? SECOND_NODE : `${SECOND_NODE}. ${DELETE_FIRST}`;
 }
@@ -40,8 +40,9 @@ function judgeDeployment(situation: Situation, conflict: Conflict): Finding | un
   const { subject, placement } = situation;
   const { cause, field, keys, unit } = conflict;
   const { replicas } = subject;
+  const peak = peakOf(subject);
   const most = placement.mostRoom(keys);
-  const room = placement.room(keys) ?? (most <= replicas ? most : undefined);
+  const room = placement.room(keys) ?? (most < peak ? most : undefined);
   const isShort = room !== undefined && room > 0 && room < replicas && !conflict.isOnlyAcrossRevisions;
   const places = plural(room ?? 0, `eligible ${unit}`);
 
@@ -58,16 +59,19 @@ function judgeDeployment(situation: Situation, conflict: Conflict): Finding | un
     field,
   });
   if (room === undefined) {
-    return { ...found('unknown', `so it needs ${replicas + 1} eligible ${unit}s`), fix: GIVE_NODES };
+    return { ...found('unknown', `so it needs ${peak} eligible ${unit}s`), fix: GIVE_NODES };
   }
   if (room === 0) return found('risky', 'and no node is eligible today');
   if (room === Infinity) return found('risky', 'and it rolls only on nodes without that label');
-  if (room > replicas)
+  if (room >= peak)
     return found(
       'risky',
       `so it needs a spare ${unit} (there ${room - replicas === 1 ? 'is' : 'are'} ${room - replicas} today)`,
     );
-  return { ...found('hangs', `with ${places} and none to spare`), restsOnNodeCount: most > replicas };
+  return {
+    ...found('hangs', `with ${places} and ${room > replicas ? 'too few' : 'none'} to spare`),
+    restsOnNodeCount: most >= peak,
+  };
 }
 
 export function judgeRoom(situation: Situation, conflict: Conflict): Finding | undefined {

@@ -10,6 +10,8 @@ export interface Situation {
   previous: Subject | undefined;
   placement: Placement;
   view: View;
+  /** Whether another rule would have something to say if the workload surged. */
+  objectsToSurge(): boolean;
 }
 
 export interface Finding {
@@ -26,6 +28,8 @@ export interface Finding {
 export interface Rule {
   id: RuleId;
   summary: string;
+  /** What it rests on changes by the minute, so it only warns unless it is itself set to more. */
+  isAdvisory?: boolean;
   check(situation: Situation): Finding | undefined;
 }
 

@@ -25,11 +25,16 @@ const podTerm = {
 };
 const podAffinity = record({ requiredDuringSchedulingIgnoredDuringExecution: list(record(podTerm, ['topologyKey'])) });
 const ports = list(record({ hostPort: count, containerPort: count, protocol: text, hostIP: text }));
-const containers = list(record({ image: text, command: texts, args: texts, ports }));
+const resources = record({ requests: labels, limits: labels });
+const containers = list(record({ image: text, command: texts, args: texts, ports, resources }));
+const spread = record({ ...podTerm, maxSkew: count, minDomains: count }, ['topologyKey', 'maxSkew']);
 const taints = list(record({ key: text, operator: text, value: text, effect: text }));
 const podSpec = record({
   containers,
   initContainers: containers,
+  resources,
+  overhead: labels,
+  topologySpreadConstraints: list(spread),
   hostNetwork: flag,
   nodeName: text,
   nodeSelector: labels,
@@ -51,17 +56,34 @@ const strategy = (other: string): object =>
 const SPECS = {
   'apps/v1 Deployment': record({ replicas: count, strategy: strategy('Recreate'), template }),
   'apps/v1 DaemonSet': record({ updateStrategy: strategy('OnDelete'), template }),
+  'argoproj.io/v1alpha1 Rollout': record({
+    replicas: count,
+    strategy: record({ canary: record({ maxSurge: share, maxUnavailable: share }) }),
+    template,
+  }),
+  'v1 ResourceQuota': record({
+    hard: labels,
+    scopes: texts,
+    scopeSelector: record({ matchExpressions: list(record({ scopeName: text, values: texts }, ['scopeName'])) }),
+  }),
+  'storage.k8s.io/v1 StorageClass': record({}),
+  'storage.k8s.io/v1 CSIDriver': record({ attachRequired: flag }),
   'v1 Pod': podSpec,
   'v1 Node': record({ unschedulable: flag, taints }),
   'v1 Namespace': record({}),
-  'v1 PersistentVolumeClaim': record({ accessModes: texts, volumeName: text }),
+  'v1 PersistentVolumeClaim': record({ accessModes: texts, volumeName: text, storageClassName: text }),
   'v1 PersistentVolume': record({ accessModes: texts, nodeAffinity: record({ required: nodeSelector }) }),
 };
 
 const options = { strict: false, meta: false, validateSchema: false };
 // A file's scalars are coerced in place. A review's are as the API server wrote them.
 const checkers = { file: new Ajv({ ...options, coerceTypes: true }), review: new Ajv(options) };
-const SCHEMAS = new Map(Object.entries(SPECS).map(([type, spec]) => [type, record({ metadata, spec })]));
+const SCHEMAS = new Map(
+  Object.entries(SPECS).map(([type, spec]) => [
+    type,
+    record({ metadata, spec, provisioner: text, status: record({ allocatable: labels, used: labels }) }),
+  ]),
+);
 
 export function isReadByRules(type: string): boolean {
   return SCHEMAS.has(type);

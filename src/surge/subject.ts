@@ -1,16 +1,25 @@
 import type { V1PodSpec } from '@kubernetes/client-node';
+import type { Notice } from '../kube/events.js';
 import type { KubeObject, Wire } from '../kube/identity.js';
 import { resolveShare } from '../kube/int-or-percent.js';
+import { ARGO_ROLLOUTS, DEPLOYMENTS } from '../kube/resources.js';
 import type { Labels } from '../kube/selector.js';
 import type { Pod } from '../topology/pod.js';
 
 export type PodSpec = Partial<Wire<V1PodSpec>>;
-export type SubjectKind = 'Deployment' | 'DaemonSet';
+export type SubjectKind = 'Deployment' | 'DaemonSet' | 'Rollout';
 type Share = number | string;
+
+export interface Pace {
+  maxSurge?: Share;
+  maxUnavailable?: Share;
+}
 
 interface RawStrategy {
   type?: string;
-  rollingUpdate?: { maxSurge?: Share; maxUnavailable?: Share };
+  rollingUpdate?: Pace;
+  canary?: Pace & { trafficRouting?: object; dynamicStableScale?: boolean };
+  blueGreen?: object;
 }
 
 export interface RawSubject extends KubeObject {
@@ -24,34 +33,50 @@ export interface RawSubject extends KubeObject {
 
 /** The workload being judged, with the API's defaults filled in. */
 export interface Subject {
-  kind: SubjectKind;
+  /** An Argo Rollout keeps its pods as a Deployment does. */
+  kind: 'Deployment' | 'DaemonSet';
+  apiKind: SubjectKind;
   namespace: string;
   name: string;
+  uid: string | undefined;
   annotations: Labels;
   isBeingDeleted: boolean;
   /** 1 for a DaemonSet, which wants that many on each node. */
   replicas: number;
-  strategy: { type: string; maxSurge: Share; maxUnavailable: Share };
+  /** `isDoubling`: all the old pods stay until all the new ones are Ready. */
+  strategy: { type: string; maxSurge: Share; maxUnavailable: Share; isDoubling?: boolean };
   podLabels: Labels;
   podAnnotations: Labels;
   pod: PodSpec;
 }
 
 export function isSubjectKind(kind: unknown): kind is SubjectKind {
-  return kind === 'Deployment' || kind === 'DaemonSet';
+  return kind === 'Deployment' || kind === 'DaemonSet' || kind === 'Rollout';
+}
+
+export function apiVersionOf(kind: string | undefined): string {
+  return (kind === 'Rollout' ? ARGO_ROLLOUTS : DEPLOYMENTS).apiVersion;
+}
+
+export function referenceTo({ apiKind: kind, namespace, name, uid }: Subject): Notice['about'] {
+  return { apiVersion: apiVersionOf(kind), kind, namespace, name, uid };
 }
 
 export function strategyField(kind: SubjectKind): 'strategy' | 'updateStrategy' {
-  return kind === 'Deployment' ? 'strategy' : 'updateStrategy';
+  return kind === 'DaemonSet' ? 'updateStrategy' : 'strategy';
 }
 
 export function subjectOf(kind: SubjectKind, { metadata = {}, spec = {} }: RawSubject): Subject {
-  const isDeployment = kind === 'Deployment';
-  const { type, rollingUpdate } = spec[strategyField(kind)] ?? {};
+  const isDeployment = kind !== 'DaemonSet';
+  const { type, canary, blueGreen, ...rest } = spec[strategyField(kind)] ?? {};
+  const rollingUpdate = kind === 'Rollout' ? canary : rest.rollingUpdate;
+  const isDoubling = kind === 'Rollout' && Boolean(blueGreen ?? (canary?.trafficRouting && !canary.dynamicStableScale));
   return {
-    kind,
+    kind: isDeployment ? 'Deployment' : 'DaemonSet',
+    apiKind: kind,
     namespace: metadata.namespace ?? '',
     name: metadata.name ?? metadata.generateName ?? '',
+    uid: metadata.uid,
     annotations: metadata.annotations ?? {},
     isBeingDeleted: metadata.deletionTimestamp !== undefined,
     replicas: isDeployment ? (spec.replicas ?? 1) : 1,
@@ -59,6 +84,7 @@ export function subjectOf(kind: SubjectKind, { metadata = {}, spec = {} }: RawSu
       type: type || 'RollingUpdate',
       maxSurge: rollingUpdate?.maxSurge ?? (isDeployment ? '25%' : 0),
       maxUnavailable: rollingUpdate?.maxUnavailable ?? (isDeployment ? '25%' : 1),
+      ...(isDoubling && { maxSurge: '100%', maxUnavailable: 0, isDoubling }),
     },
     podLabels: spec.template?.metadata?.labels ?? {},
     podAnnotations: spec.template?.metadata?.annotations ?? {},
@@ -81,11 +107,25 @@ export function mustSurge(subject: Subject): boolean {
   return subject.replicas > 0 && podsKept(subject) === subject.replicas;
 }
 
+/** How many pods must fit at once, for a workload that must surge. For a DaemonSet, on one node. */
+export function peakOf({ replicas, strategy }: Subject): number {
+  return strategy.isDoubling ? 2 * replicas : replicas + 1;
+}
+
+export function withPace(subject: Subject, pace: Required<Pace>): Subject {
+  return { ...subject, strategy: { type: 'RollingUpdate', ...pace } };
+}
+
+export function hashLabelOf({ apiKind }: Subject): string {
+  return apiKind === 'Rollout' ? 'rollouts-pod-template-hash' : 'pod-template-hash';
+}
+
 /** By name, since a manifest has no UID. A Deployment's ReplicaSet is named after it and the template's hash. */
-export function owns({ kind, namespace, name }: Subject, pod: Pod): boolean {
+export function owns(subject: Subject, pod: Pod): boolean {
+  const { kind, namespace, name } = subject;
   const { owner, labels } = pod;
   if (pod.namespace !== namespace || !owner) return false;
   if (kind === 'DaemonSet') return owner.kind === kind && owner.name === name;
-  const suffix = `-${labels['pod-template-hash']}`;
+  const suffix = `-${labels[hashLabelOf(subject)]}`;
   return owner.kind === 'ReplicaSet' && owner.name === name.slice(0, 253 - suffix.length) + suffix;
 }

@@ -1,7 +1,9 @@
 import { Collection } from '../kube/collection.js';
 import type { Topology } from '../topology/topology.js';
+import { NodeUsage } from './demand.js';
 import { Neighbours } from './neighbours.js';
-import type { Claim, Volume } from './storage.js';
+import type { Quota } from './quota.js';
+import type { Claim, Driver, StorageClass, Volume } from './storage.js';
 
 /** What the rules know of the cluster: from watches in the server, and from lists or manifests in `check`. */
 export interface View {
@@ -9,6 +11,10 @@ export interface View {
   neighbours: Neighbours;
   claims: Pick<Collection<Claim>, 'get'>;
   volumes: Pick<Collection<Volume>, 'named' | 'all'>;
+  classes: Collection<StorageClass>;
+  drivers: Collection<Driver>;
+  quotas: Collection<Quota>;
+  usage: NodeUsage;
   /** False for manifests, where what is absent may still be in the cluster. */
   isComplete: boolean;
 }
@@ -24,5 +30,15 @@ export function volumeOf({ volumes }: View, { namespace, name, volumeName }: Cla
 
 export function emptyView(topology: Topology, isComplete: boolean): CachedView {
   const [claims, volumes] = [new Collection<Claim>(), new Collection<Volume>()];
-  return { topology, neighbours: new Neighbours(topology), claims, volumes, isComplete };
+  return {
+    topology,
+    neighbours: new Neighbours(topology),
+    claims,
+    volumes,
+    classes: new Collection(),
+    drivers: new Collection(),
+    quotas: new Collection(),
+    usage: new NodeUsage(topology),
+    isComplete,
+  };
 }

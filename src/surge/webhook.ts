@@ -6,7 +6,7 @@ import { describeVerdict, judge, type Case, type Verdict } from './judge.js';
 import { catchUp } from './live-reads.js';
 import type { SurgeSettings } from './settings.js';
 import { flawOf } from './shapes.js';
-import { isSubjectKind, subjectOf, type RawSubject } from './subject.js';
+import { apiVersionOf, isSubjectKind, referenceTo, subjectOf, type RawSubject } from './subject.js';
 import type { View } from './view.js';
 
 const MOST_WARNING_CHARACTERS = 255;
@@ -53,12 +53,18 @@ export class SurgeWebhook implements Webhook {
     });
   }
 
-  async review(request: AdmissionRequest): Promise<Outcome> {
+  review(request: AdmissionRequest): Promise<Outcome> {
+    return this.guarded(request, (about, verdicts) => this.conclude(request, about, verdicts));
+  }
+
+  /** Judges the request, and leaves the answer to the caller. */
+  async guarded(request: AdmissionRequest, answer: (about: Case, verdicts: Verdict[]) => Outcome): Promise<Outcome> {
     try {
-      return await this.judgeRequest(request);
+      const about = this.caseOf(request);
+      return about ? answer(about, await this.decide(about)) : { verdict: 'allowed', reason: 'NotJudged' };
     } catch (error) {
       // Shapes are checked only now, so that a gap in them can never turn a real workload away.
-      const type = `apps/v1 ${request.kind?.kind}`;
+      const type = `${apiVersionOf(request.kind?.kind)} ${request.kind?.kind}`;
       const flaw = flawOf(type, request.object, 'review') ?? flawOf(type, request.oldObject ?? {}, 'review');
       throw flaw ? new InvalidInputError(`the workload's ${flaw.field.join('.')} ${flaw.problem}`) : error;
     }
@@ -68,42 +74,42 @@ export class SurgeWebhook implements Webhook {
     return { verdict: 'warned', reason, warnings: [`the surge rules were not checked: ${cause}`] };
   }
 
-  private async judgeRequest(request: AdmissionRequest): Promise<Outcome> {
+  private caseOf(request: AdmissionRequest): Case | undefined {
     const { operation, object, oldObject, subResource } = request;
     const kind = request.kind?.kind;
-    if (!isSubjectKind(kind) || subResource || (operation !== 'CREATE' && operation !== 'UPDATE')) {
-      return { verdict: 'allowed', reason: 'NotJudged' };
-    }
+    if (!isSubjectKind(kind) || subResource || (operation !== 'CREATE' && operation !== 'UPDATE')) return undefined;
     if (!isObject(object)) throw new InvalidInputError(`the request has no ${kind}`);
     const namespace = request.namespace ?? object.metadata?.namespace ?? '';
-    const about: Case = {
+    return {
       subject: { ...subjectOf(kind, object), namespace },
       previous: isObject(oldObject) ? { ...subjectOf(kind, oldObject), namespace } : undefined,
       view: this.view,
       policy: this.context.settings(),
       isViewStale: this.context.watches.isStale(),
     };
-    const verdicts = await this.decide(about);
+  }
+
+  private conclude(request: AdmissionRequest, { subject }: Case, verdicts: readonly Verdict[]): Outcome {
     const outcome = outcomeOf(verdicts);
 
     for (const verdict of verdicts) {
       this.findings.inc({ rule: verdict.rule, verdict: verdict.result });
       if (verdict.result !== 'warned' || outcome.verdict === 'refused' || request.dryRun) continue;
       this.context.events.record({
-        about: { apiVersion: 'apps/v1', kind, namespace, name: about.subject.name, uid: object.metadata?.uid },
+        about: referenceTo(subject),
         type: 'Warning',
         reason: 'SurgeWarning',
         topic: verdict.rule,
         message: describeVerdict(verdict),
       });
     }
-    return { ...outcome, details: { kind, dryRun: request.dryRun === true } };
+    return { ...outcome, details: { kind: subject.apiKind, dryRun: request.dryRun === true } };
   }
 
   /** A clean workload costs no API call. */
   private async decide(about: Case): Promise<Verdict[]> {
     const verdicts = judge(about);
-    const mayChange = ({ result, rule }: Verdict): boolean => result === 'refused' || rule === 'rwo-volume-surge';
+    const mayChange = ({ hangs, rule }: Verdict): boolean => hangs || rule === 'rwo-volume-surge';
     if (about.isViewStale || !verdicts.some(mayChange)) return verdicts;
     return judge({ ...about, ...(await catchUp(this.context.connection, this.view, about.subject)) });
   }

@@ -29,6 +29,8 @@ export interface Pod extends Identity {
   boundOrder: number;
   /** The text of its override annotation. */
   allowEvictionUntil: string | undefined;
+  /** Filled in by the surge rules, where they run. Here it costs less than in a map beside every pod. */
+  demand?: Readonly<Record<string, number>>;
 }
 
 export const ALLOW_EVICTION_UNTIL = 'zonewarden.io/allow-eviction-until';
@@ -71,6 +73,7 @@ export function trimPod(raw: Wire<V1Pod>, previous?: Pod): Pod {
     createdOrder: 0,
     boundOrder: 0,
     allowEvictionUntil: metadata.annotations?.[ALLOW_EVICTION_UNTIL],
+    demand: undefined,
   };
 }
 

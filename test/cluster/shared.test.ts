@@ -7,6 +7,7 @@ for (const suite of [
   'budget-floor',
   'budget-deletes',
   'budget-owners',
+  'surge-repair',
   'fuzz',
   'checkpoint-webhook',
 ]) {

@@ -5,6 +5,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { DAEMON_SETS, DEPLOYMENTS, NAMESPACES, pathOf, VALIDATING_WEBHOOKS } from '../../src/kube/resources.js';
 import { waitFor } from '../../src/runtime/clock.js';
 import { useCluster, type TestNamespace } from '../support/cluster.js';
+import { addOwnerKind } from '../support/owners.js';
 import { evictionReview, post, storedCertificates } from '../support/review.js';
 import { followRollout, isRolledOut, pathFor, refusalOf } from '../support/surge-cluster.js';
 import { EXAMPLES } from '../support/surge-docs.js';
@@ -193,6 +194,14 @@ test('chart values set the modes, and the namespace label overrides them', async
   await expect.poll(() => refusal(strict.name, hanging(9))).toContain('host-port-surge');
   await cluster.installation.upgrade({});
   await expect.poll(() => refusal('default', hanging(9))).toContain('host-port-surge');
+});
+
+test('Argo Rollouts are judged behind their switch', async () => {
+  const kind = await addOwnerKind(cluster, 'Rollout', false, { group: 'argoproj.io', versions: ['v1alpha1'] });
+  const rollout = make.argoRollout(2, make.port(7), { blueGreen: {} });
+  expect(await refusal('default', { ...rollout, apiVersion: kind.apiVersion })).toBeUndefined();
+  await cluster.installation.upgrade({ surge: { argoRollouts: true } });
+  await expect.poll(() => refusal('default', rollout)).toContain('too few to spare. Use a plain canary');
 });
 
 test('it fails open on a stale view, and when it is down', async () => {

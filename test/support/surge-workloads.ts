@@ -120,3 +120,88 @@ export function generateCases(seed: number, count: number) {
     return { namespace, trait, workload, around };
   });
 }
+
+const GPU = 'example.com/gpu';
+const PREFERS_ANOTHER_NODE = {
+  affinity: {
+    podAntiAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 100, podAffinityTerm: term() }] },
+  },
+};
+const stored = (storageClassName: string) => () => ({
+  pod: { ...make.mounts(), ...PREFERS_ANOTHER_NODE },
+  around: [make.claim('ReadWriteOnce', { storageClassName })],
+  replicas: 1,
+  awaitsVolume: storageClassName === 'block',
+});
+
+/** Each runs on nodes of its own. `room` is its replicas, or one more. */
+const PRIVATE_TRAITS = {
+  CPU: ({ room, nodes }) => ({
+    pod: make.asking({ requests: { cpu: '600m' } }),
+    allocatable: (index) => ({ cpu: `${700 * shareOf(room, nodes, index) + 1}m` }),
+  }),
+  'memory beside a neighbour': ({ room, nodes, namespace }) => ({
+    pod: make.asking({ limits: { memory: '1Gi' } }),
+    around: [make.neighbour(`${namespace}-0`, make.asking({ requests: { memory: '2Gi' } }))],
+    allocatable: (index) => ({ memory: `${shareOf(room, nodes, index) + (index === 0 ? 2 : 0)}Gi` }),
+  }),
+  device: ({ room, nodes }) => ({
+    pod: make.asking({ limits: { [GPU]: 1 } }),
+    allocatable: (index) => ({ [GPU]: `${shareOf(room, nodes, index)}` }),
+  }),
+  'pod slots': ({ room, nodes }) => ({ allocatable: (index) => ({ pods: `${shareOf(room, nodes, index)}` }) }),
+  'quota of pods': ({ room }) => ({ around: [make.quota({ pods: room })] }),
+  'quota of CPU': ({ room }) => ({
+    pod: make.asking({ limits: { cpu: 1 } }),
+    around: [make.quota({ pods: 99, 'requests.cpu': room })],
+  }),
+  'spread beside a tainted node': ({ room, replicas }) => ({
+    pod: make.spreading(),
+    nodes: room + 1,
+    isLastTainted: true,
+    replicas,
+  }),
+  'spread that honours taints': ({ replicas }) => ({
+    pod: make.spreading(HOST, { nodeTaintsPolicy: 'Honor' }),
+    nodes: replicas + 1,
+    isLastTainted: true,
+  }),
+  'spread with too few domains': ({ room }) => ({ pod: make.spreading(HOST, { minDomains: 9 }), nodes: room }),
+  'attached volume': stored('block'),
+  'shared volume': stored('share'),
+  'local volume': stored('local'),
+};
+
+function shareOf(total: number, nodes: number, index: number) {
+  return Math.floor((total + index) / nodes);
+}
+
+export function generatePrivateCases(seed: number, count: number) {
+  const traits = Object.entries(PRIVATE_TRAITS);
+  const strategy = fc.constantFrom(...DEPLOYMENT_STRATEGIES);
+  const choice = fc.record({
+    replicas: fc.integer({ min: 1, max: 3 }),
+    spare: fc.constantFrom(0, 0, 1),
+    nodes: fc.integer({ min: 1, max: 2 }),
+    strategy,
+  });
+  return fc.sample(choice, { seed, numRuns: count, unbiased: true }).map((chosen, index) => {
+    const namespace = `own-${index}`;
+    const [trait, build] = traits[index % traits.length];
+    const made = { around: [], ...chosen, ...build({ ...chosen, room: chosen.replicas + chosen.spare, namespace }) };
+    const nodes = Array.from({ length: made.nodes }, (_, at) => ({
+      name: `${namespace}-${at}`,
+      taints: ['private', ...(made.isLastTainted && at === made.nodes - 1 ? ['control-plane'] : [])].map((key) => ({
+        key,
+        effect: 'NoSchedule',
+      })),
+      allocatable: made.allocatable?.(at),
+    }));
+    const pod = {
+      ...made.pod,
+      nodeSelector: { owner: namespace },
+      tolerations: [{ key: 'private', operator: 'Exists' }],
+    };
+    return { ...made, namespace, trait, nodes, workload: make.deployment(made.replicas, pod, made.strategy) };
+  });
+}

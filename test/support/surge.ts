@@ -57,7 +57,11 @@ export function claim(mode: string, spec = {}) {
 }
 
 export function volume(name: string, mode: string, spec = {}) {
-  const common = { accessModes: [mode], capacity: { storage: '1Gi' }, hostPath: { path: `/data/${name}` } };
+  const common = {
+    accessModes: [mode],
+    capacity: { storage: '1Gi' },
+    csi: { driver: 'block.example.com', volumeHandle: name },
+  };
   return { apiVersion: 'v1', kind: 'PersistentVolume', metadata: { name }, spec: { ...common, ...spec } };
 }
 
@@ -69,4 +73,26 @@ export function neighbour(nodeName: string, pod = {}, metadata = {}) {
     metadata: { name: `other-${nodeName}`, labels: { app: 'other' }, ...metadata },
     spec: { nodeName, containers: [container], ...pod },
   };
+}
+
+export const asking = (resources: object) => ({ containers: [{ ...container, resources }] });
+
+export const spreading = (topologyKey = HOST, more = {}) => ({
+  topologySpreadConstraints: [{ ...term(topologyKey), maxSkew: 1, whenUnsatisfiable: 'DoNotSchedule', ...more }],
+});
+
+export function quota(hard: object, more = {}) {
+  return { apiVersion: 'v1', kind: 'ResourceQuota', metadata: { name: 'cap' }, spec: { hard, ...more } };
+}
+
+export function storageClass(name: string, provisioner: string, more = {}) {
+  return { apiVersion: 'storage.k8s.io/v1', kind: 'StorageClass', metadata: { name }, provisioner, ...more };
+}
+
+export function driver(name: string, attachRequired: boolean) {
+  return { apiVersion: 'storage.k8s.io/v1', kind: 'CSIDriver', metadata: { name }, spec: { attachRequired } };
+}
+
+export function argoRollout(replicas: number, pod: object, strategy: object) {
+  return { ...deployment(replicas, pod, strategy), apiVersion: 'argoproj.io/v1alpha1', kind: 'Rollout' };
 }

@@ -104,3 +104,14 @@ annotations:
   {{- /* AKS would otherwise rewrite every namespaceSelector, and Helm 4 would then refuse to upgrade. */}}
   {{- merge (dict) (.Values.webhook.annotations | default dict) (dict "admissions.enforcer/disabled" "true") | toYaml | nindent 2 }}
 {{- end }}
+
+{{- define "zonewarden.surgeRules" -}}
+rules:
+  - {apiGroups: [apps], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [deployments, daemonsets], scope: Namespaced}
+  {{- if .Values.surge.argoRollouts }}
+  - {apiGroups: [argoproj.io], apiVersions: [v1alpha1], operations: [CREATE, UPDATE], resources: [rollouts], scope: Namespaced}
+  {{- end }}
+objectSelector: {{ toJson .Values.surge.objectSelector }}
+# A warning also becomes an Event.
+sideEffects: NoneOnDryRun
+{{- end }}

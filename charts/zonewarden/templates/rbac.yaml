@@ -22,7 +22,7 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
     resourceNames: [zonewarden]
-    verbs: [list, watch{{ if or .Values.backoff.enabled .Values.checkpoint.enabled }}, patch{{ end }}]
+    verbs: [list, watch{{ if or .Values.backoff.enabled .Values.checkpoint.enabled .Values.surge.enabled }}, patch{{ end }}]
   {{- /* Where no hook can lift the last hints, the server keeps a right that is confined to that. */}}
   {{- if or (include "zonewarden.setsHints" .) .Values.webhook.url (not .Values.cleanup.enabled) }}
   # A ValidatingAdmissionPolicy confines this to the autoscalers' annotations.
@@ -79,8 +79,15 @@ rules:
   {{- if .Values.surge.enabled }}
   # Which nodes a surge pod could go to.
   - apiGroups: [""]
-    resources: [pods, persistentvolumeclaims, persistentvolumes]
+    resources: [pods, persistentvolumeclaims, persistentvolumes, resourcequotas]
     verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses, csidrivers]
+    verbs: [list, watch]
+  # For a claim that comes after its Deployment.
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [list]
   {{- end }}
   {{- if .Values.rollouts.enabled }}
   - apiGroups: [""]

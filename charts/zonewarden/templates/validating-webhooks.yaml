@@ -53,12 +53,8 @@ webhooks:
   {{- if .Values.surge.enabled }}
   - name: surge.zonewarden.io
     {{- include "zonewarden.advisory" (list . "/validate/surge" .Values.surge) | nindent 4 }}
-    rules:
-      - {apiGroups: [apps], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [deployments, daemonsets], scope: Namespaced}
     {{- include "zonewarden.namespaceSelector" (list . .Values.surge.namespaceSelector list) | nindent 4 }}
-    objectSelector: {{ toJson .Values.surge.objectSelector }}
-    # A warning also becomes an Event.
-    sideEffects: NoneOnDryRun
+    {{- include "zonewarden.surgeRules" . | nindent 4 }}
   {{- end }}
   {{- if .Values.rollouts.enabled }}
   # Refuses nothing. It withdraws a ZoneRollout's Complete before the change that outdates it is stored.

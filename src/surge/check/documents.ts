@@ -1,8 +1,8 @@
-import { Composer, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, type Document } from 'yaml';
-import { messageOf } from '../../runtime/errors.js';
+import { loadAll, YAMLException } from 'js-yaml';
 import type { FieldPath } from '../ports.js';
+import { KUBECTL_SCHEMA } from './dialect.js';
 import { InputError, type Place } from './input-error.js';
-import { boundedParse, checkAliases } from './yaml-limits.js';
+import { Outline } from './outline.js';
 
 /** One Kubernetes object in a file. */
 export interface Manifest {
@@ -13,8 +13,8 @@ export interface Manifest {
   locate(field: FieldPath): Place;
 }
 
-// kubectl lets the last of two equal keys win, and charts rely on it.
-const OPTIONS = { merge: true, uniqueKeys: false, logLevel: 'error' } as const;
+// kubectl splits a file at these lines before it parses anything.
+const BEFORE_SEPARATOR = /(?<!^%.*\n)^(?=---(?:\s|$))/m;
 const TEMPLATE_HINT = '. If this is a Helm template, pipe in the output of helm template';
 
 /** Splits JSON objects that follow one another with no `---`, as jq prints them. Any other text stays whole. */
@@ -31,21 +31,6 @@ function splitJsonStream(text: string): string[] {
     else if (!isQuoted && character === '}' && --depth === 0) parts.push(text.slice(start, (start = index + 1)));
   }
   return [...parts, text.slice(start)];
-}
-
-function offsetOf(document: Document, field: FieldPath): number {
-  let node: unknown = document.contents;
-  let offset = document.contents?.range?.[0] ?? 0;
-  for (const key of field) {
-    // What an alias brings in is reported where it is used.
-    if (isAlias(node)) break;
-    const pair = isMap(node) ? node.items.findLast((item) => isScalar(item.key) && item.key.value === key) : undefined;
-    node = isSeq(node) ? node.items[Number(key)] : pair?.value;
-    const marker = pair?.key ?? node;
-    if (!isNode(marker)) break;
-    offset = marker.range?.[0] ?? offset;
-  }
-  return offset;
 }
 
 function isRecord(value: unknown): value is Record<string, unknown> {
@@ -65,29 +50,37 @@ function* objectsIn(value: unknown, locate: Manifest['locate'], implied: object 
   } else yield { apiVersion: typeof apiVersion === 'string' ? apiVersion : '', kind, object: value, locate };
 }
 
-/** Throws an InputError that names the line. */
-export function* manifestsIn(text: string, file: string): Generator<Manifest> {
+function manifestsOfPart(part: string, placeAt: (line: number) => Place): Manifest[] {
+  const refuse = (line: number, message: string): never => {
+    throw new InputError(placeAt(line), message);
+  };
+  const outline = new Outline(refuse);
+  try {
+    // With `json` the last of two equal keys wins, as in kubectl, and charts rely on it.
+    const options = { schema: KUBECTL_SCHEMA, json: true, listener: outline.listener, maxDepth: Infinity };
+    return loadAll(part, undefined, options).flatMap((value, index) => [
+      ...objectsIn(value, (field) => placeAt(outline.lineOf(index, field))),
+    ]);
+  } catch (error) {
+    if (!(error instanceof YAMLException)) throw error;
+    return refuse(
+      error.mark?.line ?? 0,
+      `it is not valid YAML: ${error.reason}${/\{\{[- ]/.test(part) ? TEMPLATE_HINT : ''}`,
+    );
+  }
+}
+
+/** A document that cannot be read gives an error that names the line, and hides no other. */
+export function* manifestsIn(text: string, file: string): Generator<Manifest | InputError> {
   let linesBefore = 0;
-  for (const part of splitJsonStream(text)) {
-    const lines = new LineCounter();
-    const firstLine = linesBefore;
-    const placeAt = (offset: number): Place => ({ file, line: firstLine + Math.max(1, lines.linePos(offset).line) });
-    const refuse = (offset: number, message: string): never => {
-      throw new InputError(placeAt(offset), message);
-    };
-    for (const document of new Composer(OPTIONS).compose(boundedParse(part, lines, refuse), true, part.length)) {
-      const [error] = document.errors;
-      if (error)
-        refuse(error.pos[0], `it is not valid YAML: ${error.message}${/\{\{[- ]/.test(part) ? TEMPLATE_HINT : ''}`);
-      checkAliases(document.contents, (node, message) => refuse(node.range?.[0] ?? 0, message));
-      let value: unknown;
-      try {
-        value = document.toJS({ maxAliasCount: -1 });
-      } catch (failure) {
-        refuse(offsetOf(document, []), `it is not valid YAML: ${messageOf(failure)}`);
-      }
-      yield* objectsIn(value, (field) => placeAt(offsetOf(document, field)));
+  for (const part of splitJsonStream(text).flatMap((piece) => piece.split(BEFORE_SEPARATOR))) {
+    const firstLine = linesBefore + 1;
+    try {
+      yield* manifestsOfPart(part, (line) => ({ file, line: firstLine + line }));
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      yield error;
     }
-    linesBefore += lines.lineStarts.length - 1;
+    linesBefore += part.split('\n').length - 1;
   }
 }

@@ -1,45 +1,88 @@
+import { resolve, sep } from 'node:path';
 import type { Readable } from 'node:stream';
-import type { KubeClient } from '../../kube/client.js';
+import { ignoring, type KubeClient } from '../../kube/client.js';
 import type { KubeObject } from '../../kube/identity.js';
-import { CLAIMS, DAEMON_SETS, DEPLOYMENTS, NAMESPACES, NODES, pathOf, PODS, VOLUMES } from '../../kube/resources.js';
+import {
+  CLAIMS,
+  DAEMON_SETS,
+  DEPLOYMENTS,
+  NAMESPACES,
+  NODES,
+  pathOf,
+  PODS,
+  VOLUMES,
+  ARGO_ROLLOUTS,
+  CSI_DRIVERS,
+  QUOTAS,
+  STORAGE_CLASSES,
+  type Resource,
+} from '../../kube/resources.js';
+import { entryOf } from '../../runtime/maps.js';
+import { naturally } from '../../runtime/text.js';
 import { trimNamespace } from '../../topology/namespace.js';
 import { trimNode } from '../../topology/node.js';
 import { Topology } from '../../topology/topology.js';
-import { trimClaim, trimVolume } from '../storage.js';
+import { trimQuota } from '../quota.js';
+import { trimClaim, trimVolume, trimDriver, trimStorageClass, type Claim } from '../storage.js';
 import { isSubjectKind, subjectOf, type Subject } from '../subject.js';
 import { emptyView, type CachedView } from '../view.js';
 import { manifestsIn, type Manifest } from './documents.js';
 import { asInputError, filesAt, readText } from './files.js';
-import { InputError } from './input-error.js';
+import { InputError, type Place } from './input-error.js';
 import { shapeOf } from './shapes.js';
 
-const CLUSTER_SCOPED = new Set([NODES.kind, NAMESPACES.kind, VOLUMES.kind]);
+const CLUSTER_SCOPED = new Set([NODES, NAMESPACES, VOLUMES, STORAGE_CLASSES, CSI_DRIVERS].map(({ kind }) => kind));
 // Other API groups have kinds of the same name.
 const FORMER_APPS_VERSION = /^(apps\/.*|extensions\/.*|v1|)$/;
+const NOT_JUDGED = /^(apps\.kruise\.io\/\w+ (DaemonSet|CloneSet)|(apps\.openshift\.io\/)?v1 DeploymentConfig)$/;
+
+interface Definition {
+  file: string;
+  /** Of equally near claims, the one that fewest pods can share is taken. */
+  strictness: number;
+  apply(): void;
+}
+
+/** How many leading parts two paths share. */
+function nearness(one: string, other: string): number {
+  const [left, right] = [resolve(one).split(sep), resolve(other).split(sep)];
+  const index = left.findIndex((part, at) => part !== right[at]);
+  return index < 0 ? Infinity : index;
+}
 
 /** The workloads to judge and what is known around them, gathered from a cluster, from files, or from both. */
 export class Inventory {
   readonly view: CachedView;
   readonly workloads: { subject: Subject; locate?: Manifest['locate'] }[] = [];
+  /** Workloads that surge in ways that the rules do not know. */
+  readonly skipped: { kind: string; namespace: string; name: string; why: string; place: Place }[] = [];
   readonly errors: InputError[] = [];
+  /** By kind, namespace and name. */
+  private readonly definitions = new Map<string, Definition[]>();
+  private readonly liveClaims = new Map<string, Claim>();
 
   constructor(hasCluster: boolean) {
     this.view = emptyView(new Topology(), hasCluster);
   }
 
   async addSurroundings(client: KubeClient): Promise<void> {
-    for (const resource of [NODES, NAMESPACES, CLAIMS, VOLUMES, PODS]) {
-      await client.each<KubeObject>(pathOf(resource), {}, (object) => this.add(resource.kind, object));
-    }
+    const read = (resource: Resource): Promise<unknown> =>
+      client.each<KubeObject>(pathOf(resource), {}, (object) => this.add(resource.kind, object));
+    for (const resource of [NODES, NAMESPACES, CLAIMS, VOLUMES, PODS]) await read(resource);
+    // The rules can do without these, so they need no further right.
+    for (const resource of [STORAGE_CLASSES, CSI_DRIVERS, QUOTAS]) await read(resource).catch(ignoring(403));
   }
 
   async addRunningWorkloads(client: KubeClient, namespace?: string): Promise<void> {
-    for (const resource of [DEPLOYMENTS, DAEMON_SETS]) {
-      for (const object of await client.list<KubeObject>(pathOf(resource, namespace))) this.add(resource.kind, object);
+    for (const resource of [DEPLOYMENTS, DAEMON_SETS, ARGO_ROLLOUTS]) {
+      const objects = await client
+        .list<KubeObject>(pathOf(resource, namespace))
+        .catch(ignoring(...(resource === ARGO_ROLLOUTS ? [403, 404] : [])));
+      for (const object of objects ?? []) this.add(resource.kind, object);
     }
   }
 
-  /** What cannot be read goes into `errors`. */
+  /** What cannot be read goes into `errors`. The files are taken by name, so that their order changes no verdict. */
   async addFiles(paths: readonly string[], namespace: string, stdin: Readable): Promise<void> {
     const files = new Set<string>();
     for (const path of paths) {
@@ -49,7 +92,7 @@ export class Inventory {
         this.errors.push(asInputError(path, error));
       }
     }
-    for (const file of files) {
+    for (const file of [...files].sort(naturally)) {
       try {
         this.addText(await readText(file, stdin), file, namespace);
       } catch (error) {
@@ -60,30 +103,82 @@ export class Inventory {
 
   addText(text: string, file: string, defaultNamespace: string): void {
     for (const manifest of manifestsIn(text, file)) {
-      const { apiVersion, kind } = manifest;
-      const object = shapeOf(manifest);
-      if (object) {
-        const namespace = CLUSTER_SCOPED.has(kind) ? '' : object.metadata?.namespace || defaultNamespace;
-        this.add(kind, { ...object, metadata: { ...object.metadata, namespace } }, (field) => manifest.locate(field));
-      } else if (isSubjectKind(kind) && FORMER_APPS_VERSION.test(apiVersion)) {
-        this.errors.push(new InputError(manifest.locate(['apiVersion']), `a ${kind} needs apiVersion: apps/v1`));
+      try {
+        if (manifest instanceof InputError) throw manifest;
+        this.addManifest(manifest, defaultNamespace);
+      } catch (error) {
+        if (!(error instanceof InputError)) throw error;
+        this.errors.push(error);
       }
     }
   }
 
+  /** Gives a function that, where several files define one object, puts the one nearest to a file into the view. */
+  focuser(): (file: string) => void {
+    const clashes = [...this.definitions.values()].filter((all) => all.length > 1);
+    return (file) => {
+      for (const all of clashes) {
+        const farthestFirst = all.toSorted(
+          (left, right) => nearness(file, left.file) - nearness(file, right.file) || left.strictness - right.strictness,
+        );
+        farthestFirst.at(-1)?.apply();
+      }
+    };
+  }
+
+  private addManifest(manifest: Manifest, defaultNamespace: string): void {
+    const { apiVersion, kind } = manifest;
+    const shaped = shapeOf(manifest);
+    const { metadata, spec } = (shaped ?? manifest.object) as KubeObject & {
+      spec?: { workloadRef?: object; accessModes?: string[] };
+    };
+    const namespace = CLUSTER_SCOPED.has(kind) ? '' : metadata?.namespace || defaultNamespace;
+    const place = manifest.locate([]);
+    const skip = (why: string): void =>
+      void this.skipped.push({ kind, namespace, name: metadata?.name ?? '', why, place });
+    if (!shaped) {
+      if (NOT_JUDGED.test(`${apiVersion} ${kind}`))
+        skip(`the rules do not know how a ${kind} of ${apiVersion} is updated`);
+      else if (kind !== 'Rollout' && isSubjectKind(kind) && FORMER_APPS_VERSION.test(apiVersion))
+        throw new InputError(manifest.locate(['apiVersion']), `a ${kind} needs apiVersion: apps/v1`);
+      return;
+    }
+    if (kind === 'Rollout' && spec?.workloadRef) return skip('its pods are described by its workloadRef');
+    const apply = (): void =>
+      this.add(kind, { ...shaped, metadata: { ...metadata, namespace } }, (field) => manifest.locate(field));
+    apply();
+    if (isSubjectKind(kind) || kind === PODS.kind) return;
+    const strictness = ['ReadWriteOnce', 'ReadWriteOncePod'].indexOf(spec?.accessModes?.join() ?? '');
+    entryOf(this.definitions, `${kind} ${namespace}/${metadata?.name}`, () => []).push({
+      file: place.file,
+      strictness,
+      apply,
+    });
+  }
+
   private add(kind: string, object: KubeObject, locate?: Manifest['locate']): void {
-    const { topology, claims, volumes } = this.view;
+    const { topology, claims, volumes, classes, drivers, quotas } = this.view;
     if (isSubjectKind(kind)) this.workloads.push({ subject: subjectOf(kind, object), locate });
     else if (kind === NODES.kind) topology.nodes.put(trimNode(object));
     else if (kind === PODS.kind) topology.pods.put(topology.trimPod(object));
     else if (kind === VOLUMES.kind) volumes.put(trimVolume(object));
+    else if (kind === STORAGE_CLASSES.kind) classes.put(trimStorageClass(object));
+    else if (kind === CSI_DRIVERS.kind) drivers.put(trimDriver(object));
+    else if (kind === QUOTAS.kind) quotas.put(trimQuota(object));
     else if (kind === NAMESPACES.kind) {
       // Applying a manifest keeps the labels that it does not mention, and a claim's binding.
       const next = trimNamespace(object);
       topology.namespaces.put({ ...next, labels: { ...topology.namespaces.named(next.name)?.labels, ...next.labels } });
     } else {
       const next = trimClaim(object);
-      claims.put({ ...next, volumeName: next.volumeName ?? claims.get(next.namespace, next.name)?.volumeName });
+      const key = `${next.namespace}/${next.name}`;
+      if (!locate) this.liveClaims.set(key, next);
+      const live = this.liveClaims.get(key);
+      claims.put({
+        ...next,
+        volumeName: next.volumeName ?? live?.volumeName,
+        className: next.className ?? live?.className,
+      });
     }
   }
 }

@@ -6,7 +6,7 @@ import { describePlace, type Place } from './input-error.js';
 import type { Inventory } from './inventory.js';
 
 export interface Entry extends Partial<Place> {
-  rule: RuleId;
+  rule: RuleId | 'other-kind';
   verdict: Verdict['result'];
   kind: string;
   namespace: string;
@@ -26,17 +26,22 @@ export interface Report {
   errors: (Place & { message: string })[];
 }
 
-export function reportOn({ workloads, view, errors }: Inventory, policy: Policy): Report {
-  const entries = workloads.flatMap(({ subject, locate }) =>
-    judge({ subject, view, policy }).map((verdict): Entry => {
-      const { kind, namespace, name } = subject;
+export function reportOn(inventory: Inventory, policy: Policy): Report {
+  const { workloads, skipped, view, errors } = inventory;
+  const focusOn = inventory.focuser();
+  const entries = workloads.flatMap(({ subject, locate }) => {
+    if (locate) focusOn(locate([]).file);
+    return judge({ subject, view, policy }).map((verdict): Entry => {
+      const { apiKind: kind, namespace, name } = subject;
       const about = { rule: verdict.rule, verdict: verdict.result, kind, namespace, name, ...locate?.(verdict.field) };
       if (verdict.result !== 'waived') return { ...about, message: describeVerdict(verdict) };
       return { ...about, message: describeVerdict({ ...verdict, note: undefined }), reason: verdict.note };
-    }),
-  );
+    });
+  });
+  for (const { why, place, ...about } of skipped)
+    entries.push({ rule: 'other-kind', verdict: 'unjudged', ...about, ...place, message: why });
   return {
-    workloads: workloads.length,
+    workloads: workloads.length + skipped.length,
     findings: entries.filter(({ verdict }) => verdict === 'refused' || verdict === 'warned'),
     unjudged: entries.filter(({ verdict }) => verdict === 'unjudged'),
     waived: entries.filter(({ verdict }) => verdict === 'waived'),

@@ -1,7 +1,7 @@
 import { isAbsolute, sep } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { VERSION } from '../../runtime/package.js';
-import { RULES } from '../judge.js';
+import { RULES } from '../situation.js';
 import { STDIN } from './files.js';
 import type { Place } from './input-error.js';
 import { describeWorkload, type Entry, type Report } from './report.js';

@@ -3,16 +3,10 @@ import { flawOf, isReadByRules } from '../shapes.js';
 import type { Manifest } from './documents.js';
 import { InputError } from './input-error.js';
 
-// kubectl reads YAML 1.1, which has more ways to write a boolean.
-const BOOLEAN_FIELDS = new Set(['hostNetwork', 'unschedulable']);
 const LABEL_FIELDS = new Set(['labels', 'annotations', 'matchLabels', 'nodeSelector']);
 
 /** A copy as the API would decode it, where a field left empty is an absent one. */
 function normalised(value: unknown, field = ''): unknown {
-  if (typeof value === 'string' && BOOLEAN_FIELDS.has(field)) {
-    if (/^(y|yes|on)$/i.test(value)) return true;
-    if (/^(n|no|off)$/i.test(value)) return false;
-  }
   if (typeof value !== 'object' || value === null) return value;
   if (Array.isArray(value)) return value.filter((item) => item !== null).map((item) => normalised(item));
   const entries = Object.entries(value);

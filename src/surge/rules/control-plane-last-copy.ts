@@ -51,7 +51,8 @@ export const controlPlaneLastCopy: Rule = {
     const { kind, strategy } = subject;
     if (subject.replicas === 0 || strategy.type === 'OnDelete' || podsKept(subject) > 0) return undefined;
     const component = componentOf(subject);
-    if (!component) return undefined;
+    // It may well be a second scheduler that has taken another rule's fix, which must not be undone.
+    if (!component || (!component.isThisClusters && situation.objectsToSurge())) return undefined;
     const field = ['spec', strategyField(kind)];
     const copies = copiesOf(situation);
     const isAlwaysAll = kind === 'Deployment' || strategy.maxUnavailable === '100%';

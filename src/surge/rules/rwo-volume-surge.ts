@@ -1,5 +1,6 @@
 // A ReadWriteOncePod claim serves one pod, and a ReadWriteOnce volume one node, so a surge pod waits for the old pod.
 import { listSome, plural } from '../../runtime/text.js';
+import { attachmentOf } from '../attachment.js';
 import { DELETE_FIRST, GIVE_NODES, whySurge } from '../phrases.js';
 import { EACH_NODE } from '../placement.js';
 import { POD_SPEC, type Finding, type Rule, type Situation } from '../rule.js';
@@ -7,7 +8,7 @@ import { claimsNamedBy } from '../storage.js';
 import { mustSurge, podsKept } from '../subject.js';
 import { volumeOf, type View } from '../view.js';
 
-type Access = 'onePod' | 'oneNode' | 'unenforced' | 'shared' | 'absent';
+type Access = 'onePod' | 'oneNode' | 'unattached' | 'untold' | 'shared' | 'absent';
 type Verdict = Omit<Finding, 'field'> | undefined;
 
 function accessTo(view: View, namespace: string, name: string): Access {
@@ -18,7 +19,8 @@ function accessTo(view: View, namespace: string, name: string): Access {
   const volume = volumeOf(view, claim);
   const modes = (volume ?? claim).accessModes;
   if (modes.length === 0 || modes.includes('ReadWriteMany') || modes.includes('ReadOnlyMany')) return 'shared';
-  return volume?.isNfs ? 'unenforced' : 'oneNode';
+  const attachment = attachmentOf(view, claim);
+  return attachment === 'attached' ? 'oneNode' : attachment;
 }
 
 /** With several replicas, the volume is free for another node only when all of them have gone. */
@@ -72,11 +74,19 @@ function judgeAbsent(situation: Situation, claims: string): Verdict {
     : { outlook: 'unknown', problem: `${claims} is not in the input, ${stake}`, fix: 'Add it, or use --cluster' };
 }
 
+function judgeUntold(situation: Situation, claims: string): Verdict {
+  const { subject } = situation;
+  if (!mustSurge(subject)) return undefined;
+  const problem = `ReadWriteOnce ${claims} is not bound yet, and an update will either hang on it or have two writers: ${whySurge(subject)}`;
+  return { outlook: 'risky', problem, fix: releaseFix(situation) };
+}
+
 const JUDGES: [Access, (situation: Situation, claims: string) => Verdict][] = [
   ['onePod', judgeOnePod],
   ['oneNode', judgeOneNode],
   ['absent', judgeAbsent],
-  ['unenforced', (situation, claims) => judgeOverlap(situation, claims, 'NFS does not prevent it')],
+  ['untold', judgeUntold],
+  ['unattached', (situation, claims) => judgeOverlap(situation, claims, 'its storage does not prevent it')],
 ];
 
 export const rwoVolumeSurge: Rule = {

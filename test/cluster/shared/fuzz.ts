@@ -76,7 +76,9 @@ test.each(Object.entries(ROUTES))(
     const ns = await cluster.namespace();
     await ns.budget('kafka', { guardDeletes: [{ kind: 'Group', name: 'team' }] });
     const ca = (await storedCertificates(cluster))['ca.crt'];
-    const kind = { eviction: 'Eviction', surge: 'Deployment', templateChange: 'StatefulSet' }[name] ?? 'Pod';
+    const kind =
+      { eviction: 'Eviction', surge: 'Deployment', surgeRepair: 'Deployment', templateChange: 'StatefulSet' }[name] ??
+      'Pod';
     const sound = soundReview(name === 'checkpoint' ? 'kube-system' : ns.name, kind, name);
     const bodies = [
       ...pathsIn(sound).flatMap((part) =>

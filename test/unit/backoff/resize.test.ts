@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { obstacleFrom } from '../../../src/backoff/obstacle.js';
-import { bytesOf } from '../../../src/backoff/quantity.js';
+import { bytesOf } from '../../../src/kube/quantity.js';
 import { oneByteMore } from '../../../src/backoff/resize.js';
 import { ApiError } from '../../../src/kube/client.js';
 

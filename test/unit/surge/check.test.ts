@@ -4,14 +4,12 @@ import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { LineCounter, stringify } from 'yaml';
+import { stringify } from 'yaml';
 import { packagePath } from '../../../src/runtime/package.js';
 import { run } from '../../../src/sandbox/processes.js';
-import { InputError } from '../../../src/surge/check/input-error.js';
 import { Inventory } from '../../../src/surge/check/inventory.js';
 import { reportOn } from '../../../src/surge/check/report.js';
-import { boundedParse } from '../../../src/surge/check/yaml-limits.js';
-import { daemonSet, deployment, port } from '../../support/surge.js';
+import { claim, daemonSet, deployment, mounts, port } from '../../support/surge.js';
 
 const SHOP = readFileSync(packagePath('test/unit/surge/fixtures/shop.yaml'), 'utf8');
 const HANGING = daemonSet(port());
@@ -68,7 +66,7 @@ describe('reading', () => {
   const bomb = Array.from({ length: 30 }, (_, n) => `a${n + 1}: &a${n + 1} [*a${n}, *a${n}]`).join('\n');
   test.each([
     ['broken YAML', 'a: 1\n---\nb: 1\n\tc: 2\n', 4, 'not valid YAML'],
-    ['an unknown alias', 'a: 1\nb: *c\n', 2, '*c has no anchor'],
+    ['an unknown alias', 'a: 1\nb: *c\n', 2, 'unidentified alias'],
     ['a circle', 'a: &a\n  b: *a\n', 2, 'inside its own anchor'],
     ['an alias bomb', `a0: &a0 x\n${bomb}`, 16, 'limit of 100000 values'],
     ['too many aliases', `- &a x\n${'- *a\n'.repeat(1001)}`, 1002, 'limit of 1000 aliases'],
@@ -86,13 +84,37 @@ describe('reading', () => {
   });
 });
 
-test('the limit on tokens is for each document', () => {
-  const refuse = (_: number, message: string) => {
-    throw new Error(message);
-  };
-  const parse = (text: string) => [...boundedParse(text, new LineCounter(), refuse, 50)];
-  expect(parse('---\na: 1\n'.repeat(20))).toHaveLength(20);
-  expect(() => parse('a: 1\n'.repeat(20))).toThrow('limit of 50 tokens');
+test('an unreadable document hides no other', async () => {
+  const broken = ['a: b: c\n', stringify({ ...HANGING, spec: { updateStrategy: 'yes' } })];
+  const { errors, findings } = await read([...broken, stringify(HANGING)].join('---\n'));
+  expect([errors.length, findings.length]).toEqual([2, 1]);
+});
+
+test('workloads of kinds that the rules do not know are listed', async () => {
+  const kinds = [
+    ['apps.kruise.io/v1alpha1', 'DaemonSet'],
+    ['apps.openshift.io/v1', 'DeploymentConfig'],
+  ];
+  const report = await read(JSON.stringify(kinds.map(([apiVersion, kind]) => ({ ...HANGING, apiVersion, kind }))));
+  expect(report).toMatchObject({ workloads: 2, unjudged: [{ kind: 'DaemonSet' }, { kind: 'DeploymentConfig' }] });
+});
+
+test.each([
+  ['dev', 'prod'],
+  ['prod', 'dev'],
+])('each workload goes by its nearest claim: %s, then %s', (...names) => {
+  const inventory = new Inventory(false);
+  for (const name of names) {
+    inventory.addText(
+      stringify(claim(name === 'dev' ? 'ReadWriteOnce' : 'ReadWriteMany')),
+      `${name}/claim.yaml`,
+      'default',
+    );
+    inventory.addText(stringify(deployment(1, mounts())), `${name}/wiki.yaml`, 'default');
+  }
+  expect(reportOn(inventory, { mode: 'enforce', rules: {}, autoscaling: false }).findings).toMatchObject([
+    { file: 'dev/wiki.yaml' },
+  ]);
 });
 
 describe('the command', () => {
@@ -164,14 +186,9 @@ test('a manifest damaged in any way gives a report, or an error with its place',
       SHOP,
     );
     const inventory = new Inventory(false);
-    try {
-      inventory.addText(text, 'shop.yaml', 'default');
-      reportOn(inventory, { mode: 'enforce', rules: {}, autoscaling: false });
-      outcomes.add('report');
-    } catch (error) {
-      if (!(error instanceof InputError)) throw error;
-      outcomes.add('error');
-    }
+    inventory.addText(text, 'shop.yaml', 'default');
+    const { errors } = reportOn(inventory, { mode: 'enforce', rules: {}, autoscaling: false });
+    outcomes.add(errors.length > 0 ? 'error' : 'report');
   });
   fc.assert(property, { seed: 1, numRuns: 1000 });
   expect(outcomes).toEqual(new Set(['report', 'error']));

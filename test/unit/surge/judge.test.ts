@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { Inventory } from '../../../src/surge/check/inventory.js';
-import { describeVerdict, judge } from '../../../src/surge/judge.js';
+import { describeVerdict } from '../../../src/surge/judge.js';
 import { EXAMPLES } from '../../support/surge-docs.js';
 import * as make from '../../support/surge.js';
+import { namespace, node, offline, onA1, ownPod, resultOn, verdictsOn } from './support/verdicts.js';
 
 const {
   antiAffinity,
@@ -20,39 +20,6 @@ const {
   volume,
   ZONE,
 } = make;
-
-const node = (name: string, spec = {}) => ({
-  apiVersion: 'v1',
-  kind: 'Node',
-  metadata: { name, labels: { [HOST]: name, [ZONE]: name[0] } },
-  spec,
-});
-const NODES = [node('a1'), node('a2'), node('b1')];
-const namespace = (labels: object, name = 'default') => ({
-  apiVersion: 'v1',
-  kind: 'Namespace',
-  metadata: { name, labels },
-});
-
-/** `nodes: []` with `isLive: false` is a manifest on its own. */
-function verdictsOn(workload, { around = [], nodes = NODES, isLive = true, previous, policy = {} } = {}) {
-  const inventory = new Inventory(isLive);
-  inventory.addText(JSON.stringify([workload, previous, ...nodes, ...around]), 'test', 'default');
-  const [now, before] = inventory.workloads.map(({ subject }) => subject);
-  const settings = { mode: 'enforce', rules: {}, autoscaling: false, ...policy };
-  return judge({ subject: now, previous: before, view: inventory.view, policy: settings });
-}
-
-const resultOn = (workload, options = {}) =>
-  verdictsOn(workload, options)
-    .map(({ result }) => result)
-    .join() || 'clean';
-const ownPod = {
-  labels: { app: 'web', 'pod-template-hash': 'h' },
-  ownerReferences: [{ kind: 'ReplicaSet', name: 'web-h', controller: true }],
-};
-const offline = { nodes: [], isLive: false };
-const onA1 = { nodeSelector: { [HOST]: 'a1' } };
 
 test.each(EXAMPLES)("the docs' example of $rule gives its message, and the fixed one none", (example) => {
   const { workload, others: around, message, fixedSpec } = example;
@@ -125,6 +92,10 @@ describe('rwo-volume-surge', () => {
   });
   const inZone = (zone: string) => ({ nodeAffinity: { required: { nodeSelectorTerms: [having(ZONE, 'In', zone)] } } });
   const runningOn = (name: string) => ({ around: [...once.around, neighbour(name, {}, ownPod)] });
+  const metadata = { name: 'usual', annotations: { 'storageclass.kubernetes.io/is-default-class': 'true' } };
+  const unbound = (provisioner: string, ...more) => ({
+    around: [...once.around, make.storageClass('', provisioner, { metadata }), ...more],
+  });
   const wiki = deployment(1, mounts());
   test.each([
     ['ReadWriteOnce', wiki, once, 'refused'],
@@ -132,6 +103,33 @@ describe('rwo-volume-surge', () => {
     ['ReadWriteMany', wiki, { around: [claim('ReadWriteMany')] }, 'clean'],
     ['a volume with wider modes', wiki, bound('ReadWriteMany'), 'clean'],
     ['NFS', wiki, bound('ReadWriteOnce', { nfs: { server: 'nas', path: '/' } }), 'warned'],
+    ['hostPath', wiki, bound('ReadWriteOnce', { hostPath: { path: '/data' } }), 'warned'],
+    [
+      'a driver that attaches nothing',
+      wiki,
+      { around: [...bound('ReadWriteOnce').around, make.driver('block.example.com', false)] },
+      'warned',
+    ],
+    [
+      'a class whose driver attaches',
+      wiki,
+      unbound('disk.example.com', make.driver('disk.example.com', true)),
+      'refused',
+    ],
+    [
+      'a class whose driver does not',
+      wiki,
+      unbound('disk.example.com', make.driver('disk.example.com', false)),
+      'warned',
+    ],
+    ['a class of well-known block storage', wiki, unbound('ebs.csi.aws.com'), 'refused'],
+    ['the default class, local-path', wiki, unbound('rancher.io/local-path'), 'warned'],
+    [
+      'a spare hostPath volume',
+      wiki,
+      { around: [...once.around, volume('v', 'ReadWriteOnce', { hostPath: { path: '/' } })] },
+      'warned',
+    ],
     ['a volume in a zone of two nodes', wiki, bound('ReadWriteOnce', inZone('a')), 'refused'],
     ['a volume in a zone of one node', wiki, bound('ReadWriteOnce', inZone('b')), 'warned'],
     ['a pinned pod', deployment(1, { ...mounts(), ...onA1 }), { ...once, ...offline }, 'warned'],
@@ -203,6 +201,12 @@ describe('control-plane-last-copy', () => {
     ['a hosted control plane', lone(manager, { namespace: 'tenant' }), {}, 'warned'],
     ['a named second scheduler', lone(running('kube-scheduler', '--scheduler-name=batch')), {}, 'clean'],
     ['what may be a second scheduler', lone(running('kube-scheduler', '--config=/etc/batch.yaml')), {}, 'warned'],
+    [
+      'one that has taken our fix',
+      lone({ ...running('kube-scheduler', '--config=/etc/batch.yaml'), ...antiAffinity(term()) }),
+      {},
+      'clean',
+    ],
     ['a static copy', lone(manager), { around: [staticPod] }, 'warned'],
   ])('%s', (_, workload, options, result) => expect(resultOn(workload, options)).toBe(result));
 
