@@ -4,6 +4,7 @@ import { ApiError, KubeClient } from '../kube/client.js';
 import { Collection } from '../kube/collection.js';
 import { EventRecorder } from '../kube/events.js';
 import { identityOf } from '../kube/identity.js';
+import { STALE_AFTER_MS } from '../kube/informer-set.js';
 import { Informer, type Connection } from '../kube/informer.js';
 import { CONFIG_MAPS, pathOf, PODS, SECRETS } from '../kube/resources.js';
 import type { Clock } from '../runtime/clock.js';
@@ -11,8 +12,6 @@ import type { NodePod, RawPod } from './pod.js';
 import type { Entries, SourceData, SourceKind } from './sources.js';
 
 export const CALL_TIMEOUT_MS = 4000;
-// A watch confirms the view every ten seconds.
-const FRESH_MS = 25_000;
 
 export interface Scope {
   node: string;
@@ -55,7 +54,7 @@ export class Session {
 
   /** The node's pods, for each namespace whose view can be trusted now. */
   pods(): Map<string, NodePod[]> {
-    const fresh = [...this.views].filter(([, { watch }]) => !watch.failure && this.isRecent(watch, FRESH_MS));
+    const fresh = [...this.views].filter(([, { watch }]) => !watch.failure && this.isRecent(watch, STALE_AFTER_MS));
     return new Map(fresh.map(([namespace, { pods }]) => [namespace, [...pods.all()]]));
   }
 

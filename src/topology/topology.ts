@@ -9,7 +9,7 @@ import { Departures, type Departure } from './departures.js';
 import type { Namespace } from './namespace.js';
 import type { Node } from './node.js';
 import { PodGroup } from './pod-group.js';
-import { isLeaving, isTerminating, trimPod, type Pod } from './pod.js';
+import { isLeaving, isTerminating, trimPod, type OwnerRef, type Pod } from './pod.js';
 import { Sharing } from './sharing.js';
 import type { StatefulSet } from './stateful-set.js';
 import type { Workload } from './workload.js';
@@ -123,6 +123,7 @@ export class Topology {
     if (hasJustLeft) this.departures.record(pod, this.labelsOfNode(pod.node ?? ''), order);
     // Only a restore of etcd brings a pod back.
     else if (next && !isLeaving(next)) this.departures.forget(pod.namespace, pod.uid);
+    if (previous?.owner && next && !next.owner && !isLeaving(next)) this.noteRelabelling(previous.owner, next, order);
     if (next) {
       next.createdOrder = previous?.createdOrder ?? order;
       next.boundOrder = previous?.node === undefined ? order : previous.boundOrder;
@@ -136,6 +137,26 @@ export class Topology {
     }
     if (next) entryOf(groups, next.owner?.uid ?? NO_OWNER, () => new PodGroup(next.owner)).put(next);
     if (groups.size === 0) this.groups.delete(pod.namespace);
+  }
+
+  /** A pod that is relabelled out of its ReplicaSet, as for debugging, has left its Service too, and is replaced. */
+  private noteRelabelling(owner: OwnerRef, pod: Pod, order: number): void {
+    const { namespace, name, uid, node, hasBeenReady, createdAt } = pod;
+    const set = this.replicaSets.get(namespace, owner.name);
+    const labels = set?.uid === owner.uid ? set.templateLabels : {};
+    const isOut = Object.entries(labels).some(
+      ([key, value]) => key !== 'pod-template-hash' && pod.labels[key] !== value,
+    );
+    if (!isOut || node === undefined) return;
+    const former = {
+      name: `${name} (relabelled)`,
+      uid: `${uid}-relabelled`,
+      labels,
+      owner,
+      node,
+      zones: this.labelsOfNode(node),
+    };
+    this.departures.add(namespace, { ...former, hadBeenReady: hasBeenReady, leftAt: createdAt, order });
   }
 
   private indexReplicaSet(previous: Workload | undefined, next: Workload | undefined): void {

@@ -1,7 +1,7 @@
 // One namespace is filled to each limit and past it, while another's verdicts are checked throughout.
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { afterEach, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { afterEach, beforeEach, expect, onTestFinished, test } from 'vitest';
 import { BACKOFF_POLICIES, pathOf, PODS, ZONE_BUDGETS, ZONE_ROLLOUTS } from '../../src/kube/resources.js';
 import { podTemplate } from '../../src/sandbox/workloads.js';
 import { ACCEPTED, refused } from '../support/answers.js';
@@ -19,7 +19,8 @@ let round = Promise.resolve();
 
 const start = () => cluster.installation.startReplica({ apiPort: proxy.port, nodeArgs: ['--max-old-space-size=256'] });
 
-beforeAll(async () => {
+beforeEach(async () => {
+  if (proxy) return;
   proxy = await ApiProxy.start(cluster.sandbox);
   await start();
   // It fails open, so a server that is down or late shows as an eviction that passed.

@@ -77,7 +77,7 @@ test(
       const path = pathFor(workload, namespace, 'web');
       await client.mergePatch(path, { spec: { template: { metadata: { annotations: { release: '2' } } } } });
       const hangs = (await followRollout(client, namespace, workload)) === 'stuck';
-      rolled.push({ namespace, path, trait, hangs, refusal, spec: JSON.stringify(workload.spec) });
+      rolled.push({ namespace, workload, path, trait, hangs, refusal, spec: JSON.stringify(workload.spec) });
     });
 
     const hung = rolled.filter(({ hangs }) => hangs);
@@ -90,7 +90,7 @@ test(
     for (const { path } of hung) expect(isRolledOut(await client.get(path)), `${path} is still stuck`).toBe(false);
 
     const mendable = hung.filter(({ refusal }) => MENDED.some((rule) => refusal.includes(rule)));
-    await forEachSettled(mendable, AT_ONCE, async ({ namespace, path }) => {
+    await forEachSettled(mendable, AT_ONCE, async ({ namespace, workload, path }) => {
       await client.mergePatch(pathOf(NAMESPACES, '', namespace), {
         metadata: { labels: { 'zonewarden.io/surge': 'repair' } },
       });
@@ -98,7 +98,7 @@ test(
       await expect
         .poll(async () => (await touch()).metadata.annotations)
         .toHaveProperty(['zonewarden.io/surge-repair']);
-      await expect.poll(async () => isRolledOut(await client.get(path)), { interval: 500, message: path }).toBe(true);
+      expect(await followRollout(client, namespace, workload), path).toBe('finished');
     });
   },
 );

@@ -197,11 +197,12 @@ test('chart values set the modes, and the namespace label overrides them', async
 });
 
 test('Argo Rollouts are judged behind their switch', async () => {
-  const kind = await addOwnerKind(cluster, 'Rollout', false, { group: 'argoproj.io', versions: ['v1alpha1'] });
+  await addOwnerKind(cluster, 'Rollout', false, { group: 'argoproj.io', versions: ['v1alpha1'] });
+  const { name } = await cluster.namespace({});
   const rollout = make.argoRollout(2, make.port(7), { blueGreen: {} });
-  expect(await refusal('default', { ...rollout, apiVersion: kind.apiVersion })).toBeUndefined();
+  expect(await refusal(name, rollout)).toBeUndefined();
   await cluster.installation.upgrade({ surge: { argoRollouts: true } });
-  await expect.poll(() => refusal('default', rollout)).toContain('too few to spare. Use a plain canary');
+  await expect.poll(() => refusal(name, rollout)).toContain('too few to spare. Use a plain canary');
 });
 
 test('it fails open on a stale view, and when it is down', async () => {

@@ -58,11 +58,15 @@ function countNamed(census: Census, fleet: NamedFleet, awaited: readonly Vacancy
     if (census.selects({ labels })) census.countAbsent(census.zoneOf({ name }, predecessor), loss, labels);
   }
   // A list of members is polled, so it may lack the newest.
+  // Surplus pods serve on while an ordered scale-down waits for a wanted one.
+  const isHeld =
+    fleet.isOrdered &&
+    fleet.pods.filter((pod) => named.has(pod.name) && evidence.isAvailable(pod)).length < fleet.wanted;
   const isCounted = (pod: Pod): boolean =>
-    isWantedBy(fleet, pod.name) || (fleet.members !== undefined && !isLeaving(pod));
+    isWantedBy(fleet, pod.name) || ((fleet.members !== undefined || isHeld) && !isLeaving(pod));
   const beyond = fleet.pods.filter((pod) => !named.has(pod.name) && isCounted(pod));
   for (const pod of beyond) if (census.selects(pod)) census.countPod(pod, predecessors.get(pod.name));
-  const unnamed = fleet.wanted - named.size - beyond.length;
+  const unnamed = fleet.wanted - named.size - beyond.filter((pod) => isWantedBy(fleet, pod.name)).length;
   if (unnamed > 0) census.countUnnamed(fleet.owner.name, unnamed);
   countReserved(census, awaited);
 }

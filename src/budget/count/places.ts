@@ -30,6 +30,8 @@ export interface Places {
   filled: string[];
   /** How many places each zone had before the rollout that is under way. */
   beforeRollout: ReadonlyMap<Zone, number>;
+  /** Whether a custom owner's scale counts only the selected pods, once that is known, and what it last wanted. */
+  membership?: { isSelectedOnly?: boolean; wanted: number };
 }
 
 /** An owner's pods at one moment. */
@@ -82,4 +84,22 @@ export function countByZone(zones: Iterable<Zone | undefined>): Map<Zone, number
   const counts = new Map<Zone, number>();
   for (const zone of zones) if (zone !== undefined) counts.set(zone, (counts.get(zone) ?? 0) + 1);
   return counts;
+}
+
+/**
+ * An operator may own helper pods beside the members that its scale counts. Where the selected pods alone make up the
+ * scale, the rest are helpers and can stand in for none. After a scale-down that could be chance.
+ */
+export function membershipOf(
+  fleet: InterchangeableFleet,
+  selected: readonly Pod[],
+  evicted: number,
+  before: Places['membership'],
+): NonNullable<Places['membership']> {
+  const { wanted, pods, replicaSets } = fleet;
+  if (before?.isSelectedOnly !== undefined) return { ...before, wanted };
+  if (replicaSets.length > 0 || selected.length === pods.length) return { wanted };
+  if (before && wanted < before.wanted) return { isSelectedOnly: false, wanted };
+  const served = selected.filter((pod) => pod.hasBeenReady && !isLeaving(pod)).length;
+  return served + evicted >= wanted ? { isSelectedOnly: true, wanted } : { wanted };
 }

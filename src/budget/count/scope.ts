@@ -10,7 +10,7 @@ import { Census } from './census.js';
 import { InterchangeablePods } from './interchangeable-pods.js';
 import { Meter } from './limits.js';
 import { fleetsOf, splitByCount } from './owners.js';
-import { musterOf, type EmptyPlace, type Muster, type Places } from './places.js';
+import { membershipOf, musterOf, type EmptyPlace, type Muster, type Places } from './places.js';
 import { isByEviction, type Vacancy } from './vacancy.js';
 
 /** What a budget's next snapshot needs of this one. */
@@ -93,14 +93,18 @@ export function scopeOf(
     if (fleet.kind !== 'interchangeable') continue;
     const entry = stored.get(uid);
     const recollection = entry && roster && { roster: entry, podsVersion: roster.podsVersion };
-    const pods = new InterchangeablePods(musterOf(fleet, sight), {
+    const selected = fleet.pods.filter((pod) => census.selects(pod));
+    const evicted = vacatedIn(fleet).filter(({ vacancy }) => vacancy.reservation && census.selects(vacancy)).length;
+    const membership = membershipOf(fleet, selected, evicted, last?.membership);
+    const members = membership.isSelectedOnly ? { ...fleet, pods: selected } : fleet;
+    const pods = new InterchangeablePods(musterOf(members, sight), {
       places: last,
       recollection,
       vacated: vacatedIn(fleet),
       order,
     });
     interchangeable.set(fleet, pods);
-    places.set(uid, pods.places);
+    places.set(uid, { ...pods.places, membership });
   }
   const memory = { basis, order, places, owners: new Set([...fleets].map(({ owner }) => owner?.uid)) };
   if (spec.expectedPods === undefined) return { census, fleets, interchangeable, memory, meter };

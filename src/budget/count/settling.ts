@@ -17,8 +17,19 @@ function partFor(census: Census | undefined, recovery: Recovery): Census | undef
   return part.isSubjectOf(recovery) ? part : undefined;
 }
 
+/** A hold outlives the adding or removing of a `partitionKey`. */
+function adapted(census: Census | undefined, recovery: Recovery): Recovery[] {
+  const { partition, ...rest } = recovery;
+  if (census?.budget.name !== recovery.budget || Boolean(census.budget.spec.partitionKey) === (partition !== undefined))
+    return [recovery];
+  return census
+    .parts()
+    .slice(0, MOST_RECOVERIES)
+    .map((part) => ({ ...rest, ...part.key() }));
+}
+
 export function noteSettling(census: Census, { spec }: Ledger): void {
-  for (const recovery of spec.recoveries ?? []) {
+  for (const recovery of (spec.recoveries ?? []).flatMap((stored) => adapted(census, stored))) {
     const { zone, recoveredAt } = recovery;
     if (partFor(census, recovery))
       census.holdForSettling(recovery.partition, zone, recoveredAt ? Date.parse(recoveredAt) : undefined);
@@ -38,12 +49,12 @@ export function dueRecoveries(
   newId: () => string,
   now: Date,
 ): Recovery[] | undefined {
-  const kept = (ledger.spec.recoveries ?? []).flatMap((recovery): Recovery | [] => {
+  const censusOf = (recovery: Recovery): Census | undefined =>
+    censuses.find(({ budget }) => budget.name === recovery.budget);
+  const stored = (ledger.spec.recoveries ?? []).flatMap((recovery) => adapted(censusOf(recovery), recovery));
+  const kept = stored.flatMap((recovery): Recovery | [] => {
     const { zone, recoveredAt } = recovery;
-    const part = partFor(
-      censuses.find(({ budget }) => budget.name === recovery.budget),
-      recovery,
-    );
+    const part = partFor(censusOf(recovery), recovery);
     if (!part) return [];
     if (part.disruptedZones().has(zone)) return recoveredAt ? { id: newId(), ...part.key(), zone } : recovery;
     if (!recoveredAt) return { ...recovery, id: newId(), recoveredAt: now.toISOString() };

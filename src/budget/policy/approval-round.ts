@@ -112,6 +112,10 @@ export class ApprovalRound {
     const censuses = this.snapshot.censuses.filter((census) => census.selects(pod));
     const zones = censuses.map((census) => [census.budget.spec.topologyKey, census.zoneOf(pod)] as const);
     const owner = this.ownerRecord(candidate);
+    // Evicting a replacement that is not Ready yet must not erase who caused the loss.
+    const isAlreadyOurs = this.spec.reservations.some(
+      ({ name, wasUnavailable }) => name === pod.name && !wasUnavailable,
+    );
     return {
       approval: this.newId(),
       approvedAt: new Date(serverTime).toISOString(),
@@ -121,7 +125,7 @@ export class ApprovalRound {
       budgetVersion: newest(censuses.map(({ budget }) => budget.resourceVersion)),
       labels: pod.labels,
       hadBeenReady: pod.hasBeenReady,
-      ...(!isAvailable(this.view.topology, pod) && { wasUnavailable: true }),
+      ...(!isAvailable(this.view.topology, pod) && !isAlreadyOurs && { wasUnavailable: true }),
       node: pod.node,
       zones: Object.fromEntries(zones.filter(([, zone]) => !isUnknown(zone))),
       owner,

@@ -46,10 +46,12 @@ function sizeOf({ census, fleets }: Scope): { maxUnavailable: 1 } | { minAvailab
   const all = [...fleets];
   const isCounted = all.every((fleet) => 'wanted' in fleet && fleet.pods.every((pod) => census.selects(pod)));
   const { expectedPods = 0 } = census.budget.spec;
+  // Pods that finish by themselves would leave it asking for more than there are.
+  const tasks = census.zones().flatMap((zone) => census.podsIn(zone).filter((pod) => pod.runsToCompletion));
   // Surge pods come and go, so the owners' word is taken where they give it.
   const wanted = isCounted
     ? all.reduce((sum, fleet) => sum + ('wanted' in fleet ? fleet.wanted : 0), 0)
-    : census.totals().expected;
+    : census.totals().expected - tasks.length;
   // This form follows scaling without us. With several owners it would forget one whose pods were all released.
   const owner = isCounted && all.length === 1 ? all[0]?.owner : undefined;
   if (owner && wanted >= expectedPods && (isKind(owner, STATEFUL_SETS) || isKind(owner, DEPLOYMENTS)))

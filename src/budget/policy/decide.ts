@@ -1,6 +1,7 @@
 import { isAtLeast } from '../../kube/identity.js';
 import { matches } from '../../kube/selector.js';
 import { isAvailable } from '../../topology/availability.js';
+import type { Fleet } from '../../topology/fleet.js';
 import type { OwnerSize } from '../../topology/owner-reader.js';
 import { isLeaving, type Pod } from '../../topology/pod.js';
 import type { Topology } from '../../topology/topology.js';
@@ -73,6 +74,12 @@ export function scaleDownOf({ topology, snapshot, pod, liveOwner }: Case): 'unde
   return fleet.isOrdered && up.length < fleet.wanted ? 'held' : 'underWay';
 }
 
+function availableIn({ pods }: Fleet, census: Census): number {
+  return pods.filter(
+    (pod) => pod.ready && !isLeaving(pod) && census.selects(pod) && !census.lossesIn(census.zoneOf(pod)).has(pod.name),
+  ).length;
+}
+
 function objectionOf(census: Census, zone: Zone, evidence: Case): Refusal | undefined {
   const { snapshot, pod, deletedBy } = evidence;
   if (!judges(census.budget, deletedBy)) return undefined;
@@ -80,8 +87,12 @@ function objectionOf(census: Census, zone: Zone, evidence: Case): Refusal | unde
   if (scaleDownOf(evidence) === 'underWay') return undefined;
   // The census knows nothing of the owner of a pod that the view has not seen yet.
   const fleet = snapshot.fleets.of(pod.owner);
+  const refusal = refuseReady(census, zone, pod.name, snapshot.ledger.spec.turns);
+  // An operator scales down by deleting, and the floor is no reason to keep more than it wants.
+  const wanted = evidence.liveOwner?.wanted ?? ('wanted' in fleet ? fleet.wanted : Infinity);
+  const isScaleDown = deletedBy && refusal?.reason === 'BelowFloor' && availableIn(fleet, census) > wanted;
   return (
-    refuseReady(census, zone, pod.name, snapshot.ledger.spec.turns) ??
+    (isScaleDown ? undefined : refusal) ??
     (fleet.kind === 'unknown' ? { reason: 'OwnerUnknown', budget: census.budget, zone, fleet } : undefined)
   );
 }

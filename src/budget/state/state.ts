@@ -8,6 +8,7 @@ import type { Clock } from '../../runtime/clock.js';
 import { FairShare } from '../../runtime/fair-share.js';
 import { Scales } from '../../topology/scales.js';
 import type { Topology } from '../../topology/topology.js';
+import type { Census } from '../count/census.js';
 import {
   budgetsIn,
   memoriesOf,
@@ -165,16 +166,25 @@ export class BudgetState implements View {
     return snapshot;
   }
 
-  private addChecks({ censuses, entries }: Snapshot): void {
+  private addChecks({ censuses, entries, ledger }: Snapshot): void {
+    const disruptedParts = (census?: Census): (string | undefined)[] =>
+      (census?.parts() ?? []).filter((part) => part.disruptedZones().size > 0).map(({ partition }) => partition);
     for (const census of censuses.filter(({ budget }) => budget.spec.checks?.length)) {
       const { budget } = census;
-      const isDisrupted = census.parts().some((part) => part.disruptedZones().size > 0);
+      const disrupted = new Set(disruptedParts(census));
+      // One partition's loss must not shut the others. The ledger holds its zone, and its recovery asks for a new sample.
+      const isDisrupted = disrupted.size > 0 && !budget.spec.partitionKey;
+      const before = this.snapshots
+        .get(ledger.namespace)
+        ?.snapshot.censuses.find((each) => each.budget.uid === budget.uid);
+      const hasRecovered = disruptedParts(before).some((partition) => !disrupted.has(partition));
       // A pod may have left and been replaced since the last snapshot.
       const since = this.memories.get(budget.namespace)?.get(budget.uid)?.order ?? Infinity;
       const hasLeft = entries.some(
         ({ vacancy }) => vacancy.hadBeenReady && (vacancy.order ?? 0) > since && census.selects(vacancy),
       );
-      if (hasLeft && !budget.spec.toleratedUnavailable) this.checks.noteDisruption?.(budget, true);
+      if (hasRecovered || (hasLeft && !budget.spec.toleratedUnavailable && disrupted.size === 0))
+        this.checks.noteDisruption?.(budget, true);
       this.checks.noteDisruption?.(budget, isDisrupted);
       census.checks.wait = this.checks.waitOf(budget);
     }

@@ -18,6 +18,7 @@ interface Node {
 /** Follows the parser, to learn each field's line and to refuse a document that is too deep or expands too far. */
 export class Outline {
   private readonly stack: Node[][] = [[]];
+  private openedOn = 0;
   private readonly sizes = new WeakMap<object, number>();
   private aliases = 0;
   private aliasedValues = 0;
@@ -26,6 +27,7 @@ export class Outline {
 
   readonly listener = (event: EventType, { result, kind, line }: State): void => {
     if (event === 'open') {
+      this.openedOn = line;
       // The parser opens some values twice, and the stack also holds the document.
       if (this.stack.push([]) > MOST_DEPTH + 3)
         this.refuse(line, `it is nested over the limit of ${MOST_DEPTH} levels`);
@@ -36,9 +38,11 @@ export class Outline {
     const [first] = children;
     if (first && children.length === 1 && first.value === value) return void this.stack.at(-1)?.push(first);
     const isAlias = !kind && value !== null && !first;
-    const size = isAlias ? this.expand(value, line) : children.reduce((sum, child) => sum + child.size, 1);
+    const size = isAlias ? this.expand(value, this.openedOn) : children.reduce((sum, child) => sum + child.size, 1);
     if (typeof value === 'object' && value) this.sizes.set(value, size);
-    this.stack.at(-1)?.push({ value, line: first?.line ?? line, size, children });
+    this.stack
+      .at(-1)
+      ?.push({ value, line: first?.line ?? (value === null || isAlias ? this.openedOn : line), size, children });
   };
 
   /** Where a field of the document is written, or else the nearest one around it. */

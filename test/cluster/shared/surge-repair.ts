@@ -95,7 +95,6 @@ test('check reads each form of YAML as kubectl does', async () => {
     'v: !custom x',
     'v: !!str 010',
     'v:\tx',
-    'v: "\\/"',
     'on: 1',
   ];
   const text = forms

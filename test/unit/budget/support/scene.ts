@@ -118,9 +118,9 @@ export class Scene {
   }
 
   /** Gives the refusal, or records the approval and gives nothing. */
-  approve(name: string, live = this.topology.pods.get(NAMESPACE, name)) {
+  approve(name: string, live = this.topology.pods.get(NAMESPACE, name), deletedBy?: object) {
     const round = new ApprovalRound(this, this.snapshot(), [], () => `${this.version++}`);
-    const eviction = { namespace: NAMESPACE, name, isDryRun: false };
+    const eviction = { namespace: NAMESPACE, name, isDryRun: false, deletedBy };
     const verdict = round.decide({ eviction, pod: live, serverTime: (this.now += 1000) });
     this.ledger = { ...this.ledger, spec: round.toWrite() ?? this.ledger.spec };
     return verdict.allowed ? undefined : describeRefusal(verdict.refusals[0], this.now);
