@@ -98,6 +98,11 @@ autoscalerHints:
   # Keeps the cluster-autoscaler and Karpenter off nodes whose pods a budget would refuse, by annotating them.
   enabled: true
   patchesPerSecond: 20
+  # At an autoscaler's first taint, gives that zone the turn and hints the others at once.
+  turns: true
+  # The longest turn while another zone waits, or that a mere candidate holds. Keep it above the
+  # cluster-autoscaler's --scale-down-unneeded-time.
+  turnSeconds: 900
 
 surge:
   enabled: true

@@ -14,6 +14,15 @@ export function isBeingRemoved({ isDeleting, taints }: Node): boolean {
   return isDeleting || taints.some(({ key }) => REMOVAL_TAINTS.includes(key));
 }
 
+export function isCandidate({ taints }: Node): boolean {
+  return taints.some(({ key }) => key === 'DeletionCandidateOfClusterAutoscaler');
+}
+
+/** A node that is merely being deleted, or lingers on a finalizer, shows no autoscaler's intent. */
+export function hasIntent(node: Node): boolean {
+  return isCandidate(node) || node.taints.some(({ key }) => REMOVAL_TAINTS.includes(key));
+}
+
 export function hasHints({ annotations }: Node): boolean {
   return annotations[OURS_KEY] !== undefined;
 }

@@ -1,16 +1,18 @@
 import { Counter } from 'prom-client';
-import type { BudgetState, Snapshot } from '../budget/index.js';
+import type { BudgetState } from '../budget/index.js';
 import type { Feature, FeatureContext } from '../feature/feature.js';
-import { evictionWebhooks } from '../kube/webhook-configuration.js';
 import { forEachSettled } from '../runtime/concurrency.js';
 import { sampledGauge } from '../runtime/gauges.js';
-import { hasHints, patchNode } from './annotations.js';
-import { blockedNodes } from './blocked-nodes.js';
+import { Wakeup } from '../runtime/wakeup.js';
+import { hasHints, hasIntent, patchNode } from './annotations.js';
 import { Hinter } from './hinter.js';
+import { Planner } from './planner.js';
 import type { HintSettings } from './settings.js';
 
 const INTERVAL_MS = 250;
-const PATCHES_AT_ONCE = 4;
+const PATCHES_AT_ONCE = 8;
+// A turn's hints are wanted all at once, so the rate may be saved up for this long.
+const BURST_SECONDS = 5;
 
 /** Keeps autoscalers off the nodes that we would not let them drain. */
 export function hintsFeature(context: FeatureContext<HintSettings>, budgets: BudgetState | undefined): Feature {
@@ -18,7 +20,7 @@ export function hintsFeature(context: FeatureContext<HintSettings>, budgets: Bud
   context.reads('nodes', 'namespaces');
   if (budgets) context.watches.include(budgets.watches);
   const hinter = new Hinter(connection.clock);
-  const bySnapshot = new WeakMap<Snapshot, Set<string>>();
+  const planner = budgets && new Planner(context, budgets);
   const patches = new Counter({
     name: 'zonewarden_hint_patches_total',
     help: 'Node patches that set or lifted autoscaler hints.',
@@ -29,31 +31,46 @@ export function hintsFeature(context: FeatureContext<HintSettings>, budgets: Bud
     [{}, [...topology.nodes.all()].filter(hasHints).length],
   ]);
 
-  const blocked = async (): Promise<Set<string>> => {
-    const nodes = new Set<string>();
-    if (!budgets || !settings().enabled) return nodes;
-    for await (const snapshot of budgets.everySnapshot()) {
-      // Where our webhook is not called, as after the emergency switch, nothing is refused.
-      const labels = topology.namespaces.named(snapshot.ledger.namespace)?.labels ?? {};
-      if (evictionWebhooks(context.validatingWebhooks(), labels).length === 0) continue;
-      if (!bySnapshot.has(snapshot)) bySnapshot.set(snapshot, blockedNodes(topology, snapshot));
-      for (const node of bySnapshot.get(snapshot) ?? []) nodes.add(node);
-    }
-    return nodes;
+  const turn = {
+    name: 'zonewarden_autoscaler_turn',
+    help: "1 for the zone that has the autoscalers' turn.",
+    labelNames: ['topology_key', 'zone'],
   };
+  sampledGauge(metrics, turn, function* () {
+    for (const [key, { current }] of planner?.turns ?? [])
+      if (current) yield [{ topology_key: key, zone: current.zone }, 1];
+  });
+  const wakeup = new Wakeup();
+  topology.nodes.onChange((_previous, next) => {
+    if (next && hasIntent(next)) wakeup.ring();
+  });
 
-  let allowance = 0;
+  let allowance = { patches: 0, at: -Infinity };
   const reconcile = async (): Promise<void> => {
-    const due = hinter.due(topology.nodes.all(), await blocked());
-    allowance = (allowance % 1) + (settings().patchesPerSecond * INTERVAL_MS) / 1000;
-    await forEachSettled(due.slice(0, Math.floor(allowance)), PATCHES_AT_ONCE, async ({ node, changes, action }) => {
+    const wanted = settings().enabled ? await planner?.plan() : undefined;
+    const { patchesPerSecond } = settings();
+    const now = connection.clock.now();
+    const saved = Math.min(
+      patchesPerSecond * BURST_SECONDS,
+      allowance.patches + (patchesPerSecond * (now - allowance.at)) / 1000,
+    );
+    const due = hinter
+      .due(topology.nodes.all(), wanted?.lasting ?? new Set(), wanted?.urgent)
+      .slice(0, Math.floor(saved));
+    allowance = { patches: saved - due.length, at: now };
+    await forEachSettled(due, PATCHES_AT_ONCE, async ({ node, changes, action }) => {
       if (!(await patchNode(connection.client, node, changes))) return;
       patches.inc({ action });
       connection.log.info({ node: node.name, action }, 'autoscaler hints');
     });
   };
-  const standBy = (): void => void hinter.due([], new Set());
+  const standBy = (): void => {
+    hinter.due([], new Set());
+    planner?.turns.clear();
+  };
   return {
-    controllers: [{ task: 'autoscaler hints', runsOn: 'leader', intervalMs: INTERVAL_MS, run: reconcile, standBy }],
+    controllers: [
+      { task: 'autoscaler hints', runsOn: 'leader', intervalMs: INTERVAL_MS, wakeup, run: reconcile, standBy },
+    ],
   };
 }

@@ -1,6 +1,7 @@
 import type { Feature, FeatureContext } from '../feature/feature.js';
 import { Approver } from './admission/approver.js';
 import { DeleteWebhook } from './admission/delete-webhook.js';
+import { PolicyGate } from './admission/policy-gate.js';
 import { EvictionWebhook } from './admission/webhook.js';
 import { BackstopController } from './backstop/controller.js';
 import { Releaser } from './backstop/releaser.js';
@@ -8,6 +9,7 @@ import { UnusedReleases } from './backstop/take-back.js';
 import { Sampler } from './checks/sampler.js';
 import { LedgerController } from './controllers/ledger-controller.js';
 import { LedgerProbe } from './controllers/ledger-probe.js';
+import { writePolicyStatuses } from './controllers/policy-controller.js';
 import { RosterController } from './controllers/roster-controller.js';
 import { StatusController } from './controllers/status-controller.js';
 import { registerBudgetMetrics } from './report/metrics.js';
@@ -45,7 +47,14 @@ export function budgetFeature(context: FeatureContext<BudgetSettings>): Feature 
   const unusedReleases = new UnusedReleases(state, connection.client);
   const releaser = new Releaser(state, connection.client.on('approvals'), context.events);
   const approver = new Approver(state, (decisions) => releaser.release(decisions));
-  const eviction = new EvictionWebhook(state, approver, turns, context.events, knowsBudgets);
+  const eviction = new EvictionWebhook(
+    state,
+    approver,
+    new PolicyGate(state, approver, connection.client.on('approvals')),
+    turns,
+    context.events,
+    knowsBudgets,
+  );
   const statusController = new StatusController(
     state,
     connection.client,
@@ -114,6 +123,13 @@ export function budgetFeature(context: FeatureContext<BudgetSettings>): Feature 
         intervalMs: LEDGER_INTERVAL_MS,
         isDue: () => state.releases() && unusedReleases.size > 0,
         run: () => unusedReleases.run(),
+      },
+      {
+        task: 'policy status',
+        runsOn: 'leader',
+        intervalMs: STATUS_INTERVAL_MS,
+        isDue: () => state.policies.size > 0,
+        run: () => writePolicyStatuses(state, connection.client),
       },
       { task: 'budget status', runsOn: 'leader', intervalMs: STATUS_INTERVAL_MS, run: () => statusController.run() },
     ],

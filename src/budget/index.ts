@@ -11,3 +11,6 @@ export { explainPods, type Gatekeepers, type PodExplanation } from './report/exp
 export type { Budget } from './schema.js';
 export { Observation } from './state/observation.js';
 export type { BudgetState } from './state/state.js';
+export { describePolicyRefusal, isEnforced, PolicyJudge } from './state/policies.js';
+export type { Scope } from './count/scope.js';
+export { overrideOf } from './policy/override.js';

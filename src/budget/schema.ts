@@ -8,6 +8,7 @@ import { ZONE_LABEL } from '../topology/zone.js';
 import { ChecksSchema } from './check.js';
 import { basisOf, RosterSchema, type Roster } from './roster.js';
 import { SubjectsSchema } from './subjects.js';
+import { WindowsSchema } from './windows.js';
 
 const MOST_INT32 = 2_147_483_647;
 
@@ -34,6 +35,7 @@ const SpecSchema = Type.Object(
       }),
     ),
     checks: Type.Optional(ChecksSchema),
+    windows: Type.Optional(WindowsSchema),
     backstop: Type.Optional(
       Type.Boolean({
         description:

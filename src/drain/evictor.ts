@@ -1,4 +1,4 @@
-import { blockingBuiltInBudgets, refuseReady, roomIn, type Census } from '../budget/index.js';
+import { blockingBuiltInBudgets, refuseReady, roomIn, type Census, isEnforced, PolicyJudge } from '../budget/index.js';
 import type { KubeClient } from '../kube/client.js';
 import { evict } from '../kube/eviction.js';
 import { entryOf } from '../runtime/maps.js';
@@ -88,6 +88,7 @@ export class Evictor {
   }
 
   private hasRoom(pod: Pod): boolean {
+    if (new PolicyJudge(this.view.state).refusalsOf(pod).some(isEnforced)) return false;
     if (blockingBuiltInBudgets(this.view.topology, pod, []).length > 0) return false;
     return this.enforcing(pod).every(({ census, zone }) => !refuseReady(census, zone, pod.name, []));
   }

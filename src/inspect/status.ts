@@ -1,4 +1,4 @@
-import { describeLoss, type BudgetReport, type Refusal, type ZoneReport } from '../budget/index.js';
+import { describeLoss, type BudgetReport, type ZoneReport } from '../budget/index.js';
 import type { Screen } from '../runtime/screen.js';
 import { listSome, plural, printable } from '../runtime/text.js';
 import { isUnknown } from '../topology/zone.js';
@@ -6,7 +6,11 @@ import { isUnknown } from '../topology/zone.js';
 const MOST_MARKS = 30;
 const MOST_UNKNOWN_ZONES = 5;
 
-const WAITS: Partial<Record<Refusal['reason'], string>> = {
+const WAITS: Partial<Record<NonNullable<ZoneReport['blockedBy']>, string>> = {
+  Frozen: 'frozen',
+  ZoneNotListed: 'kept still',
+  NotSameZone: 'waits for another zone',
+  OutsideWindow: 'waits for a window',
   OtherZoneDisrupted: 'waits for another zone',
   ZoneSettling: 'waits for a zone to settle',
   BelowFloor: 'at the floor',
@@ -33,7 +37,7 @@ function drawZones(zones: readonly ZoneReport[], screen: Screen, now: number): s
       zone.name.padEnd(widest((row) => row.zone.name)),
       screen.paint('green', up) + screen.paint('red', down) + gap,
       count.padStart(widest((row) => row.count)),
-      screen.paint(zone.allowed > 0 ? 'green' : 'yellow', next),
+      screen.paint(zone.allowed > 0 ? 'green' : 'yellow', zone.policy ? `${next} (policy ${zone.policy})` : next),
     ];
     const losses = zone.unavailable.map(({ since, ...loss }) =>
       describeLoss({ ...loss, since: Date.parse(since ?? '') }, now),

@@ -80,6 +80,7 @@ export interface Definition {
   resource: Resource;
   description: string;
   shortNames?: string[];
+  isClusterScoped?: boolean;
   spec: TSchema;
   status?: TSchema;
   columns: { name: string; type: string; jsonPath: string; priority?: number }[];
@@ -116,7 +117,7 @@ export function customResourceDefinition(definition: Definition): object {
     },
     spec: {
       group: API_GROUP,
-      scope: 'Namespaced',
+      scope: definition.isClusterScoped ? 'Cluster' : 'Namespaced',
       names: { kind, listKind: `${kind}List`, plural, singular: kind.toLowerCase(), shortNames },
       versions: [version],
     },

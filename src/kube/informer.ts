@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import { jittered, pause, type Clock } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
-import { ApiError, hasCode, type KubeClient, type Page, type Query } from './client.js';
+import { ApiError, hasCode, ignoring, type KubeClient, type Page, type Query } from './client.js';
 import type { Collection } from './collection.js';
 import { identityOf, isAtLeast, type Identity, type KubeObject } from './identity.js';
 import { pathOf, type Resource } from './resources.js';
@@ -19,6 +19,8 @@ export interface Source<Raw extends KubeObject, T extends Identity> {
   onList?(): void;
   /** No eviction rests on its freshness, so it is confirmed half as often, and may be twice as old. */
   isLeisurely?: boolean;
+  /** HTTP codes that mean there are none to know of, such as 404 where the CRD is not installed. */
+  absentOn?: number[];
 }
 
 export interface Connection {
@@ -40,6 +42,7 @@ const WATCHDOG_GRACE_MS = 4000;
 const OVERDUE_MS = 5000;
 // Watches end together, so that one consistent read serves them all.
 const SHARED_READ_MS = 2500;
+const ABSENT_MS = 5000;
 const FIRST_RETRY_MS = 100;
 const LONGEST_RETRY_MS = 3000;
 
@@ -93,7 +96,8 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
       if (!cached || cached.resourceVersion !== raw.metadata?.resourceVersion)
         (cached ? changed : added).push(this.source.trim(raw, cached));
     };
-    const version = await this.connection.client.on('vital').each(this.path, this.filter, sort, this.connection.signal);
+    const listing = this.connection.client.on('vital').each(this.path, this.filter, sort, this.connection.signal);
+    const version = (await listing.catch(ignoring(...(this.source.absentOn ?? [])))) ?? '';
     // In one step, so that no decision sees a mix of two moments.
     if (listed.size < into.size) for (const item of into.all()) if (!listed.has(item)) into.remove(item);
     // New objects go last, since a replacement follows what it replaces.
@@ -105,14 +109,14 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
 
   private async run(): Promise<void> {
     const { signal, log, clock } = this.connection;
-    let needsList = this.confirmedAt === undefined;
+    let needsList = this.source.into.version === '' || this.confirmedAt === undefined;
     let retryMs = FIRST_RETRY_MS;
     while (!signal.aborted) {
       try {
         if (!needsList && this.failure) needsList = !(await this.mayResume());
         if (needsList) await this.list();
-        needsList = false;
-        await this.watch();
+        needsList = this.source.into.version === '';
+        await (needsList ? pause(clock, ABSENT_MS, signal) : this.watch());
         retryMs = FIRST_RETRY_MS;
         this.failure = undefined;
       } catch (error) {

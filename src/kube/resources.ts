@@ -35,6 +35,7 @@ export const MUTATING_WEBHOOKS = resource('admissionregistration.k8s.io/v1', 'Mu
 export const BACKOFF_POLICIES = resource(`${API_GROUP}/v1`, 'BackoffPolicy', 'backoffpolicies');
 export const ZONE_BUDGETS = resource(`${API_GROUP}/v1`, 'ZoneDisruptionBudget');
 export const ZONE_ROLLOUTS = resource(`${API_GROUP}/v1`, 'ZoneRollout');
+export const ZONE_POLICIES = resource(`${API_GROUP}/v1`, 'ZonePolicy', 'zonepolicies');
 export const ZONE_LEDGERS = resource(`${API_GROUP}/v1`, 'ZoneLedger');
 
 /** Other texts would change which path is meant, even when encoded. */

@@ -2,6 +2,7 @@ import { stringify } from 'yaml';
 import { BACKOFF_DEFINITION } from '../backoff/schema.js';
 import { LEDGER_DEFINITION } from '../budget/ledger.js';
 import { BUDGET_DEFINITION } from '../budget/schema.js';
+import { ZONE_POLICY_DEFINITION } from '../budget/zone-policy.js';
 import { customResourceDefinition, type Definition } from '../kube/definition.js';
 import { ROLLOUT_DEFINITION } from '../rollout/schema.js';
 
@@ -10,6 +11,7 @@ export const DEFINITIONS: readonly Definition[] = [
   LEDGER_DEFINITION,
   ROLLOUT_DEFINITION,
   BACKOFF_DEFINITION,
+  ZONE_POLICY_DEFINITION,
 ];
 
 /** The chart's CRD files, by path from the package's root. */

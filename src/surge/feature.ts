@@ -14,8 +14,8 @@ const LATE_CLAIMS_MS = 2000;
 export function surgeFeature(context: FeatureContext<SurgeSettings>): Feature {
   context.reads('nodes', 'namespaces', 'pods');
   const view = emptyView(context.topology, true);
-  context.watches.add({ resource: CLAIMS, into: view.claims, trim: trimClaim });
-  context.watches.add({ resource: VOLUMES, into: view.volumes, trim: trimVolume });
+  context.watches.add({ resource: CLAIMS, into: view.claims, trim: trimClaim, isLeisurely: true });
+  context.watches.add({ resource: VOLUMES, into: view.volumes, trim: trimVolume, isLeisurely: true });
   context.watches.add({ resource: STORAGE_CLASSES, into: view.classes, trim: trimStorageClass, isLeisurely: true });
   context.watches.add({ resource: CSI_DRIVERS, into: view.drivers, trim: trimDriver, isLeisurely: true });
   context.watches.add({ resource: QUOTAS, into: view.quotas, trim: trimQuota, isLeisurely: true });

@@ -1,6 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, expect, test } from 'vitest';
-import { BACKOFF_POLICIES, BUILT_IN_BUDGETS, DEPLOYMENTS, PODS, STATEFUL_SETS } from '../../src/kube/resources.js';
+import {
+  BACKOFF_POLICIES,
+  BUILT_IN_BUDGETS,
+  DEPLOYMENTS,
+  PODS,
+  STATEFUL_SETS,
+  NODES,
+  pathOf,
+} from '../../src/kube/resources.js';
 import { podTemplate } from '../../src/sandbox/workloads.js';
 import { ZONE_LABEL } from '../../src/topology/zone.js';
 import { useCluster } from '../support/cluster.js';
@@ -167,6 +175,26 @@ test('the next zone opens within a second of the last replacement turning Ready'
     `median ${median(delays).toFixed(0)} ms, longest ${Math.max(...delays).toFixed(0)} ms`,
   ]);
   expect(Math.max(...delays)).toBeLessThan(1000);
+});
+
+test("an autoscaler's first taint has the other zones hinted within 300 ms", async () => {
+  const ns = await cluster.namespace(GUARDED);
+  await cluster.sandbox.kubectl(['delete', 'zdb', '--all', '--all-namespaces']);
+  await ns.statefulSet('kafka', 12);
+  await ns.budget();
+  const hinted = () => expect.poll(() => cluster.metric(/^zonewarden_hinted_nodes/), { interval: 5 });
+  const taint = (taints) => cluster.client.mergePatch(pathOf(NODES, '', 'a1'), { spec: { taints } });
+  const delays = [];
+  for (let round = 0; round < 5; round++) {
+    await hinted().toBe(0);
+    await taint([{ key: 'DeletionCandidateOfClusterAutoscaler', effect: 'PreferNoSchedule' }]);
+    delays.push(await timed(() => hinted().toBe(8)));
+    await taint(null);
+  }
+  report('From a taint to the hints', [
+    `median ${median(delays).toFixed(0)} ms, longest ${Math.max(...delays).toFixed(0)} ms`,
+  ]);
+  expect(Math.max(...delays)).toBeLessThan(300);
 });
 
 test('500 evictions at once, none timed out and none refused', async () => {

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterEach, beforeEach, expect, onTestFinished, test } from 'vitest';
-import { BACKOFF_POLICIES, pathOf, PODS, ZONE_BUDGETS, ZONE_ROLLOUTS } from '../../src/kube/resources.js';
+import { BACKOFF_POLICIES, PODS, ZONE_BUDGETS, ZONE_ROLLOUTS } from '../../src/kube/resources.js';
 import { podTemplate } from '../../src/sandbox/workloads.js';
 import { ACCEPTED, refused } from '../support/answers.js';
 import { ApiProxy } from '../support/api-proxy.js';
@@ -102,7 +102,7 @@ test('500 budgets, rollouts and back-off policies work, and one more is refused'
   expect(await ns.dryRun('n0-0')).toEqual(refused(/limit of 500/));
   for (const [, resource] of kinds) await ns.delete(resource, 'last');
   await expect.poll(() => ns.dryRun('n0-0')).toEqual(ACCEPTED);
-  for (const [, resource] of kinds) await ns.client.delete(pathOf(resource, ns.name));
+  for (const [, resource] of kinds) await many(0, 500, (name) => ns.delete(resource, name));
 });
 
 test('a huge selector is not kept', async () => {

@@ -61,3 +61,56 @@ export async function scaleDown(autoscaler, ns: TestNamespace) {
   });
   return Object.fromEntries(await Promise.all(outcomes));
 }
+
+const CANDIDATE = 'DeletionCandidateOfClusterAutoscaler';
+// As the real ones were seen, from a quiet start. The first taints every candidate, waits, and then drains them all at
+// once. The second picks a node every 1.1 s, and deletes the pods that are left at the node's grace period.
+const PACES = {
+  'cluster-autoscaler': { loopMs: 200, unneededMs: 1500, atOnce: Infinity, forces: false },
+  karpenter: { loopMs: 1100, unneededMs: 0, atOnce: 1, forces: true },
+};
+
+/** Removes all of these nodes. Its patience of three seconds is shorter than a recovery should be. */
+export async function shrink(name: keyof typeof AUTOSCALERS, ns: TestNamespace, names: string[]) {
+  const [autoscaler, { loopMs, unneededMs, atOnce, forces }] = [AUTOSCALERS[name], PACES[name]];
+  const outcome = { abandoned: 0, forced: 0 };
+  const [left, draining, since] = [new Set(names), new Set(), new Map()];
+  const taint = (node: string, key?: string) =>
+    ns.client.mergePatch(pathOf(NODES, '', node), {
+      spec: { taints: key ? [{ key, effect: key === CANDIDATE ? 'PreferNoSchedule' : 'NoSchedule' }] : null },
+    });
+  const remove = async (node: string) => {
+    await taint(node, autoscaler.taint);
+    const pods = (await ns.pods()).filter((pod) => pod.node === node);
+    const isGone = await Promise.all(pods.map((pod) => evictUntilGivingUp(autoscaler, ns, pod)));
+    const stuck = pods.filter((_, index) => !isGone[index]);
+    if (stuck.length > 0 && !forces) {
+      outcome.abandoned++;
+      return taint(node);
+    }
+    for (const pod of stuck) await ns.delete(PODS, pod.name).then(() => outcome.forced++);
+    while ((await ns.pods()).some((pod) => pod.node === node)) await sleep(50);
+    await ns.client.delete(pathOf(NODES, '', node));
+    return left.delete(node);
+  };
+  for (; left.size > 0 && outcome.abandoned + outcome.forced === 0; await sleep(loopMs)) {
+    const isCapped = (await ns.builtInBudgets()).some(({ status }) => status.disruptionsAllowed === 0);
+    const due = [];
+    for (const node of [...left].filter((each) => !draining.has(each))) {
+      const { metadata } = await ns.client.get<Record<string, never>>(pathOf(NODES, '', node));
+      const isOff = isCapped || metadata.annotations?.[autoscaler.keepOff] === 'true';
+      if (isOff && since.delete(node)) await taint(node);
+      if (isOff) continue;
+      if (!since.has(node) && unneededMs > 0) await taint(node, CANDIDATE);
+      if (!since.has(node)) since.set(node, performance.now());
+      if (performance.now() - since.get(node) >= unneededMs) due.push(node);
+    }
+    for (const node of due.slice(0, atOnce)) {
+      draining.add(node);
+      since.delete(node);
+      void remove(node).finally(() => draining.delete(node));
+    }
+  }
+  while (draining.size > 0) await sleep(50);
+  return outcome;
+}

@@ -302,6 +302,28 @@ spec:
                   x-kubernetes-list-map-keys:
                     - name
                   description: A zone that was disrupted stays held until all of these pass. While one fails, no zone opens.
+                windows:
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - schedule
+                      - duration
+                    properties:
+                      schedule:
+                        type: string
+                        maxLength: 128
+                        description: When it opens, as five cron fields.
+                      duration:
+                        type: string
+                        maxLength: 32
+                        description: How long it stays open, such as 6h or 1h30m.
+                      timeZone:
+                        type: string
+                        maxLength: 64
+                        description: An IANA name. The default is UTC.
+                  maxItems: 16
+                  description: If there are any, a zone opens only within one of them. A zone that is open may finish.
                 backstop:
                   type: boolean
                   description: Keeps a PodDisruptionBudget of one pod over the pods that Zonewarden has not released, so that they are

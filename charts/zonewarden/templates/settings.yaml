@@ -11,7 +11,10 @@ data:
     {{- if or (.Values.checks).objects (.Values.checks).prometheus }}{{ $_ := set $budgets "checks" .Values.checks }}{{ end }}
     {{- if eq (toString .Values.budgets.backstops) "false" }}{{ $_ := set $budgets "backstops" false }}{{ end }}
     budgets: {{ toJson $budgets }}
-    autoscalerHints: {{ toJson .Values.autoscalerHints }}
+    {{- $hints := deepCopy .Values.autoscalerHints }}
+    {{- if $hints.turns }}{{ $_ := unset $hints "turns" }}{{ end }}
+    {{- if eq (int $hints.turnSeconds) 900 }}{{ $_ := unset $hints "turnSeconds" }}{{ end }}
+    autoscalerHints: {{ toJson $hints }}
     surge:
       enabled: {{ .Values.surge.enabled }}
       autoscaling: {{ .Values.surge.autoscaling }}

@@ -1,4 +1,5 @@
-# Added to the built-in admin, edit and view roles. Status and the ledger are Zonewarden's alone to write.
+# Added to the built-in admin, edit and view roles. Status and the ledger are Zonewarden's alone to write,
+# and ZonePolicies are for administrators.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -9,7 +10,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [zonewarden.io]
-    resources: {{ include "zonewarden.userResources" . | fromYamlArray | toJson }}
+    resources: {{ without (include "zonewarden.userResources" . | fromYamlArray) "zonepolicies" | toJson }}
     verbs: [create, update, patch, delete, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -10,8 +10,9 @@ import { ApprovalRound, type Candidate, type Decision } from '../policy/approval
 import { decide, failSafe, isHarmless, termsOf, type Eviction } from '../policy/decide.js';
 import { overrideOf } from '../policy/override.js';
 import { isApproval, pass, type Failure, type Verdict } from '../policy/verdict.js';
+import { isBudgeted } from '../state/policies.js';
 import type { BudgetState } from '../state/state.js';
-import { isSelected, LiveReads } from './live-reads.js';
+import { LiveReads } from './live-reads.js';
 
 interface Ticket {
   eviction: Eviction;
@@ -66,6 +67,11 @@ export class Approver {
     );
   }
 
+  /** Whether the view alone already refuses it. */
+  isRefused(eviction: Eviction): boolean {
+    return this.share.restMs(eviction.namespace) === 0 && this.verdictFromView(eviction)?.allowed === false;
+  }
+
   /** The verdict when there is no time or no way to judge. */
   giveUp(eviction: Eviction, reason: Failure, cause: string): Verdict {
     const { state } = this;
@@ -88,7 +94,7 @@ export class Approver {
     if (whenStale) return whenStale.allowed ? undefined : whenStale;
     if (isHarmless(pod, eviction)) return undefined;
 
-    if (!isSelected(state, pod)) return undefined;
+    if (!isBudgeted(state, pod)) return undefined;
     const snapshot = this.snapshot(eviction.namespace);
     if (snapshot.excess) return failSafe(state, eviction, pod, 'OverLimit', snapshot.excess);
     const verdict = decide({ ...termsOf(state, eviction), snapshot, pod, justApproved: state.justApproved(snapshot) });

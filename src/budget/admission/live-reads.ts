@@ -1,4 +1,3 @@
-import { matches } from '../../kube/selector.js';
 import { entryOf } from '../../runtime/maps.js';
 import { Fleets } from '../../topology/fleet.js';
 import type { OwnerReading } from '../../topology/owner-reader.js';
@@ -7,12 +6,8 @@ import type { Candidate, LiveOwner } from '../policy/approval-round.js';
 import { isHarmless, type Eviction } from '../policy/decide.js';
 import { overrideOf } from '../policy/override.js';
 import type { Pass } from '../policy/verdict.js';
+import { isBudgeted } from '../state/policies.js';
 import type { BudgetState } from '../state/state.js';
-
-export function isSelected({ budgets }: BudgetState, { namespace, labels }: Pod): boolean {
-  for (const { spec } of budgets.in(namespace).values()) if (matches(spec.selector, labels)) return true;
-  return false;
-}
 
 /** The live reads of one round. They must start after the round has taken its version of the ledger. */
 export class LiveReads {
@@ -30,11 +25,11 @@ export class LiveReads {
   async read(eviction: Eviction): Promise<Candidate | Pass> {
     const cached = this.state.topology.pods.get(this.namespace, eviction.name);
     // The owner must be read when the pod is known to exist. For a cached pod that is now, so the round shares one read.
-    const earlyOwner = cached && isSelected(this.state, cached) ? this.ownerOf(cached, this.owners) : undefined;
+    const earlyOwner = cached && isBudgeted(this.state, cached) ? this.ownerOf(cached, this.owners) : undefined;
     earlyOwner?.catch(() => undefined);
     const live = await this.state.api.readPod(this.namespace, eviction.name);
     if (!live || isHarmless(live.pod, eviction)) return 'PodGone';
-    if (!isSelected(this.state, live.pod)) return 'NotSelected';
+    if (!isBudgeted(this.state, live.pod)) return 'NotSelected';
 
     const isCached = cached?.uid === live.pod.uid && cached.owner?.uid === live.pod.owner?.uid;
     const liveOwner = await ((isCached ? earlyOwner : undefined) ?? this.ownerOf(live.pod, new Map()));

@@ -5,9 +5,11 @@ import { describeCaution, describeRefusal } from '../policy/messages.js';
 import { unreadableOverrides } from '../policy/override.js';
 import type { Failure, Override, Verdict } from '../policy/verdict.js';
 import { referenceTo, type Budget } from '../schema.js';
+import { describePolicyRefusal, isEnforced, type PolicyRefusal } from '../state/policies.js';
 import type { BudgetState } from '../state/state.js';
 import type { Turns } from '../state/turns.js';
 import type { Approver } from './approver.js';
+import type { PolicyGate } from './policy-gate.js';
 import { evictionOf } from './requests.js';
 
 const MOST_REFUSALS_SHOWN = 5;
@@ -19,6 +21,7 @@ export class EvictionWebhook implements Webhook {
   constructor(
     private readonly state: BudgetState,
     private readonly approver: Approver,
+    private readonly gate: PolicyGate,
     private readonly turns: Turns,
     private readonly events: EventRecorder,
     private readonly knowsBudgets: () => boolean,
@@ -30,9 +33,20 @@ export class EvictionWebhook implements Webhook {
   }
 
   async judge(eviction: Eviction, deadline: number): Promise<Outcome> {
-    const verdict = await this.approver.review(eviction, deadline);
+    const { verdict, refusals } = await this.gate.review(eviction, deadline);
+    const messages = this.reportPolicies(eviction, verdict ? refusals : refusals.filter(isEnforced));
+    if (!verdict) {
+      const { reason = '', policy, zone } = refusals.find(isEnforced) ?? {};
+      return {
+        ...tryLater(reason, messages.join('; ')),
+        details: { dryRun: eviction.isDryRun, policy: policy?.name, zone },
+      };
+    }
     if (!eviction.isDryRun) this.turns.noteVerdict(verdict);
-    return this.report(eviction, verdict);
+    const outcome = this.report(eviction, verdict);
+    if (!refusals[0] || outcome.verdict === 'refused') return outcome;
+    const warnings = [...messages.map((message) => `would be refused by ${message}`), ...(outcome.warnings ?? [])];
+    return { ...outcome, verdict: 'warned', reason: refusals[0].reason, warnings };
   }
 
   fallback(request: AdmissionRequest, reason: 'InternalError' | 'Timeout', cause: string): Outcome {
@@ -40,7 +54,27 @@ export class EvictionWebhook implements Webhook {
   }
 
   giveUp(eviction: Eviction, reason: Failure, cause: string): Outcome {
-    return this.report(eviction, this.approver.giveUp(eviction, reason, cause));
+    const verdict = this.approver.giveUp(eviction, reason, cause);
+    if (verdict.allowed && this.gate.mightRefuse(eviction))
+      return tryLater(reason, `Zonewarden could not ask the policies (${cause}), so this pod must wait`);
+    return this.report(eviction, verdict);
+  }
+
+  /** The Events go on the pod, since a policy has no namespace to hold them. */
+  private reportPolicies({ namespace, name, isDryRun }: Eviction, refusals: readonly PolicyRefusal[]): string[] {
+    const about = {
+      apiVersion: 'v1',
+      kind: 'Pod',
+      namespace,
+      name,
+      uid: this.state.topology.pods.get(namespace, name)?.uid,
+    };
+    return refusals.slice(0, MOST_REFUSALS_SHOWN).map((refusal) => {
+      const message = describePolicyRefusal(refusal);
+      const reason = isEnforced(refusal) ? 'EvictionRefused' : 'EvictionWouldBeRefused';
+      if (!isDryRun) this.events.record({ about, type: 'Warning', reason, topic: refusal.policy.name, message });
+      return message;
+    });
   }
 
   private report(eviction: Eviction, verdict: Verdict): Outcome {

@@ -9,6 +9,7 @@ import type { Topology } from '../../topology/topology.js';
 import { isUnknown, unknownZone, UNLABELLED, zoneOf, type Placed, type Zone } from '../../topology/zone.js';
 import type { CheckWait } from '../check.js';
 import type { Budget } from '../schema.js';
+import type { WindowState } from '../windows.js';
 import type { Meter } from './limits.js';
 
 // An owner may want two billion pods. So many missing ones, each a zone of its own, block evictions well enough.
@@ -60,8 +61,8 @@ export class Census {
   selectsPods = false;
   /** With `expectedPods`: how many there are in fact. */
   podsFound?: number;
-  /** Why the checks let no zone open, if so. It is the same for every partition. */
-  checks: { wait?: CheckWait };
+  /** Why the checks or the windows let no zone open, if so. It is the same for every partition. */
+  checks: { wait?: CheckWait; window?: WindowState };
   /** Set while it is being filled. */
   meter?: Meter;
   private readonly counts = new Map<Zone, ZoneCount>();
@@ -227,6 +228,12 @@ export class Census {
     return this.counts.get(zone)?.losses ?? new Map<string, Loss>();
   }
 
+  /** Whether an eviction has taken a pod from the zone that is not back yet. */
+  isBeingDrained(zone: Zone): boolean {
+    for (const { isByEviction } of this.lossesIn(zone).values()) if (isByEviction) return true;
+    return false;
+  }
+
   limitOf(zone: Zone): number {
     return zoneLimit(this.budget.spec.maxUnavailable, this.expectedIn(zone), zone);
   }
@@ -237,7 +244,7 @@ export class Census {
     const slackIn = (zone: Zone): number =>
       resolveShare(toleratedUnavailable, this.expectedIn(zone), 'down') - this.lossesIn(zone).size;
     const known = [...this.counts.keys()].filter((zone) => !isUnknown(zone));
-    const isHit = (zone: Zone): boolean => [...this.lossesIn(zone).values()].some(({ isByEviction }) => isByEviction);
+    const isHit = (zone: Zone): boolean => this.isBeingDrained(zone);
     const unknown = this.hasUnnamed ? Infinity : zones.filter(isUnknown).length;
     const fitsAnywhere =
       known.length > 0 && known.every((zone) => isHit(zone) || slackIn(zone) < 0 || slackIn(zone) >= unknown);

@@ -5,6 +5,7 @@ import { UNLABELLED } from '../../topology/zone.js';
 import type { CheckWait, Expectation } from '../check.js';
 import type { Loss, LossCause } from '../count/census.js';
 import type { Budget } from '../schema.js';
+import { describeClosure } from '../windows.js';
 import type { Caution } from './floor.js';
 import type { Refusal } from './verdict.js';
 
@@ -102,6 +103,8 @@ function explain(refusal: Refusal, now?: number): string {
       const held = refusal.settling === undefined ? '' : `zone ${refusal.settling} has not caught up and `;
       return `${describeCheckWait(refusal.wait)}, so ${held}zone ${zone} must wait`;
     }
+    case 'OutsideWindow':
+      return `${describeClosure(refusal)}, so zone ${zone} must wait`;
     case 'OtherZonesTurn':
       return `zone ${refusal.turnOf} has waited long and goes next, so ${zone} must wait`;
     case 'OwnerUnknown':

@@ -48,8 +48,16 @@ function hasRoomAmong(held: ReadonlySet<Zone>, { budget }: Census, zone: Zone): 
   return held.size + (held.has(zone) ? 0 : 1) <= budget.spec.maxDisruptedZones;
 }
 
-/** Whether the zone may be disrupted, given the others and the checks. */
+function outsideWindow(census: Census, zone: Zone): Refusal | undefined {
+  const closure = census.checks.window?.closure;
+  return closure && !census.isBeingDrained(zone)
+    ? { reason: 'OutsideWindow', budget: census.budget, zone, ...closure }
+    : undefined;
+}
+
+/** Whether the zone may be disrupted, given the others, the checks and the windows. */
 export function isOpen(census: Census, zone: Zone): boolean {
+  if (outsideWindow(census, zone)) return false;
   const disrupted = census.disruptedZones();
   const held = census.settling.size > 0 ? new Set([...disrupted, ...census.settling.keys()]) : disrupted;
   // A zone that is held may carry on, since its own first eviction is what makes a check fail.
@@ -77,7 +85,7 @@ export function roomIn(census: Census, zone: Zone, turns: readonly Turn[], podNa
   const none = (refusal: Refusal): Room => ({ pods: 0, refusal });
   const limit = census.limitOf(zone);
   if (limit === 0) return none(limitReached(census, zone, zone));
-  if (!isOpen(census, zone)) return none(zoneClosed(census, zone));
+  if (!isOpen(census, zone)) return none(outsideWindow(census, zone) ?? zoneClosed(census, zone));
   const losses = census.lossesIn(zone);
   const pods = limit - losses.size + (losses.has(podName) ? 1 : 0);
   if (pods <= 0) return none(limitReached(census, zone, zone));

@@ -14,6 +14,7 @@ export type Refusal = { budget: Budget; partition?: string; zone: Zone } & (
   | { reason: 'ZoneSettling'; settling: Zone; recoveredAt: number | undefined }
   | { reason: 'BelowFloor'; floor: number; available: number; waitingFor: Loss[] }
   | { reason: 'CheckFailing'; wait: CheckWait; settling?: Zone }
+  | { reason: 'OutsideWindow'; opensAt?: number }
   | { reason: 'OtherZonesTurn'; turnOf: Zone }
   | { reason: 'OwnerUnknown'; fleet: UnknownFleet }
   | { reason: 'BuiltInBudget'; names: string[] }

@@ -5,6 +5,7 @@ import { budgetsIn } from '../count/snapshot.js';
 import type { Turn } from '../ledger.js';
 import { allowedIn, refuseReady } from '../policy/rule.js';
 import type { Refusal } from '../policy/verdict.js';
+import { isEnforced, PolicyJudge, type PolicyRefusal } from '../state/policies.js';
 import type { BudgetState } from '../state/state.js';
 import { limitsCondition } from './health.js';
 
@@ -15,7 +16,9 @@ export interface ZoneReport {
   /** How many Ready pods may go now. */
   allowed: number;
   /** Why none may, if so. */
-  blockedBy?: Refusal['reason'];
+  blockedBy?: Refusal['reason'] | PolicyRefusal['reason'];
+  /** The ZonePolicy that holds it, if one does. */
+  policy?: string;
   unavailable: { pod: string; cause: LossCause; since?: string }[];
 }
 
@@ -27,8 +30,13 @@ export interface BudgetReport {
   problems: string[];
 }
 
-function reportZone(census: Census, zone: Zone, turns: readonly Turn[]): ZoneReport {
-  const allowed = allowedIn(census, zone, turns);
+function reportZone(census: Census, zone: Zone, turns: readonly Turn[], policies: PolicyJudge): ZoneReport {
+  const held = census
+    .podsIn(zone)
+    .filter(({ name }) => !census.lossesIn(zone).has(name))
+    .map((pod) => policies.refusalsOf(pod).find(isEnforced));
+  const allowed = Math.min(allowedIn(census, zone, turns), held.filter((refusal) => !refusal).length);
+  const byPolicy = allowed > 0 ? undefined : held.find(Boolean);
   const part = allowed > 0 ? undefined : census.parts().find((candidate) => candidate.healthyIn(zone) > 0);
   const losses = [...census.lossesIn(zone).values()].sort((left, right) => naturally(left.pod, right.pod));
   return {
@@ -36,7 +44,8 @@ function reportZone(census: Census, zone: Zone, turns: readonly Turn[]): ZoneRep
     expected: census.expectedIn(zone),
     healthy: census.healthyIn(zone),
     allowed,
-    blockedBy: part && refuseReady(part, zone, '', turns)?.reason,
+    blockedBy: byPolicy?.reason ?? (part && refuseReady(part, zone, '', turns)?.reason),
+    policy: byPolicy?.policy.name,
     unavailable: losses.map(({ pod, cause, since }) => ({
       pod,
       cause,
@@ -46,6 +55,7 @@ function reportZone(census: Census, zone: Zone, turns: readonly Turn[]): ZoneRep
 }
 
 export function reportBudgets(state: BudgetState): BudgetReport[] {
+  const policies = new PolicyJudge(state);
   return [...state.budgets.namespaces()].sort(naturally).flatMap((namespace) => {
     const { censuses, ledger, excess } = state.snapshot(namespace);
     if (excess)
@@ -60,7 +70,7 @@ export function reportBudgets(state: BudgetState): BudgetReport[] {
       const { name, spec, status } = census.budget;
       const failing = status?.conditions?.filter((condition) => condition.status === 'False');
       const problems = failing?.map(({ message }) => message) ?? ['It has no status yet. Is Zonewarden running?'];
-      const zones = census.zones().map((zone) => reportZone(census, zone, ledger.spec.turns));
+      const zones = census.zones().map((zone) => reportZone(census, zone, ledger.spec.turns, policies));
       return { namespace, name, spec, zones, problems };
     });
   });

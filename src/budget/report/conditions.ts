@@ -11,6 +11,7 @@ import type { Census } from '../count/census.js';
 import { builtInBudgetsOf, soleProtectionOf } from '../policy/built-in-budget.js';
 import { fewestLeft, floorOf, majorityOf, zonesBySize } from '../policy/floor.js';
 import { describeCheckWait, describeUnknown } from '../policy/messages.js';
+import type { WindowState } from '../windows.js';
 
 type Problem = [reason: string, message: string] | undefined;
 
@@ -129,6 +130,12 @@ function failingCheck({ checks: { wait } }: Census): Problem {
   return wait && wait.kind !== 'recovering' ? ['CheckFailing', describeCheckWait(wait)] : undefined;
 }
 
+export const WINDOWS_VALID = 'WindowsValid';
+
+export function unreadableWindow({ flaw }: WindowState): Problem {
+  return flaw === undefined ? undefined : ['UnreadableWindow', `It is never open, since ${flaw}.`];
+}
+
 export function conditionsOf(
   census: Census,
   topology: Topology,
@@ -148,6 +155,8 @@ export function conditionsOf(
     ['SurvivesZoneLoss', fragile(census), 'Enough pods would be left without the largest zone.'],
     [CHECKS_PASSING, failingCheck(census), 'No check is failing.'],
   ];
+  const { window } = census.checks;
+  if (window) checks.push([WINDOWS_VALID, unreadableWindow(window), 'Every window can be read.']);
   const conditions = checks.map(([type, problem, allIsWell]) => {
     const [reason, message] = problem ?? ['AsExpected', allIsWell];
     return { type, holds: !problem, reason, message };

@@ -7,6 +7,7 @@ import { blockingBuiltInBudgets, builtInBudgetsOf, soleProtectionOf } from '../p
 import { describeCaution, describeRefusal } from '../policy/messages.js';
 import { overrideOf, unreadableOverrides } from '../policy/override.js';
 import { pass, type Refusal, type Verdict } from '../policy/verdict.js';
+import { describePolicyRefusal, isEnforced, PolicyJudge, type PolicyRefusal } from '../state/policies.js';
 import type { BudgetState } from '../state/state.js';
 
 export interface Gatekeepers {
@@ -16,7 +17,8 @@ export interface Gatekeepers {
 }
 
 export interface Obstacle {
-  reason: Refusal['reason'];
+  reason: Refusal['reason'] | PolicyRefusal['reason'];
+  policy?: string;
   /** Absent where only a built-in budget is in the way. */
   budget?: string;
   zone?: string;
@@ -60,14 +62,20 @@ function adviceOn(refusal: Refusal, pod: Pod, now: number, mayRelax: boolean): s
   const awaited = awaitedBy(refusal);
   if (refusal.reason === 'BelowFloor' && awaited.length === 0)
     return `Add pods, or lower minAvailable in budget ${refusal.budget.name}.`;
-  const until = new Date(now + 15 * 60_000).toISOString().replace(/:\d\d\.\d+Z$/, ':00Z');
   const wait =
     awaited.length > 0
       ? `Wait for ${listSome(awaited, 3)} to be Ready or replaced.`
       : refusal.reason === 'CheckFailing'
         ? 'Wait for the application to catch up, or correct the check.'
-        : 'Wait: this passes by itself.';
-  return `${wait} To move this pod regardless:\nkubectl annotate -n ${pod.namespace} pod ${pod.name} --overwrite ${ALLOW_EVICTION_UNTIL}=${until}`;
+        : refusal.reason === 'OutsideWindow'
+          ? 'Wait for the window.'
+          : 'Wait: this passes by itself.';
+  return `${wait} ${regardless(pod, now)}`;
+}
+
+function regardless(pod: Pod, now: number): string {
+  const until = new Date(now + 15 * 60_000).toISOString().replace(/:\d\d\.\d+Z$/, ':00Z');
+  return `To move this pod regardless:\nkubectl annotate -n ${pod.namespace} pod ${pod.name} --overwrite ${ALLOW_EVICTION_UNTIL}=${until}`;
 }
 
 function notesOn(verdict: Verdict, now: number): string[] {
@@ -93,6 +101,7 @@ export function explainPods(
   const round = new ApprovalRound(state, snapshot, [], () => state.newId());
   const ahead: Pick<Reservation, 'name' | 'labels'>[] = [];
 
+  const policies = new PolicyJudge(state);
   const withBackstops = !gatekeepers.isEnforced || !state.releases();
 
   return pods.map((pod) => {
@@ -110,7 +119,9 @@ export function explainPods(
       serverTime: now,
       override: overrideOf(state, pod, now),
     };
-    const verdict = isLeaving(pod) || !gatekeepers.isEnforced ? pass('NotEnforced') : round.decide(candidate);
+    const isJudged = !isLeaving(pod) && gatekeepers.isEnforced;
+    const byPolicies = isJudged && !candidate.override ? policies.refusalsOf(pod) : [];
+    const verdict = isJudged ? round.decide(candidate) : pass('NotEnforced');
     const obstacles = (verdict.allowed ? [] : verdict.refusals).map((refusal): Obstacle => ({
       reason: refusal.reason,
       budget: refusal.budget.name,
@@ -119,6 +130,18 @@ export function explainPods(
       message: describeRefusal(refusal, now),
       advice: adviceOn(refusal, pod, now, mayRelax),
     }));
+    for (const refusal of byPolicies.filter(isEnforced)) {
+      const { reason, policy, zone } = refusal;
+      const advice = `Wait, or ask an administrator about ZonePolicy ${policy.name}. ${regardless(pod, now)}`;
+      obstacles.push({
+        reason,
+        policy: policy.name,
+        zone,
+        waitingFor: [],
+        message: describePolicyRefusal(refusal),
+        advice,
+      });
+    }
     const blocking = isLeaving(pod) ? [] : blockingBuiltInBudgets(state.topology, pod, ahead, withBackstops);
     if (blocking.length > 0 && !obstacles.some(({ reason }) => reason === 'BuiltInBudget')) {
       const message = `PodDisruptionBudget ${listSome(blocking)} allows no eviction of this pod now`;
@@ -127,6 +150,8 @@ export function explainPods(
     if (obstacles.length === 0) ahead.push(pod);
 
     const notes = [...notesOn(verdict, now), ...unreadableOverrides(state, pod)];
+    for (const refusal of byPolicies.filter((each) => !isEnforced(each)))
+      notes.push(`With enforcement: Enforce it would be refused by ${describePolicyRefusal(refusal)}`);
     if (isLeaving(pod)) notes.push('It is already terminating or finished.');
     if (!gatekeepers.isEnforced && budgets.length > 0)
       notes.push('Its budgets are not enforced: evictions in this namespace are not sent to Zonewarden.');

@@ -6,6 +6,7 @@ import type { ZoneStatus } from '../schema.js';
 import type { CheckResults } from '../state/check-results.js';
 import type { BudgetState } from '../state/state.js';
 import type { Turns } from '../state/turns.js';
+import { windowState } from '../windows.js';
 import { zonesLostTogether } from './lost-zones.js';
 import { isDisrupted, zoneRows } from './status.js';
 
@@ -55,6 +56,18 @@ export function registerBudgetMetrics(
       if (spec.backstop) yield [{ namespace, budget: name }, Number(condition?.status === 'True')];
     }
   });
+
+  const open = {
+    name: 'zonewarden_policy_open',
+    help: '1 while a ZonePolicy is neither frozen nor outside its windows.',
+    labelNames: ['policy'],
+  };
+  sampledGauge(registry, open, () =>
+    [...state.policies.all()].map(({ name, spec }) => [
+      { policy: name },
+      Number(!spec.frozen && !windowState(spec.windows, state.clock.wallTime()).closure),
+    ]),
+  );
 
   const rows = new WeakMap<Census, ZoneStatus[]>();
   const zoneGauge = (name: string, help: string, valueOf: (row: ZoneStatus, census: Census) => number): void =>

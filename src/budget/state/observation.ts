@@ -2,7 +2,9 @@ import { setMaxListeners } from 'node:events';
 import { pino } from 'pino';
 import type { KubeClient } from '../../kube/client.js';
 import { InformerSet } from '../../kube/informer-set.js';
+import { NAMESPACES } from '../../kube/resources.js';
 import type { Clock } from '../../runtime/clock.js';
+import { trimNamespace } from '../../topology/namespace.js';
 import { Topology } from '../../topology/topology.js';
 import { TOPOLOGY_WATCHES } from '../../topology/watches.js';
 import type { BudgetState } from './state.js';
@@ -43,6 +45,14 @@ export class Observation {
       releases: () => releases,
     }).state;
     for (const part of ['nodes', 'pods', 'owners'] as const) TOPOLOGY_WATCHES[part](watches, topology, namespace);
+    // For the policies' selectors.
+    watches.add({
+      resource: NAMESPACES,
+      name: namespace,
+      into: topology.namespaces,
+      trim: trimNamespace,
+      absentOn: [403],
+    });
   }
 
   /** Reads the cluster once. Throws a plain error if there is no cluster, no CRD or no permission. */

@@ -20,6 +20,8 @@ import {
 } from '../count/snapshot.js';
 import type { Ledger, Reservation } from '../ledger.js';
 import type { Budget } from '../schema.js';
+import { windowState } from '../windows.js';
+import type { ZonePolicy } from '../zone-policy.js';
 import { REPORTED_CHECKS, type CheckSource } from './check-results.js';
 import type { BudgetClient } from './client.js';
 import { departuresFromStatus } from './departures-from-status.js';
@@ -52,6 +54,7 @@ export class BudgetState implements View {
   readonly passTaints: () => readonly string[];
   readonly releases: () => boolean;
   readonly budgets = new Collection<Budget>();
+  readonly policies = new Collection<ZonePolicy>();
   readonly ledgers: LedgerCache;
   readonly scales: Scales;
   readonly checks: CheckSource;
@@ -121,6 +124,12 @@ export class BudgetState implements View {
     }
   }
 
+  /** The snapshot for another namespace's sake. One that has had its share of time gives its last. */
+  recent(namespace: string): Snapshot {
+    const last = this.background.restMs(namespace) > 0 ? this.snapshots.get(namespace)?.snapshot : undefined;
+    return last ?? this.background.spend(namespace, () => this.snapshot(namespace));
+  }
+
   /** Starts a controller's work on a namespace, unless that has had its share of time. */
   inBackground<T>(namespace: string, work: () => T): T | undefined {
     return this.background.restMs(namespace) > 0 ? undefined : this.background.spend(namespace, work);
@@ -162,6 +171,8 @@ export class BudgetState implements View {
     const untouched = unknown.some(({ status }) => status) ? undefined : this.untouched.in(namespace);
     const snapshot = takeSnapshot(this, ledger, budgets, memories, untouched);
     this.addChecks(snapshot);
+    for (const { budget, checks } of snapshot.censuses)
+      if (budget.spec.windows?.length) checks.window = windowState(budget.spec.windows, this.clock.wallTime());
     if (isFresh && !snapshot.excess) this.memories.set(namespace, memoriesOf(snapshot));
     return snapshot;
   }
@@ -207,6 +218,9 @@ export class BudgetState implements View {
       this.topology.revision(namespace),
       this.ledgers.of(namespace).resourceVersion,
       ...versions,
+      ...censuses.map(
+        ({ budget }) => budget.spec.windows && windowState(budget.spec.windows, this.clock.wallTime()).until,
+      ),
       // A pass may lapse with no change to anything else.
       ...censuses.map(({ budget }) => budget.spec.checks && JSON.stringify(this.checks.waitOf(budget))),
     ].join();

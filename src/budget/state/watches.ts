@@ -1,9 +1,10 @@
 import type { InformerSet } from '../../kube/informer-set.js';
 import type { Connection } from '../../kube/informer.js';
-import { ZONE_BUDGETS, ZONE_LEDGERS } from '../../kube/resources.js';
+import { ZONE_BUDGETS, ZONE_LEDGERS, ZONE_POLICIES } from '../../kube/resources.js';
 import type { Topology } from '../../topology/topology.js';
 import { LEDGER_NAME, trimLedger } from '../ledger.js';
 import { trimBudget } from '../schema.js';
+import { trimZonePolicy } from '../zone-policy.js';
 import type { CheckSource } from './check-results.js';
 import { budgetClient } from './client.js';
 import { BudgetState } from './state.js';
@@ -35,6 +36,14 @@ export function watchBudgets({ connection, topology, watches, namespace, ...opti
     trim: trimLedger,
     onList: () => state.ledgers.adoptWatched(),
   });
+  // A command's user may have no right to them.
+  const absentOn = options.checks ? [404] : [403, 404];
+  const policies = watches.add({ resource: ZONE_POLICIES, into: state.policies, trim: trimZonePolicy, absentOn });
   // Without their CRD there can be none.
-  return { state, knowsBudgets: () => budgets.confirmedAt !== undefined || budgets.failure?.isNotServed === true };
+  return {
+    state,
+    knowsBudgets: () =>
+      policies.confirmedAt !== undefined &&
+      (budgets.confirmedAt !== undefined || budgets.failure?.isNotServed === true),
+  };
 }

@@ -1,0 +1,72 @@
+// Gives one zone the autoscalers' attention at a time, from their first sign of intent.
+import type { Zone } from '../topology/zone.js';
+
+/** A node with a budgeted pod that an autoscaler has tainted. */
+export interface Intent {
+  node: string;
+  zone: Zone;
+  /** Otherwise it is a mere candidate. */
+  isRemoval: boolean;
+  /** A budget would refuse one of its pods now. */
+  isBlocked: boolean;
+  isHinted: boolean;
+}
+
+// A hint makes the cluster-autoscaler drop its candidates. It names them again within one loop of the hint's lifting.
+const SHOW_UP_MS = 15_000;
+
+/** A new leader needs nothing of this: the zone that has the turn is the one whose tainted nodes have no hints. */
+export class ZoneTurn {
+  /** `isClosing`: it has had its time, and may only finish. */
+  current?: { zone: Zone; since: number; hasBegun: boolean; isClosing: boolean };
+  /** In the order of their first asking. */
+  private readonly waiting = new Set<Zone>();
+  /** Candidates that have had a whole turn. */
+  private spent = new Set<string>();
+
+  advance(all: readonly Intent[], lost: ReadonlySet<Zone>, now: number, turnMs: number): void {
+    this.spent = new Set(all.flatMap(({ node }) => (this.spent.has(node) ? node : [])));
+    const intents = all.filter(({ node, isRemoval }) => isRemoval || !this.spent.has(node));
+    for (const { zone, isBlocked, isRemoval } of intents)
+      if (zone !== this.current?.zone && (isRemoval || !isBlocked || this.current)) this.waiting.add(zone);
+    if (this.current && !this.keeps(this.current, intents, lost, now, turnMs)) this.current = undefined;
+    if (this.current) return;
+
+    const rank = (zone: Zone): number => {
+      const own = intents.filter((intent) => intent.zone === zone);
+      if (own.some(({ isRemoval }) => isRemoval)) return lost.has(zone) ? 0 : 1;
+      if (own.length > 0 && own.every(({ isBlocked }) => isBlocked)) return Infinity;
+      return own.some(({ isHinted }) => !isHinted) ? 2 : 3;
+    };
+    const [zone] = [...this.waiting]
+      .filter((each) => rank(each) < Infinity)
+      .sort((left, right) => rank(left) - rank(right));
+    if (zone === undefined) return this.waiting.clear();
+    this.waiting.delete(zone);
+    this.current = { zone, since: now, hasBegun: intents.some((intent) => intent.zone === zone), isClosing: false };
+  }
+
+  private keeps(
+    turn: NonNullable<ZoneTurn['current']>,
+    intents: readonly Intent[],
+    lost: ReadonlySet<Zone>,
+    now: number,
+    turnMs: number,
+  ): boolean {
+    const own = intents.filter(({ zone }) => zone === turn.zone);
+    const isOver = now - turn.since >= turnMs;
+    turn.hasBegun ||= own.length > 0;
+    turn.isClosing = isOver && this.waiting.size > 0;
+    if (own.some(({ isRemoval }) => isRemoval)) return true;
+    // Past its time a loss needs no turn: the budget that has it hints the other zones.
+    if (lost.has(turn.zone) && turn.hasBegun && !isOver) return true;
+    if (isOver) for (const { node } of own) this.spent.add(node);
+    if (isOver) return false;
+    // A removal that no hint could stop goes ahead of mere candidates.
+    if (intents.some(({ isRemoval }) => isRemoval)) {
+      this.waiting.add(turn.zone);
+      return false;
+    }
+    return own.length > 0 || (!turn.hasBegun && now - turn.since < SHOW_UP_MS);
+  }
+}

@@ -1,0 +1,96 @@
+import { Type, type Static } from 'typebox';
+import { conditionList, labelKey, labelSelector, type Definition } from '../kube/definition.js';
+import { identityOf, type Identity, type KubeObject } from '../kube/identity.js';
+import { ZONE_POLICIES } from '../kube/resources.js';
+import { ZONE_LABEL } from '../topology/zone.js';
+import { WindowsSchema } from './windows.js';
+
+const SpecSchema = Type.Object(
+  {
+    namespaceSelector: labelSelector('The namespaces that it governs. An empty selector selects all.'),
+    podSelector: Type.Optional(labelSelector('The pods that it governs there. The default is all.')),
+    frozen: Type.Optional(Type.Boolean({ description: 'No Ready pod may be evicted. The default is false.' })),
+    windows: Type.Optional(WindowsSchema),
+    onlyZones: Type.Optional(
+      Type.Array(Type.String({ maxLength: 63 }), {
+        maxItems: 64,
+        description: 'If there are any, Ready pods may leave only these zones.',
+      }),
+    ),
+    sameZone: Type.Optional(
+      Type.Boolean({ description: 'The budgets over these pods lose the same zone, or wait. The default is false.' }),
+    ),
+    topologyKey: labelKey({ default: ZONE_LABEL, description: 'The node label whose values are the zones.' }),
+    enforcement: Type.Enum(['Enforce', 'Warn'], {
+      type: 'string',
+      default: 'Enforce',
+      description: 'Warn never refuses an eviction, and reports what Enforce would have refused.',
+    }),
+  },
+  { description: 'Which pods it governs, and when and where they may be evicted.' },
+);
+
+const ClaimSchema = Type.Object(
+  {
+    zone: Type.String({ description: 'The zone of the last approval.' }),
+    id: Type.String({ description: 'New at every write.' }),
+    isPending: Type.Boolean({ description: 'An approval is on its way to a ledger.' }),
+    namespaces: Type.Array(Type.String(), { description: 'Whose ledgers hold approvals in that zone.' }),
+  },
+  { description: 'With sameZone: written under a precondition for each approval, so that no two zones open together.' },
+);
+
+const StatusSchema = Type.Partial(
+  Type.Object({
+    observedGeneration: Type.Integer({ description: 'The generation of the spec that this status describes.' }),
+    state: Type.String({ description: 'Open, Frozen, or Closed outside its windows.' }),
+    nextWindow: Type.String({ description: 'When the next window opens, while none is open.' }),
+    namespaces: Type.Integer({ description: 'How many namespaces it selects.' }),
+    disruptedZones: Type.String({ description: 'The zones that the budgets over its pods have lost.' }),
+    problems: Type.String({ description: 'The reasons of the conditions that are False.' }),
+    conditions: conditionList('Each is True when all is well.'),
+    claim: ClaimSchema,
+  }),
+  { description: 'A report, and the claim that sameZone rests on.' },
+);
+
+export type ZonePolicyStatus = Static<typeof StatusSchema>;
+export type ZoneClaim = Static<typeof ClaimSchema>;
+
+export interface ZonePolicy extends Identity {
+  generation: number;
+  spec: Static<typeof SpecSchema>;
+  status?: ZonePolicyStatus;
+}
+
+export function trimZonePolicy(
+  raw: KubeObject & Pick<ZonePolicy, 'spec' | 'status'>,
+  previous?: ZonePolicy,
+): ZonePolicy {
+  const generation = raw.metadata?.generation ?? 0;
+  // Windows are remembered by object, so a status update must not replace them.
+  return {
+    ...identityOf(raw),
+    generation,
+    spec: previous?.generation === generation ? previous.spec : raw.spec,
+    status: raw.status,
+  };
+}
+
+export const ZONE_POLICY_DEFINITION: Definition = {
+  resource: ZONE_POLICIES,
+  isClusterScoped: true,
+  description:
+    'A ZonePolicy freezes evictions, or keeps them to windows, to some zones or to one zone, across namespaces.',
+  spec: SpecSchema,
+  status: StatusSchema,
+  columns: [
+    { name: 'State', type: 'string', jsonPath: '.status.state' },
+    { name: 'Next window', type: 'string', jsonPath: '.status.nextWindow' },
+    { name: 'Only zones', type: 'string', jsonPath: '.spec.onlyZones' },
+    { name: 'Same zone', type: 'boolean', jsonPath: '.spec.sameZone' },
+    { name: 'Namespaces', type: 'integer', jsonPath: '.status.namespaces' },
+    { name: 'Disrupted zones', type: 'string', jsonPath: '.status.disruptedZones' },
+    { name: 'Problems', type: 'string', jsonPath: '.status.problems' },
+  ],
+};

@@ -1,0 +1,143 @@
+import { afterEach, expect, test } from 'vitest';
+import { NODES, pathOf, ZONE_BUDGETS, ZONE_POLICIES } from '../../src/kube/resources.js';
+import { ZONE_LABEL } from '../../src/topology/zone.js';
+import { ACCEPTED, refused } from '../support/answers.js';
+import { useCluster, ZONES } from '../support/cluster.js';
+import { ON_DELETE, setImage, TestRollout } from '../support/rollout.js';
+
+const cluster = useCluster({ nodesPerZone: 1 });
+const RACES = Number(process.env.RACES ?? 12);
+const ALWAYS = { schedule: '* * * * *', duration: '1h' };
+const LEAP_DAY = { schedule: '0 0 29 2 *', duration: '1s', timeZone: 'Europe/Berlin' };
+const NEXT_WINDOW = /its next window opens at \d{4}-02-28T23:00:00Z/;
+const path = pathOf(ZONE_POLICIES, '', 'rules');
+const setPolicy = (spec: object) => cluster.client.mergePatch(path, { spec });
+const expectAnswer = (ns, name: string, answer: object) => expect.poll(() => ns.dryRun(name)).toEqual(answer);
+
+async function addPolicy(namespaces, spec: object) {
+  const values = namespaces.map(({ name }) => name);
+  const namespaceSelector = { matchExpressions: [{ key: 'kubernetes.io/metadata.name', operator: 'In', values }] };
+  const { apiVersion, kind } = ZONE_POLICIES;
+  await cluster.client.create(pathOf(ZONE_POLICIES), {
+    apiVersion,
+    kind,
+    metadata: { name: 'rules' },
+    spec: { namespaceSelector, ...spec },
+  });
+  await expect
+    .poll(() => cluster.metric(/^zonewarden_policy_open/).then(() => cluster.client.get(path)))
+    .toHaveProperty('status.state');
+}
+
+async function kafka(spec?: object, replicas = 6, more = {}) {
+  const ns = await cluster.namespace();
+  await ns.statefulSet('kafka', replicas, more);
+  if (spec) await ns.budget('kafka', spec);
+  return ns;
+}
+
+afterEach(() => cluster.sandbox.kubectl(['delete', 'zonepolicies,zdb', '--all', '--all-namespaces']));
+
+test("a budget's zone opens only in a window, may finish after it, and a crash opens none", async () => {
+  const ns = await kafka({ windows: [ALWAYS] });
+  ns.holdReplacements();
+  expect(await ns.evict('kafka-0')).toEqual(ACCEPTED);
+  await ns.patch(ZONE_BUDGETS, 'kafka', { spec: { windows: [LEAP_DAY, { ...ALWAYS, timeZone: 'Nowhere' }] } });
+  await expectAnswer(ns, 'kafka-1', refused(NEXT_WINDOW));
+  expect(await ns.evict('kafka-3')).toEqual(ACCEPTED);
+  await expect
+    .poll(() => ns.condition('WindowsValid'))
+    .toMatchObject({ status: 'False', message: expect.stringContaining('window 2') });
+  ns.releaseReplacements();
+  await expectAnswer(ns, 'kafka-0', refused(NEXT_WINDOW));
+  await expect.poll(() => ns.reserved()).toEqual([]);
+  await ns.setReady('kafka-1', false);
+  await expectAnswer(ns, 'kafka-1', ACCEPTED);
+  expect(await ns.dryRun('kafka-4')).toEqual(refused(NEXT_WINDOW));
+});
+
+test('a policy freezes, evacuates and keeps to windows, with a budget or without, and is named everywhere', async () => {
+  const [plain, budgeted, outside] = [await kafka(), await kafka({}, 6, { spec: ON_DELETE }), await kafka()];
+  await addPolicy([plain, budgeted], { frozen: true });
+  const FROZEN = /policy rules: evictions are frozen/;
+  for (const ns of [plain, budgeted]) await expectAnswer(ns, 'kafka-0', refused(FROZEN));
+  expect(await outside.dryRun('kafka-0')).toEqual(ACCEPTED);
+  expect((await cluster.zonewarden(['explain', 'pod/kafka-0', '-n', plain.name])).stdout).toMatch(FROZEN);
+  expect((await cluster.zonewarden(['status', '-n', budgeted.name])).stdout).toContain('frozen (policy rules)');
+  expect(await cluster.sandbox.kubectl(['get', 'zonepolicies'])).toMatch(/rules +Frozen +2 +none +none/);
+  await expect
+    .poll(() => cluster.client.get(pathOf(NODES, '', 'b1')))
+    .toHaveProperty(['metadata', 'annotations', 'karpenter.sh/do-not-disrupt']);
+  const rollout = await TestRollout.create(budgeted);
+  await setImage(budgeted, 2);
+  await expect.poll(async () => (await budgeted.kubectl(['get', 'zonerollouts', '-ojson'])).stdout).toMatch(FROZEN);
+
+  await plain.setReady('kafka-3', false);
+  await plain.kubectl(['annotate', 'pod', 'kafka-4', 'zonewarden.io/allow-eviction-until=2100-01-01T00:00:00Z']);
+  for (const name of ['kafka-3', 'kafka-4']) await expectAnswer(plain, name, ACCEPTED);
+
+  await setPolicy({ frozen: false, onlyZones: ['b'] });
+  await expectAnswer(plain, 'kafka-1', ACCEPTED);
+  await expectAnswer(plain, 'kafka-0', refused(/only zone b may be drained/));
+  await setPolicy({ onlyZones: null, windows: [LEAP_DAY] });
+  await expectAnswer(plain, 'kafka-1', refused(NEXT_WINDOW));
+  expect(rollout.left).toEqual([]);
+  await setPolicy({ enforcement: 'Warn' });
+  await plain.evictEventually('kafka-1');
+  await expect.poll(() => plain.events('EvictionWouldBeRefused')).toHaveLength(1);
+  await rollout.untilComplete(2);
+});
+
+test('only administrators may write one', async () => {
+  await cluster.sandbox.kubectl(['create', 'clusterrolebinding', 'owner', '--clusterrole=admin', '--user=owner']);
+  const can = async (verb: string) =>
+    (await cluster.sandbox.tryKubectl(['auth', 'can-i', '--as=owner', verb, 'zonepolicies'])).code === 0;
+  await expect.poll(() => can('list')).toBe(true);
+  expect(await can('create')).toBe(false);
+});
+
+test(
+  'under sameZone, each race between namespaces opens exactly one zone',
+  { timeout: 60_000 + RACES * 10_000 },
+  async () => {
+    const namespaces = [await kafka({}, 3), await kafka({}, 3), await kafka({}, 3)];
+    await addPolicy(namespaces, { sameZone: true });
+    for (let race = 0; race < RACES; race++) {
+      for (const ns of namespaces) ns.holdReplacements();
+      const answers = await Promise.all(namespaces.map((ns, index) => ns.evict(`kafka-${(index + race) % 3}`)));
+      expect(answers.filter(({ code }) => code !== 201)).toEqual([
+        refused(/policy rules: zone/),
+        refused(/policy rules: zone/),
+      ]);
+      for (const ns of namespaces) ns.releaseReplacements();
+      await expect.poll(async () => (await Promise.all(namespaces.map((ns) => ns.reserved()))).flat()).toEqual([]);
+    }
+  },
+);
+
+test('under sameZone, parallel drains over two zonal workloads finish, a zone at a time', async () => {
+  const namespaces = [await kafka({}, 6), await kafka({}, 3)];
+  await addPolicy(namespaces, { sameZone: true });
+  for (const ns of namespaces) ns.behave(() => ({ startMs: 300 }));
+  let mostZones = 0;
+  const look = async () => {
+    const pods = await cluster.client.list<Record<string, never>>('/api/v1/pods');
+    const ready = new Set(
+      pods
+        .filter(({ metadata, status }) => !metadata.deletionTimestamp && status.phase === 'Running')
+        .map(({ metadata }) => `${metadata.namespace}/${metadata.name}`),
+    );
+    const down = namespaces.flatMap((ns, index) =>
+      [0, 1, 2, 3, 4, 5].slice(0, index ? 3 : 6).filter((ordinal) => !ready.has(`${ns.name}/kafka-${ordinal}`)),
+    );
+    mostZones = Math.max(mostZones, new Set(down.map((ordinal) => ordinal % 3)).size);
+  };
+  const looking = setInterval(() => void look(), 100);
+  // A zone's pods have nowhere to go until its one node is back, so two zones half drained would wait for ever.
+  const drains = ZONES.map(async (zone) => {
+    await cluster.sandbox.kubectl(['drain', '-l', `${ZONE_LABEL}=${zone}`]);
+    await cluster.sandbox.kubectl(['uncordon', `${zone}1`]);
+  });
+  await Promise.all(drains).finally(() => clearInterval(looking));
+  expect(mostZones).toBe(1);
+});

@@ -1,0 +1,50 @@
+import { expect, test } from 'vitest';
+import { ZoneTurn } from '../../../src/autoscaler/zone-turn.js';
+
+// One step every 10 s. A small letter is a candidate and a capital a removal; after ! come the zones that are not whole.
+// The turn lasts 60 s. A capital in the result is a turn that is closing.
+test.each([
+  ['the first candidate gets it, until its zone has recovered', 'a ab Ab b!a b .', 'aaaab-'],
+  ['a zone that waited gets time to be tainted again', 'ab a . . b .', 'aabbb-'],
+  ['but not for ever', 'ab a . . .', 'aabb-'],
+  ['a removal goes ahead of a candidate, which comes next', 'a aB B!b !b a', 'abbba'],
+  ['a mere candidate loses it after its time, and does not take it again', 'a a a a a a a a', 'aaaaaa--'],
+  ['a zone with endless removals must close for another', 'A Ab A A A A A A .', 'aaaaaaAAb'],
+])('%s', (_name, steps, expected) => {
+  const turn = new ZoneTurn();
+  const turns = steps.split(' ').map((step, index) => {
+    const [taints, lost = ''] = step.replace('.', '').split('!');
+    const intents = taints.split('').map((mark) => {
+      const zone = mark.toLowerCase();
+      return {
+        node: zone,
+        zone,
+        isRemoval: mark !== zone,
+        isBlocked: false,
+        isHinted: Boolean(turn.current) && turn.current.zone !== zone,
+      };
+    });
+    turn.advance(intents, new Set(lost), index * 10_000, 60_000);
+    return (turn.current?.isClosing ? turn.current.zone.toUpperCase() : turn.current?.zone) ?? '-';
+  });
+  expect(turns.join('')).toBe(expected);
+});
+
+test('a new leader gives it to the zone that has no hints, and never to one that a budget would refuse', () => {
+  const intent = (zone: string, more: object) => ({
+    node: zone,
+    zone,
+    isRemoval: false,
+    isBlocked: false,
+    isHinted: false,
+    ...more,
+  });
+  const turn = new ZoneTurn();
+  turn.advance(
+    [intent('a', { isBlocked: true }), intent('b', { isHinted: true }), intent('c', {})],
+    new Set(),
+    0,
+    60_000,
+  );
+  expect(turn.current.zone).toBe('c');
+});
