@@ -2,7 +2,7 @@
 export { zoneLimit, type Census, type Loss } from './count/census.js';
 export { takeSnapshot, type Snapshot, type View } from './count/snapshot.js';
 export { emptyLedger, type Ledger } from './ledger.js';
-export { blockingBuiltInBudgets } from './policy/built-in-budget.js';
+export { blockingBuiltInBudgets, builtInBudgetsOf } from './policy/built-in-budget.js';
 export { describeLoss, describeRefusal } from './policy/messages.js';
 export { isOpen, refuseReady, roomIn } from './policy/rule.js';
 export type { Refusal } from './policy/verdict.js';
@@ -14,3 +14,5 @@ export type { BudgetState } from './state/state.js';
 export { describePolicyRefusal, isEnforced, PolicyJudge } from './state/policies.js';
 export type { Scope } from './count/scope.js';
 export { overrideOf } from './policy/override.js';
+export { floorOf } from './policy/floor.js';
+export { neverEvictable } from './report/never.js';

@@ -1,8 +1,12 @@
 import { Option, type Command } from 'commander';
+import { systemClock } from '../runtime/clock.js';
+import { printable } from '../runtime/text.js';
 import { withClusterFlags, type ClusterFlags } from './flags.js';
 import { standardScreen } from './terminal.js';
 
-async function run(flags: ClusterFlags & { webhooks?: boolean; hookJob?: string }): Promise<void> {
+async function run(
+  flags: ClusterFlags & { webhooks?: boolean; hookJob?: string; keepDrains?: boolean },
+): Promise<void> {
   const [{ userClient }, { cleanUp, isRunAsHook }] = await Promise.all([
     import('./cluster.js'),
     import('../server/cleanup.js'),
@@ -13,14 +17,18 @@ async function run(flags: ClusterFlags & { webhooks?: boolean; hookJob?: string 
     return screen.say('Neither Helm nor Argo CD created this Job, so this is no uninstall and nothing was changed.');
   }
   await cleanUp(client, { deletesWebhooks: flags.webhooks ?? false }, screen);
+  if (flags.keepDrains) return;
+  const { forgetDrains } = await import('../drain/abort.js');
+  for (const line of await forgetDrains(client, systemClock)) screen.say(printable(line));
 }
 
 export function addCleanup(program: Command): void {
   withClusterFlags(program.command('cleanup'))
     .description(
-      'Remove the autoscaler hints from nodes, take back released pods, and list the workloads that relied on Zonewarden.',
+      "Remove hints and drains' annotations from nodes, take back released pods, and list the workloads that relied on Zonewarden.",
     )
     .option('--webhooks', 'first delete the validating webhooks, so that no eviction meets a dead one')
+    .option('--keep-drains', 'leave the progress of unfinished drains on their nodes')
     .addOption(
       new Option('--hook-job <namespace/name>', 'do nothing unless Helm or Argo CD created this Job').hideHelp(),
     )

@@ -1,17 +1,15 @@
 import { setMaxListeners } from 'node:events';
-import { InvalidArgumentError, type Command } from 'commander';
+import { InvalidArgumentError, type Command, Option } from 'commander';
 import type { DrainOptions } from '../drain/options.js';
 import { systemClock } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
 import { duration, listSome } from '../runtime/text.js';
-import { wholeNumber, withClusterFlags, withOutputFlag, type ClusterFlags } from './flags.js';
+import { wholeNumber, withClusterFlags, withOutputFlag, type ClusterFlags, namespaceName } from './flags.js';
 import { exitCodeFor, interruption } from './signals.js';
 import { standardScreen } from './terminal.js';
 
-// An API server that has just restarted, as when its own node is drained, refuses everyone for a moment.
-const FORBIDDEN_PATIENCE_MS = 15_000;
-
-interface Flags extends ClusterFlags, Omit<DrainOptions, 'environment'> {
+interface Flags extends ClusterFlags, Omit<DrainOptions, 'environment' | 'leaseNamespace'> {
+  leaseNamespace?: string;
   dryRun?: boolean;
   /** In milliseconds. */
   timeout?: number;
@@ -40,46 +38,76 @@ function gracePeriod(text: string): number {
   return /^-\d+$/.test(text) ? -1 : wholeNumber(0, 2 ** 31 - 1)(text);
 }
 
-function stopSignal(interrupted: AbortSignal, timeoutMs: number | undefined): AbortSignal {
+function zoneList(text: string): string[] {
+  const zones = text.split(',').map((zone) => zone.trim());
+  if (!zones.includes('') && new Set(zones).size === zones.length) return zones;
+  throw new InvalidArgumentError('It must be zones with commas between them, each named once.');
+}
+
+function leaseDuration(text: string): number {
+  const milliseconds = parseDuration(text);
+  if (milliseconds >= 3000 && milliseconds <= 600_000) return milliseconds;
+  throw new InvalidArgumentError('It must be from 3s to 10m.');
+}
+
+function stopperFor(interrupted: AbortSignal, timeoutMs: number | undefined): AbortController {
   const stopper = new AbortController();
   setMaxListeners(0, stopper.signal);
   interrupted.addEventListener('abort', () => stopper.abort(new Error('interrupted')));
   if (timeoutMs) setTimeout(() => stopper.abort(new Error(`timed out after ${duration(timeoutMs)}`)), timeoutMs);
-  return stopper.signal;
+  return stopper;
 }
 
-async function run(flags: Flags): Promise<void> {
-  const [{ userClient }, { drain, refuseObjectors, requireRightToEvict }, { planOf }, { Reporter }, { DrainView }] =
-    await Promise.all([
-      import('./cluster.js'),
-      import('../drain/drain.js'),
-      import('../drain/plan.js'),
-      import('../drain/report.js'),
-      import('../drain/view.js'),
-    ]);
-  const { client } = userClient(flags);
+/** The sub-commands take the flags of `drain` itself. */
+function flagsOf(names: readonly string[], command: Command): Flags {
+  const flags = command.optsWithGlobals<Flags>();
+  if (names.length > 0 && flags.selector !== undefined) command.error('error: name nodes or give --selector, not both');
+  return { ...flags, names: names.map((name) => name.replace(/^(nodes?|no)\//, '')) };
+}
+
+async function run(names: string[], _flags: unknown, command: Command): Promise<void> {
+  const flags = flagsOf(names, command);
+  if (names.length === 0 && flags.selector === undefined)
+    command.error("error: no node is named, and option '-l, --selector <selector>' not specified");
+  const [
+    { userClient },
+    { drain, refuseObjectors, requireRightToEvict },
+    { planOf },
+    { Reporter },
+    { DrainView },
+    { HeldError },
+  ] = await Promise.all([
+    import('./cluster.js'),
+    import('../drain/drain.js'),
+    import('../drain/plan.js'),
+    import('../drain/report.js'),
+    import('../drain/view.js'),
+    import('../drain/claim.js'),
+  ]);
+  const { client, namespace } = userClient(flags);
   const options: DrainOptions = {
     ...flags,
     gracePeriod: flags.gracePeriod === -1 ? undefined : flags.gracePeriod,
+    leaseNamespace: flags.leaseNamespace ?? namespace,
     environment: process.env,
   };
   const view = await DrainView.take(client, options, systemClock);
   const reporter = new Reporter(standardScreen(), flags.output, options, () => view.state.isStale());
-  reporter.plan(planOf(view), flags.dryRun ?? false);
+  if (flags.dryRun) return (await import('../drain/dry-run.js')).dryRun(client, view, reporter);
+  reporter.plan(planOf(view), false);
   refuseObjectors(view, view.nodes());
-  if (flags.dryRun) return;
   await requireRightToEvict(client, view);
-  client.forbiddenPatienceMs = FORBIDDEN_PATIENCE_MS;
 
   const interrupted = interruption();
-  const signal = stopSignal(interrupted, flags.timeout);
+  const stopper = stopperFor(interrupted, flags.timeout);
   try {
-    await drain(client, view, reporter, signal);
+    await drain(client, view, reporter, stopper);
   } catch (error) {
     reporter.erase();
+    if (error instanceof HeldError) throw error;
     if (interrupted.aborted) process.exitCode = exitCodeFor(interrupted.reason);
     const cordoned = view.nodes().flatMap(({ name, isCordoned }) => (isCordoned ? name : []));
-    const lines = [messageOf(error), ...(signal.aborted ? reporter.lastStatus() : [])];
+    const lines = [messageOf(error), ...(stopper.signal.aborted ? reporter.lastStatus() : [])];
     if (cordoned.length > 0) lines.push(`Still cordoned: ${listSome(cordoned, 20)}. Run the same command to carry on.`);
     throw new Error(lines.join('\n'));
   } finally {
@@ -87,24 +115,85 @@ async function run(flags: Flags): Promise<void> {
   }
 }
 
+async function status(names: string[], _flags: unknown, command: Command): Promise<void> {
+  const flags = flagsOf(names, command);
+  const [{ userClient }, { readNodes }, { describeRun, runsAmong }, { matchingUids, selectNodes }] = await Promise.all([
+    import('./cluster.js'),
+    import('../drain/claim.js'),
+    import('../drain/runs.js'),
+    import('../drain/selection.js'),
+  ]);
+  const { client } = userClient(flags);
+  const all = await readNodes(client);
+  const wanted = new Set(selectNodes(all, await matchingUids(client, flags), flags).map(({ name }) => name));
+  const drains = runsAmong(all, systemClock.wallTime()).filter(({ nodes }) =>
+    nodes.some(({ name }) => wanted.has(name)),
+  );
+  const text = drains.flatMap(describeRun).join('\n') || 'No drain is under way or unfinished.';
+  standardScreen().say(flags.output === 'json' ? JSON.stringify({ drains }, null, 2) : text);
+}
+
+async function abort(names: string[], _flags: unknown, command: Command): Promise<void> {
+  const flags = flagsOf(names, command);
+  if (flags.dryRun) command.error('error: abort has no --dry-run; drain status shows what it would find');
+  const [{ userClient }, { abortDrains, describeAborted }] = await Promise.all([
+    import('./cluster.js'),
+    import('../drain/abort.js'),
+  ]);
+  const aborted = await abortDrains(userClient(flags).client, flags, systemClock);
+  standardScreen().say(
+    flags.output === 'json' ? JSON.stringify(aborted, null, 2) : describeAborted(aborted).join('\n'),
+  );
+}
+
 export function addDrain(program: Command): void {
-  withOutputFlag(withClusterFlags(program.command('drain')))
+  const count = wholeNumber(1, 100_000);
+  const command = withOutputFlag(withClusterFlags(program.command('drain')))
     .description('Drain many nodes a zone at a time, the nodes of each zone in parallel.')
-    .requiredOption('-l, --selector <selector>', 'the nodes to drain, as a label selector', notBlank)
+    .argument('[nodes...]', 'the nodes to drain, by name')
+    .option('-l, --selector <selector>', 'the nodes to drain, as a label selector', notBlank)
     .option(
       '--topology-key <label>',
       'the node label whose values are the zones',
       notBlank,
       'topology.kubernetes.io/zone',
     )
-    .option('--dry-run', 'print the plan and change nothing')
+    .option('--dry-run', 'print a forecast and change nothing; exit 1 if something would block for good')
     .option('--exec <command>', 'a shell command to run for each emptied node, whose name is in $NODE', notBlank)
     .option('--uncordon', 'uncordon each node afterwards, once it is Ready, unless it was cordoned before')
+    .option('--canary <nodes>', 'finish this many nodes first, and wait for their pods to recover', count)
+    .option('--max-parallel <nodes>', "how many of a zone's nodes may be out at once (default: all)", count)
+    .option('--zone-order <zones>', 'the zones to take first, such as b,a', zoneList)
     .option('--restart', 'start afresh, instead of carrying on from an unfinished run')
     .option('--ignore-daemonsets', "go ahead although there are DaemonSets' pods, and leave them running")
     .option('--delete-emptydir-data', 'evict pods with emptyDir volumes, whose data is lost')
     .option('--force', 'evict pods that no controller would replace')
     .option('--grace-period <seconds>', "how long each pod gets to stop (default: the pod's own)", gracePeriod)
+    .option(
+      '--skip-wait-for-delete-timeout <seconds>',
+      'stop waiting for a pod this long after it should have gone',
+      wholeNumber(0, 2 ** 31 - 1),
+    )
     .option('--timeout <duration>', 'give up after this long in all, such as 30m (default: never)', parseDuration)
+    .addOption(
+      new Option('--lease-duration <duration>', 'how long a silent run keeps its nodes')
+        .argParser(leaseDuration)
+        .default(15_000, '15s'),
+    )
+    .option(
+      '--lease-namespace <name>',
+      "where the run's Lease is kept (default: the context's namespace)",
+      namespaceName,
+    )
     .action(run);
+  command
+    .command('status')
+    .description('Show the drains that are under way or unfinished.')
+    .argument('[nodes...]')
+    .action(status);
+  command
+    .command('abort')
+    .description('Give up an unfinished drain: uncordon the nodes that it cordoned and no command has touched.')
+    .argument('[nodes...]')
+    .action(abort);
 }

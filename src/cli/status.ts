@@ -13,11 +13,13 @@ interface Flags extends ClusterFlags {
 const REDRAW_MS = 200;
 
 async function run(name: string | undefined, flags: Flags): Promise<void> {
-  const [{ userClient }, { Observation, reportBudgets }, { drawBudgets }] = await Promise.all([
-    import('./cluster.js'),
-    import('../budget/index.js'),
-    import('../inspect/status.js'),
-  ]);
+  const [{ userClient }, { Observation, reportBudgets }, { drawBudgets }, { describeRun, runsAmong }] =
+    await Promise.all([
+      import('./cluster.js'),
+      import('../budget/index.js'),
+      import('../inspect/status.js'),
+      import('../drain/runs.js'),
+    ]);
   const screen = standardScreen();
   const { client, namespace } = userClient(flags);
   const observation = await Observation.take(client, {
@@ -31,11 +33,15 @@ async function run(name: string | undefined, flags: Flags): Promise<void> {
     const budgets = reportBudgets(observation.state).filter((budget) => !name || budget.name === name);
     if (name && budgets.length === 0 && !flags.watch) throw new Error(`there is no budget ${name} in ${where}`);
     const stale = observation.state.isStale();
-    const json = JSON.stringify({ budgets, stale }, null, flags.watch ? undefined : 2);
+    const runs = runsAmong(observation.topology.nodes.all(), systemClock.wallTime());
+    // A heartbeat is no news.
+    const drains = runs.length > 0 ? runs.map((each) => ({ ...each, renewedAt: undefined })) : undefined;
+    const json = JSON.stringify({ budgets, stale, drains }, null, flags.watch ? undefined : 2);
     const lines =
       budgets.length > 0
         ? drawBudgets(budgets, screen, systemClock.wallTime())
         : [`No ZoneDisruptionBudget in ${where}.`];
+    for (const each of runs) lines.push('', ...describeRun(each));
     if (stale) lines.push('The API server is not answering, so this may be out of date.');
     // Off a terminal, the whole picture is printed again when more than the time has changed.
     if (flags.output === 'text' && flags.watch && screen.isLive) screen.draw(lines);

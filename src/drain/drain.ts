@@ -1,18 +1,22 @@
-import { describeRefusal, isOpen, refuseReady } from '../budget/index.js';
 import type { KubeClient } from '../kube/client.js';
-import { forEachSettled } from '../runtime/concurrency.js';
+import { within } from '../runtime/clock.js';
 import { listSome } from '../runtime/text.js';
 import type { Node } from '../topology/node.js';
-import { zoneOf } from '../topology/zone.js';
-import { NodeClient } from './node-client.js';
+import { ZoneGate } from './gate.js';
+import { Hold } from './hold.js';
+import { NodeEvents } from './node-events.js';
 import { budgetsOver, groupsOf, objectorsOn, unfinishedNodes, type Group } from './plan.js';
-import { describeObjectors } from './pods.js';
+import { describeObjectors, nameOf } from './pods.js';
 import { progressOf, remainingFor } from './progress.js';
 import { AwaitedWorkloads, PATIENCE_MS } from './recovery.js';
 import type { Reporter, Wait } from './report.js';
 import type { DrainView } from './view.js';
-import { SCHEDULER_LAG_MS, WRITES_AT_ONCE, ZoneDrain, type Run } from './zone-drain.js';
+import { Watchdog } from './watchdog.js';
+import { SCHEDULER_LAG_MS, ZoneDrain, type Run } from './zone-drain.js';
 
+// An API server that has just restarted, as when its own node is drained, refuses everyone for a moment.
+const FORBIDDEN_PATIENCE_MS = 15_000;
+const LAST_WRITES_MS = 5000;
 const ACCESS_REVIEWS = '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews';
 
 export function refuseObjectors(view: DrainView, nodes: readonly Node[]): void {
@@ -20,15 +24,17 @@ export function refuseObjectors(view: DrainView, nodes: readonly Node[]): void {
   if (objectors.length > 0) throw new Error(`cannot drain nodes that hold${describeObjectors(objectors)}`);
 }
 
+async function may(client: KubeClient, resourceAttributes: object): Promise<boolean> {
+  const review = await client.create<{ status: { allowed: boolean } }>(ACCESS_REVIEWS, {
+    spec: { resourceAttributes },
+  });
+  return review.status.allowed;
+}
+
 /** Finds out before any node is cordoned. */
 export async function requireRightToEvict(client: KubeClient, view: DrainView): Promise<void> {
-  const mayEvictIn = async (namespace: string): Promise<boolean> => {
-    const resourceAttributes = { namespace, verb: 'create', resource: 'pods', subresource: 'eviction' };
-    const review = await client.create<{ status: { allowed: boolean } }>(ACCESS_REVIEWS, {
-      spec: { resourceAttributes },
-    });
-    return review.status.allowed;
-  };
+  const mayEvictIn = (namespace: string): Promise<boolean> =>
+    may(client, { namespace, verb: 'create', resource: 'pods', subresource: 'eviction' });
   if (await mayEvictIn('')) return;
   const pods = unfinishedNodes(view).flatMap((node) => view.podsToMove(node));
   const denied: string[] = [];
@@ -38,22 +44,18 @@ export async function requireRightToEvict(client: KubeClient, view: DrainView): 
   if (denied.length > 0) throw new Error(`you are forbidden to create pods/eviction in namespace ${listSome(denied)}`);
 }
 
-/**
- * The budgets for which a zone that we drained still holds back this one. Any other obstacle is left to the server,
- * which knows of overrides and gives turns only to those who ask.
- */
-function heldBack(view: DrainView, { nodes }: Group, drained: readonly Node[]): Wait[] {
-  return budgetsOver(view, nodes).flatMap(({ census, zone }) => {
-    const { namespace, spec } = census.budget;
-    if (spec.enforcement === 'Warn' || isOpen(census, zone) || census.disruptedZones().has(zone)) return [];
-    const isOurDoing = drained.some(({ name }) => {
-      const other = zoneOf(view.topology, spec.topologyKey, { node: name }) ?? '';
-      return census.disruptedZones().has(other) || census.settling.has(other);
-    });
-    const refusal = isOurDoing && refuseReady(census, zone, '', []);
-    return refusal
-      ? { reason: 'Budget' as const, subject: namespace, message: describeRefusal(refusal, view.clock.wallTime()) }
-      : [];
+/** The budgets that are still waiting for the zone of these nodes. */
+function unsettled(view: DrainView, nodes: readonly Node[]): Wait[] {
+  const budgets = new Set(budgetsOver(view, view.nodes()).map(({ census }) => census));
+  return [...budgets].flatMap((census) => {
+    const zones = nodes.flatMap(({ name }) => census.knownZoneOf({ node: name }) ?? []);
+    const isOver = zones.every((zone) => !census.isBeingDrained(zone) && !census.settling.has(zone));
+    if (isOver || census.budget.spec.enforcement === 'Warn') return [];
+    return {
+      reason: 'Budget' as const,
+      subject: nameOf(census.budget),
+      message: 'has not yet recovered from the canary',
+    };
   });
 }
 
@@ -61,26 +63,40 @@ function onlyUncordons(view: DrainView, { nodes }: Group): boolean {
   return nodes.every((node) => remainingFor(node, view.options) === 'uncordon');
 }
 
-/** Waits until what has been drained has recovered, and gives the zone to take next. */
+/** Waits until what has been drained has recovered and another zone may go, and gives the nodes to take next. */
 async function nextGroup(run: Run, left: ReadonlySet<string>, isFirst: boolean): Promise<Group | undefined> {
-  const { view, recovery, reporter, signal } = run;
+  const { view, recovery, reporter, hold, signal } = run;
+  const { canary = 0, uncordon } = view.options;
   const startedAt = view.clock.now();
   let next: Group | undefined;
   await view.until(signal, () => {
     const nodes = view.nodes();
-    const toDo = nodes.filter(({ uid }) => left.has(uid));
-    [next] = groupsOf(view, toDo);
-    // A zone that was left half drained may be unable to recover until it is finished.
-    if (!next || onlyUncordons(view, next) || (isFirst && next.priority === 'resumed')) return true;
-
-    const waitedMs = view.clock.now() - startedAt;
     const drained = nodes.filter(({ uid }) => !left.has(uid));
-    const waits = [...recovery.shortfalls(waitedMs < PATIENCE_MS), ...heldBack(view, next, drained)];
-    if (waits.length === 0 && !view.state.isStale()) {
-      recovery.clear();
+    [next] = groupsOf(
+      view,
+      nodes.filter(({ uid }) => left.has(uid)),
+    );
+    if (!next) return true;
+    // A command may have deleted some of those that are done.
+    const done = run.total - left.size;
+    if (done < canary) next.nodes = next.nodes.slice(0, canary - done);
+    if (!hold.isHeld()) return false;
+    if (onlyUncordons(view, next)) return true;
+
+    // A zone that was left half drained may be unable to recover until it is finished.
+    const isResumed = isFirst && next.priority === 'resumed';
+    const waitedMs = view.clock.now() - startedAt;
+    const waits = [
+      ...(isResumed ? [] : recovery.shortfalls(waitedMs < PATIENCE_MS)),
+      ...(done === canary && !isResumed ? unsettled(view, drained) : []),
+      // It asks the gate itself before each further cordon.
+      ...(isResumed ? [] : new ZoneGate(view, next.nodes).waits(next.nodes, 'cordon')),
+    ];
+    if (waits.length === 0) {
+      if (!isResumed) recovery.clear();
       return true;
     }
-    const stranded = view.options.uncordon && waitedMs < SCHEDULER_LAG_MS ? [] : recovery.stranded();
+    const stranded = uncordon && waitedMs < SCHEDULER_LAG_MS ? [] : recovery.stranded();
     reporter.show({ zone: next.zone, waits: [...stranded, ...waits] });
     return false;
   });
@@ -96,32 +112,68 @@ async function lastWaits({ view, recovery, signal }: Run): Promise<Wait[]> {
   return [...recovery.stranded(), ...recovery.shortfalls(false)];
 }
 
-/** Drains the selected nodes a zone at a time. Throws the signal's reason if it aborts. */
-export async function drain(
-  client: KubeClient,
-  view: DrainView,
-  reporter: Reporter,
-  signal: AbortSignal,
-): Promise<void> {
-  const startedAt = view.clock.now();
-  const { selector, restart } = view.options;
-  const inherited = restart ? [] : view.nodes().flatMap((node) => progressOf(node)?.awaited ?? []);
-  const nodeClient = new NodeClient(client, selector, signal, view.clock);
-  const run: Run = { client, view, nodeClient, recovery: new AwaitedWorkloads(view, inherited), reporter, signal };
+async function drainZones(run: Run): Promise<{ nodes: number; zones: number; waits: Wait[] }> {
+  const { view, reporter } = run;
   const left = new Set(unfinishedNodes(view).map(({ uid }) => uid));
   const nodes = left.size;
-  view.follow();
-
-  let zones = 0;
+  const zones = new Set<string>();
   let isFirst = true;
-  for (let group; (group = await nextGroup(run, left, isFirst)); zones++) {
+  for (let group; (group = await nextGroup(run, left, isFirst)); zones.add(group.zone)) {
     isFirst &&= onlyUncordons(view, group);
     refuseObjectors(view, group.nodes);
     reporter.tell({ event: 'zone', zone: group.zone, nodes: group.nodes.map(({ name }) => name) });
     await new ZoneDrain(run, group).drain();
     for (const { uid } of group.nodes) left.delete(uid);
   }
-  const waits = await lastWaits(run);
-  await forEachSettled(view.nodes(), WRITES_AT_ONCE, (node) => nodeClient.forget(node));
-  reporter.tell({ event: 'done', nodes, zones, seconds: Math.round(view.clock.now() - startedAt) / 1000, waits });
+  return { nodes, zones: zones.size, waits: await lastWaits(run) };
+}
+
+/** Drains the selected nodes a zone at a time. It aborts `stopper` if it loses its Lease, and throws the reason. */
+export async function drain(
+  client: KubeClient,
+  view: DrainView,
+  reporter: Reporter,
+  stopper: AbortController,
+): Promise<void> {
+  const { clock, options } = view;
+  const startedAt = clock.now();
+  const hold = new Hold(client, view, stopper);
+  const watchdog = options.exec === undefined ? undefined : new Watchdog(clock, options.leaseDuration);
+  const events = new NodeEvents(client, clock);
+  if (await may(client, { namespace: 'default', verb: 'create', resource: 'events' }))
+    reporter.listener = (news) => events.record(news);
+  view.follow();
+  try {
+    await hold.take(reporter);
+    client.forbiddenPatienceMs = FORBIDDEN_PATIENCE_MS;
+    const inherited = options.restart ? [] : view.nodes().flatMap((node) => progressOf(node)?.awaited ?? []);
+    const recovery = new AwaitedWorkloads(view, inherited);
+    const { nodeClient } = hold;
+    const total = view.nodes().length;
+    const result = await drainZones({
+      client,
+      view,
+      hold,
+      watchdog,
+      nodeClient,
+      recovery,
+      reporter,
+      total,
+      signal: stopper.signal,
+    });
+    await hold.release(true);
+    reporter.tell({ event: 'done', ...result, seconds: Math.round(clock.now() - startedAt) / 1000 });
+  } catch (error) {
+    // Claims that stay behind only make the next run wait for their Lease to run out.
+    await within(
+      clock,
+      LAST_WRITES_MS,
+      hold.release(false).catch(() => undefined),
+      () => undefined,
+    );
+    throw error;
+  } finally {
+    watchdog?.close();
+    await within(clock, LAST_WRITES_MS, events.written(), () => undefined);
+  }
 }

@@ -33,6 +33,7 @@ export class Evictor {
     private readonly client: KubeClient,
     private readonly view: DrainView,
     private readonly reporter: Reporter,
+    private readonly isHeld: () => boolean,
   ) {}
 
   /** Replaces the list of pods to evict. Earlier ones get a budget's room first. */
@@ -73,8 +74,7 @@ export class Evictor {
   }
 
   private enforcing(pod: Pod): { census: Census; zone: Zone }[] {
-    const censuses = this.view.censusesOf(pod).filter(({ budget }) => budget.spec.enforcement !== 'Warn');
-    return censuses.map((census) => ({ census, zone: census.zoneOf(pod) }));
+    return this.view.enforcing(pod).map((census) => ({ census, zone: census.zoneOf(pod) }));
   }
 
   private isDue(pod: Pod): boolean {
@@ -94,7 +94,7 @@ export class Evictor {
   }
 
   private pump(): void {
-    while (this.inFlight < MOST_IN_FLIGHT && !this.failure) {
+    while (this.inFlight < MOST_IN_FLIGHT && !this.failure && this.isHeld()) {
       const pod = this.queue.pop();
       if (!pod) return;
       this.inFlight++;

@@ -8,7 +8,17 @@ const KILL_AFTER_MS = 5000;
 const LAST_OUTPUT_MS = 500;
 const LONGEST_LINE = 16_384;
 
+/** Stops commands when we cannot. */
+export interface Guard {
+  watch(group: number): void;
+  /** Gives whether it may have stopped the group. */
+  forget(group: number): boolean;
+}
+
 export interface NodeCommand {
+  guard?: Guard;
+  /** Asked last, when the guard knows of the command. */
+  mayStart?: () => boolean;
   command: string;
   node: string;
   environment: NodeJS.ProcessEnv;
@@ -21,7 +31,7 @@ export interface NodeCommand {
 const running = new Set<number>();
 process.on('exit', () => running.forEach((group) => signalGroup(group, 'SIGKILL')));
 
-function signalGroup(group: number | undefined, name: NodeJS.Signals): void {
+export function signalGroup(group: number | undefined, name: NodeJS.Signals): void {
   try {
     if (group !== undefined) process.kill(-group, name);
   } catch {
@@ -40,13 +50,13 @@ function readLines(stream: Readable, onLine: (line: string) => void): void {
 }
 
 /** Runs the user's command through the shell, and throws unless it succeeds. The node's name is never part of it. */
-export async function runCommand({ command, node, environment, signal, clock, onLine }: NodeCommand): Promise<void> {
+export async function runCommand(wanted: NodeCommand): Promise<void> {
+  const { command, node, environment, signal, clock, onLine, guard, mayStart } = wanted;
   signal.throwIfAborted();
-  // In a group of its own, so that stopping it also stops what it has started.
-  const child = spawn(command, {
-    shell: true,
+  // In a group of its own, so that stopping it also stops what it has started. It begins at our word.
+  const child = spawn('/bin/sh', ['-c', 'read -r _ && exec /bin/sh -c "$0" </dev/null', command], {
     detached: true,
-    stdio: ['ignore', 'pipe', 'pipe'],
+    stdio: ['pipe', 'pipe', 'pipe'],
     env: { ...environment, NODE: node, ZONEWARDEN_NODE: node },
   });
   for (const stream of [child.stdout, child.stderr]) readLines(stream, onLine);
@@ -54,6 +64,9 @@ export async function runCommand({ command, node, environment, signal, clock, on
 
   const group = child.pid;
   if (group !== undefined) running.add(group);
+  if (group !== undefined) guard?.watch(group);
+  const isAllowed = mayStart?.() ?? true;
+  child.stdin.on('error', () => undefined).end(isAllowed ? '\n' : '');
   const kill = (name: NodeJS.Signals): void => signalGroup(group, name);
   let spare: (() => void) | undefined;
   const stop = (): void => {
@@ -63,12 +76,13 @@ export async function runCommand({ command, node, environment, signal, clock, on
   signal.addEventListener('abort', stop);
   try {
     const [code, killedBy] = (await once(child, 'exit')) as [number | null, string | null];
-    const wasStopped = signal.aborted;
+    const wasPaused = (group !== undefined && guard?.forget(group)) || !isAllowed;
+    const wasStopped = signal.aborted || wasPaused;
     await within(clock, wasStopped ? KILL_AFTER_MS : LAST_OUTPUT_MS, closed, () =>
       wasStopped ? kill('SIGKILL') : undefined,
     );
     // A script that traps the signal may exit with 0, its work half done.
-    if (wasStopped) throw new Error('the command was stopped');
+    if (wasStopped) throw new Error(`the command was stopped${wasPaused ? ', since this run had stalled' : ''}`);
     if (code !== 0) throw new Error(`the command ${killedBy ? `was ended by ${killedBy}` : `exited with ${code}`}`);
   } finally {
     if (group !== undefined) running.delete(group);

@@ -5,6 +5,8 @@ import { naturally } from '../runtime/text.js';
 import type { Node } from '../topology/node.js';
 import { isFinished } from '../topology/pod.js';
 import { UNLABELLED, zoneOf, type Zone } from '../topology/zone.js';
+import type { Blocker } from './blockers.js';
+import type { ZoneForecast } from './forecast.js';
 import { nameOf, type Objector } from './pods.js';
 import { hasOthersCordon, isMidDrain, progressOf, remainingFor } from './progress.js';
 import type { DrainView } from './view.js';
@@ -26,15 +28,25 @@ export interface Plan {
     priority: Priority;
     nodes: { name: string; evict: string[]; leave: string[]; alreadyCordoned: boolean }[];
     budgets: string[];
+    /** With `--dry-run`. */
+    forecast?: ZoneForecast;
   }[];
   /** Nodes that an earlier run has finished. */
   skipped: { name: string; finishedAt: string }[];
   objections: Objector[];
+  /** With `--dry-run`: what would block for good. */
+  blockers?: Blocker[];
 }
 
-export function inOrder<T extends Pick<Group, 'zone' | 'priority'>>(groups: readonly T[]): T[] {
+export function inOrder<T extends Pick<Group, 'zone' | 'priority'>>(
+  groups: readonly T[],
+  zoneOrder: readonly string[] = [],
+): T[] {
+  const placeOf = ({ zone, priority }: T): number =>
+    priority === 'resumed' ? -1 : zoneOrder.includes(zone) ? zoneOrder.indexOf(zone) : zoneOrder.length;
   return groups.toSorted(
     (left, right) =>
+      placeOf(left) - placeOf(right) ||
       PRIORITIES.indexOf(left.priority) - PRIORITIES.indexOf(right.priority) ||
       Number(left.zone === UNLABELLED) - Number(right.zone === UNLABELLED) ||
       naturally(left.zone, right.zone),
@@ -43,9 +55,8 @@ export function inOrder<T extends Pick<Group, 'zone' | 'priority'>>(groups: read
 
 /** Each budget over the nodes' pods, with the zones that they are in by its own topology key. */
 export function budgetsOver(view: DrainView, nodes: readonly Node[]): { census: Census; zone: Zone }[] {
-  // A command such as a reboot also takes down the pods that are never evicted.
   const places = nodes
-    .flatMap((node) => (view.options.exec === undefined ? view.podsToMove(node) : view.podsOn(node)))
+    .flatMap((node) => view.podsAtStake(node))
     .flatMap((pod) => view.censusesOf(pod).map((census) => ({ census, zone: census.zoneOf(pod) })));
   return [...groupBy(places, ({ census }) => census)].flatMap(([census, group]) =>
     [...new Set(group.map(({ zone }) => zone))].map((zone) => ({ census, zone })),
@@ -66,10 +77,18 @@ function priorityOf(view: DrainView, nodes: readonly Node[]): Priority {
 export function groupsOf(view: DrainView, nodes: readonly Node[]): Group[] {
   const { topology, options } = view;
   const byZone = groupBy(nodes, ({ name }) => zoneOf(topology, options.topologyKey, { node: name }) ?? UNLABELLED);
-  return inOrder([...byZone].map(([zone, members]) => ({ zone, nodes: members, priority: priorityOf(view, members) })));
+  const begunFirst = (members: Node[]): Node[] =>
+    members.sort((left, right) => Number(isMidDrain(right)) - Number(isMidDrain(left)));
+  const groups = [...byZone].map(([zone, members]) => ({
+    zone,
+    nodes: begunFirst(members),
+    priority: priorityOf(view, members),
+  }));
+  return inOrder(groups, options.zoneOrder);
 }
 
 export function unfinishedNodes(view: DrainView): Node[] {
+  if (view.completed()) return [];
   return view.nodes().filter((node) => remainingFor(node, view.options) !== 'nothing');
 }
 
@@ -99,7 +118,7 @@ export function planOf(view: DrainView): Plan {
     })),
     skipped: view
       .nodes()
-      .filter((node) => remainingFor(node, view.options) === 'nothing')
+      .filter((node) => !unfinished.includes(node))
       .map((node) => ({ name: node.name, finishedAt: progressOf(node)?.finished?.at ?? '' })),
     objections: objectorsOn(view, unfinished),
   };

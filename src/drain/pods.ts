@@ -3,12 +3,14 @@ import type { V1Pod } from '@kubernetes/client-node';
 import type { Wire } from '../kube/identity.js';
 import { groupBy } from '../runtime/maps.js';
 import { listSome } from '../runtime/text.js';
-import { isFinished, type Pod } from '../topology/pod.js';
+import { isFinished, type Pod, whyUnschedulable } from '../topology/pod.js';
 
 export interface Detail {
   isMirror?: boolean;
   hasEmptyDir?: boolean;
   toleratesCordon?: boolean;
+  /** When its grace period ends. */
+  deletedAt?: number;
   /** The scheduler's reason for finding it no node. */
   unschedulable?: string;
 }
@@ -36,14 +38,14 @@ export interface Objector {
 const CORDON_TAINT = 'node.kubernetes.io/unschedulable';
 
 export function detailOf({ metadata, spec, status }: Wire<V1Pod>): Detail | undefined {
-  const scheduled = status?.conditions?.find(({ type }) => type === 'PodScheduled');
   const detail = {
     isMirror: metadata?.annotations?.['kubernetes.io/config.mirror'] !== undefined,
     hasEmptyDir: spec?.volumes?.some(({ emptyDir }) => emptyDir),
     toleratesCordon: spec?.tolerations?.some(
       ({ key, effect, value }) => (!key || key === CORDON_TAINT) && (!effect || effect === 'NoSchedule') && !value,
     ),
-    unschedulable: scheduled?.status === 'False' ? (scheduled.message ?? scheduled.reason) : undefined,
+    deletedAt: Date.parse(metadata?.deletionTimestamp ?? '') || undefined,
+    unschedulable: whyUnschedulable({ status }),
   };
   return Object.values(detail).some(Boolean) ? detail : undefined;
 }

@@ -23,6 +23,10 @@ const ProgressSchema = Type.Object({
   /** Whether a drain set the cordon, and so may lift it. */
   ownsCordon: Type.Boolean(),
   awaited: Type.Array(AwaitedSchema),
+  /** No command has started since the cordon. Earlier releases do not say, and so may have started one. */
+  isUntouched: Type.Optional(Type.Boolean()),
+  /** On one node: the run was over, and only its annotations remain to be removed. */
+  isComplete: Type.Optional(Type.Boolean()),
   /** Set once the node was empty and the command had succeeded. */
   finished: Type.Optional(Type.Object({ at: text, command: text })),
 });
@@ -50,7 +54,10 @@ export function fingerprint(command = ''): string {
 
 export type Remaining = 'everything' | 'uncordon' | 'nothing';
 
-export function remainingFor(node: Node, { exec, uncordon, restart }: DrainOptions): Remaining {
+export function remainingFor(
+  node: Node,
+  { exec, uncordon, restart }: Pick<DrainOptions, 'exec' | 'uncordon' | 'restart'>,
+): Remaining {
   const progress = progressOf(node);
   if (restart || progress?.finished?.command !== fingerprint(exec)) return 'everything';
   // Without --uncordon the node must end up empty, and one that is open again may not be.
@@ -66,4 +73,11 @@ export function isMidDrain(node: Node): boolean {
 
 export function hasOthersCordon(node: Node): boolean {
   return node.isCordoned && !progressOf(node)?.ownsCordon;
+}
+
+/** Whether a command may have changed the node since it was cordoned. */
+export function isTouched(node: Node): boolean {
+  const progress = progressOf(node);
+  if (!node.isCordoned || !progress) return false;
+  return !(progress.isUntouched ?? progress.finished?.command === fingerprint());
 }

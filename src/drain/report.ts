@@ -3,11 +3,12 @@ import { groupBy } from '../runtime/maps.js';
 import type { Screen } from '../runtime/screen.js';
 import { duration, listSome, plural, printable, truncate } from '../runtime/text.js';
 import type { Zone } from '../topology/zone.js';
+import { describeForecast } from './forecast.js';
 import type { DrainOptions } from './options.js';
 import type { Plan, Priority } from './plan.js';
 
 export interface Wait {
-  reason: 'Refused' | 'Recovering' | 'Budget' | 'NowhereToGo' | 'NodeNotReady' | 'StaleView';
+  reason: 'Refused' | 'Recovering' | 'Budget' | 'Policy' | 'NowhereToGo' | 'NodeNotReady' | 'StaleView';
   subject: string;
   message: string;
 }
@@ -24,6 +25,7 @@ const NODE_NEWS = {
   executed: 'command succeeded',
   uncordoned: 'uncordoned',
   leftCordoned: 'stays cordoned, as it was before the drain',
+  leftDown: 'stays cordoned, as it is still not Ready',
   lent: 'open again until another node is done, because replacements need a node in this zone',
   deleted: 'no longer exists',
 };
@@ -32,7 +34,8 @@ export type DrainEvent =
   | { event: 'zone'; zone: Zone; nodes: string[] }
   | { event: keyof typeof NODE_NEWS; node: string }
   | { event: 'evicted'; node: string; pod: string }
-  | { event: 'emptied'; node: string; newcomers: string[] }
+  | { event: 'emptied'; node: string; newcomers: string[]; skipped?: string[] }
+  | { event: 'held'; holder: string; seconds: number }
   | { event: 'output'; node: string; line: string }
   | { event: 'failed'; node: string; message: string }
   | { event: 'done'; nodes: number; zones: number; seconds: number; waits: Wait[] };
@@ -47,8 +50,8 @@ const PRIORITY_NOTES: Record<Priority, string> = {
 const MOST_WAITS_SHOWN = 6;
 const LONGEST_MESSAGE = 600;
 
-function describePlan({ zones, skipped }: Plan, { exec, uncordon }: DrainOptions, hasPods: boolean): string[] {
-  const lines = zones.flatMap(({ zone, priority, nodes, budgets }, index) => {
+function describePlan({ zones, skipped }: Plan, { exec, uncordon, canary }: DrainOptions, hasPods: boolean): string[] {
+  const lines = zones.flatMap(({ zone, priority, nodes, budgets, forecast }, index) => {
     const pods = plural(nodes.flatMap(({ evict }) => evict).length, 'pod');
     const under = budgets.length > 0 ? ` (budgets: ${listSome(budgets)})` : '';
     const head = `${index + 1}. Zone ${zone}${PRIORITY_NOTES[priority]}: ${plural(nodes.length, 'node')}, ${pods}${under}`;
@@ -57,12 +60,14 @@ function describePlan({ zones, skipped }: Plan, { exec, uncordon }: DrainOptions
       const cordon = alreadyCordoned ? '; already cordoned, and stays so' : '';
       return `     ${name}: evict ${listSome(evict, 10) || 'nothing'}${left}${cordon}`;
     });
-    return hasPods ? [head, ...details] : [head];
+    return hasPods ? [head, ...details, ...(forecast ? describeForecast(forecast) : [])] : [head];
   });
   if (skipped.length > 0) {
     const names = listSome(skipped.map(({ name, finishedAt }) => `${name} (${finishedAt})`));
     lines.push(`Skipping what an earlier run finished, unless you add --restart: ${names}`);
   }
+  if (canary)
+    lines.push(`The first ${plural(canary, 'node')} must finish, and be recovered from, before the others begin.`);
   const first = exec === undefined ? '' : 'has the command run for it, and ';
   lines.push(`Each emptied node ${first}${uncordon ? 'is uncordoned once it is Ready' : 'stays cordoned'}.`);
   return lines.map(printable);
@@ -96,12 +101,15 @@ function describeEvent(news: DrainEvent): string {
     const done = `Drained ${plural(news.nodes, 'node')} in ${plural(news.zones, 'zone')} in ${duration(news.seconds * 1000)}.`;
     return news.waits.length > 0 ? `${done} Not yet recovered:` : done;
   }
+  if (news.event === 'held')
+    return `A drain by ${news.holder} has these nodes. Waiting up to ${news.seconds}s to see if it is alive.`;
   if (news.event === 'output') return `  ${news.node} | ${news.line.replaceAll('\t', '  ')}`;
   if (news.event === 'evicted') return `  ${news.node}: evicted ${news.pod}`;
   if (news.event === 'failed') return `  ${news.node}: failed: ${news.message.replace(/\n */g, ' ')}`;
   if (news.event !== 'emptied') return `  ${news.node}: ${NODE_NEWS[news.event]}`;
   const but = news.newcomers.length > 0 ? `, but for new pods that ignore the cordon: ${listSome(news.newcomers)}` : '';
-  return `  ${news.node}: empty${but}`;
+  const skipped = news.skipped ? `; no longer waiting for ${listSome(news.skipped)}` : '';
+  return `  ${news.node}: empty${but}${skipped}`;
 }
 
 function headOf({ zone, counts }: Status): string {
@@ -111,6 +119,7 @@ function headOf({ zone, counts }: Status): string {
 }
 
 export class Reporter {
+  listener?: (news: DrainEvent) => void;
   private last?: Status;
   /** Off a terminal, each cause of waiting is told once a zone. */
   private readonly told = new Set<string>();
@@ -128,6 +137,7 @@ export class Reporter {
   }
 
   tell(news: DrainEvent): void {
+    this.listener?.(news);
     if (news.event === 'zone') this.told.clear();
     if (this.format === 'json') return this.screen.say(JSON.stringify(news));
     const line = printable(describeEvent(news));

@@ -1,12 +1,11 @@
 import { Observation, type BudgetState, type Census } from '../budget/index.js';
-import { hasCode, type KubeClient } from '../kube/client.js';
-import { identityOf, type Identity, type KubeObject } from '../kube/identity.js';
-import { DAEMON_SETS, NODES, pathOf } from '../kube/resources.js';
+import { type KubeClient } from '../kube/client.js';
+import { type Identity } from '../kube/identity.js';
+import { DAEMON_SETS, pathOf } from '../kube/resources.js';
 import { labelValue } from '../kube/selector.js';
 import { pause, type Clock } from '../runtime/clock.js';
-import { messageOf } from '../runtime/errors.js';
 import { entryOf } from '../runtime/maps.js';
-import { naturally } from '../runtime/text.js';
+import { listSome } from '../runtime/text.js';
 import type { Node } from '../topology/node.js';
 import { PodDetail } from '../topology/pod-detail.js';
 import type { Pod } from '../topology/pod.js';
@@ -14,18 +13,10 @@ import type { Topology } from '../topology/topology.js';
 import { ZONE_LABEL } from '../topology/zone.js';
 import type { DrainOptions } from './options.js';
 import { detailOf, nameOf, treatmentOf, type Detail, type Objector, type Treatment } from './pods.js';
-import { progressOf } from './progress.js';
+import { progressOf, fingerprint } from './progress.js';
+import { matchingUids, selectNodes } from './selection.js';
 
 const TICK_MS = 40;
-
-async function matchingUids(client: KubeClient, selector: string): Promise<Set<string>> {
-  try {
-    const nodes = await client.list<KubeObject>(pathOf(NODES), { labelSelector: selector });
-    return new Set(nodes.map((node) => identityOf(node).uid));
-  } catch (error) {
-    throw hasCode(error, 400) ? new Error(`the selector ${selector} is not valid: ${messageOf(error)}`) : error;
-  }
-}
 
 /** The watched cluster, as a drain asks about it. It writes nothing. */
 export class DrainView {
@@ -44,20 +35,19 @@ export class DrainView {
   ) {}
 
   static async take(client: KubeClient, options: DrainOptions, clock: Clock): Promise<DrainView> {
-    const { selector, topologyKey, restart } = options;
-    const matching = await matchingUids(client, selector);
+    const { topologyKey, zoneOrder = [] } = options;
+    const matching = await matchingUids(client, options);
     const view = new DrainView(client, options, clock);
     view.observation = await Observation.take(client, { clock, prepare: (topology) => view.index(topology) });
-    // The command of an unfinished run may have changed the very label that selected the node.
-    view.selected = [...view.topology.nodes.all()]
-      .filter((node) => matching.has(node.uid) || (!restart && progressOf(node)?.selector === selector))
-      .sort((left, right) => naturally(left.name, right.name));
-    if (view.selected.length === 0) throw new Error(`no node matches the selector ${selector}`);
+    view.selected = selectNodes([...view.topology.nodes.all()], matching, options);
     // A mistyped key would put every node in one group, to be drained at once.
     const hasKey = ({ labels }: Node): boolean => labelValue(labels, topologyKey) !== undefined;
     if (topologyKey !== ZONE_LABEL && ![...view.topology.nodes.all()].some(hasKey)) {
       throw new Error(`no node has the label ${topologyKey}`);
     }
+    const zones = new Set([...view.topology.nodes.all()].map(({ labels }) => labelValue(labels, topologyKey)));
+    const unknown = zoneOrder.filter((zone) => !zones.has(zone));
+    if (unknown.length > 0) throw new Error(`--zone-order names ${listSome(unknown)}, but no node is in such a zone`);
     await view.lookUpDaemonSets(view.selected);
     return view;
   }
@@ -110,6 +100,37 @@ export class DrainView {
   /** The pods that a drain takes, or would with the user's consent. */
   podsToMove(node: Identity): Pod[] {
     return this.podsOn(node).filter((pod) => this.treatmentOf(pod) !== 'leave');
+  }
+
+  /** A command such as a reboot also takes down the pods that are never evicted. */
+  podsAtStake(node: Identity): Pod[] {
+    return this.options.exec === undefined ? this.podsToMove(node) : this.podsOn(node);
+  }
+
+  /** The node on which this same run had got as far as removing its annotations. */
+  completed(): Node | undefined {
+    const { restart, selector = '' } = this.options;
+    return this.nodes().find((node) => {
+      const progress = progressOf(node);
+      return (
+        !restart &&
+        progress?.isComplete &&
+        progress.selector === selector &&
+        progress.finished?.command === fingerprint(this.options.exec)
+      );
+    });
+  }
+
+  /** As in kubectl, the time counts from the end of the grace period. */
+  isOverdue(pod: Pod): boolean {
+    const { skipWaitForDeleteTimeout: seconds } = this.options;
+    return (
+      Boolean(seconds) && this.clock.wallTime() > (this.detailOf(pod).deletedAt ?? Infinity) + (seconds ?? 0) * 1000
+    );
+  }
+
+  enforcing(pod: Pod): Census[] {
+    return this.censusesOf(pod).filter(({ budget }) => budget.spec.enforcement !== 'Warn');
   }
 
   detailOf(pod: Pod): Detail {

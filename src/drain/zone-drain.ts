@@ -1,22 +1,24 @@
 // Takes the nodes of one zone through cordon, eviction, the command and return, each at its own pace.
 import type { KubeClient } from '../kube/client.js';
 import { isAtLeast, newest } from '../kube/identity.js';
-import { forEachSettled } from '../runtime/concurrency.js';
+import { KeyedLimit } from '../runtime/concurrency.js';
 import { messageOf } from '../runtime/errors.js';
 import { listSome } from '../runtime/text.js';
 import type { Node } from '../topology/node.js';
 import { isTerminating, type Pod } from '../topology/pod.js';
 import { Evictor } from './evictor.js';
 import { runCommand } from './exec.js';
-import type { NodeClient } from './node-client.js';
+import { ZoneGate } from './gate.js';
+import type { Hold } from './hold.js';
+import { WRITES_AT_ONCE, type NodeClient } from './node-client.js';
+import type { Watchdog } from './watchdog.js';
 import type { Group } from './plan.js';
 import { describeObjectors, nameOf } from './pods.js';
-import { hasOthersCordon, progressOf, remainingFor, type Awaited } from './progress.js';
+import { hasOthersCordon, progressOf, remainingFor, type Awaited, isMidDrain, isTouched } from './progress.js';
 import type { AwaitedWorkloads } from './recovery.js';
 import type { Reporter, Wait } from './report.js';
 import type { DrainView } from './view.js';
 
-export const WRITES_AT_ONCE = 8;
 /** The scheduler takes a moment to try a pod again after a node has opened. */
 export const SCHEDULER_LAG_MS = 3000;
 // After a failure the zone's other nodes go on, but they may be waiting for the very node that failed.
@@ -25,6 +27,10 @@ const GIVE_UP_AFTER_FAILURE_MS = 15_000;
 export interface Run {
   client: KubeClient;
   view: DrainView;
+  hold: Hold;
+  watchdog?: Watchdog;
+  /** How many nodes are selected. */
+  total: number;
   nodeClient: NodeClient;
   recovery: AwaitedWorkloads;
   reporter: Reporter;
@@ -32,7 +38,7 @@ export interface Run {
 }
 
 /** A `lent` node is open again for a while, to take replacements. A `busy` one has a call or the command under way. */
-type Stage = 'evicting' | 'lent' | 'busy' | 'returning' | 'done' | 'failed';
+type Stage = 'queued' | 'evicting' | 'empty' | 'lent' | 'busy' | 'returning' | 'done' | 'failed';
 
 interface Job {
   /** As we last wrote it. */
@@ -43,6 +49,8 @@ interface Job {
   residents: Set<string>;
   podsVersion: string;
   pods: Pod[];
+  /** Since when it has been waited for to be Ready again. */
+  downSince?: number;
 }
 
 export class ZoneDrain {
@@ -51,6 +59,9 @@ export class ZoneDrain {
   private readonly failures: string[] = [];
   private readonly tasks = new Set<Promise<void>>();
   private readonly expected = new Set<string>();
+  private readonly gate: ZoneGate;
+  private gateWaits: Wait[] = [];
+  private isCordoning = false;
   private commands = 0;
   private fingerprint = '';
   private changedAt = 0;
@@ -60,10 +71,11 @@ export class ZoneDrain {
     private readonly run: Run,
     private readonly group: Group,
   ) {
-    this.evictor = new Evictor(run.client, run.view, run.reporter);
+    this.evictor = new Evictor(run.client, run.view, run.reporter, () => run.hold.isHeld());
+    this.gate = new ZoneGate(run.view, group.nodes);
     this.jobs = group.nodes.map((node) => ({
       node,
-      stage: remainingFor(node, run.view.options) === 'uncordon' ? 'returning' : 'evicting',
+      stage: remainingFor(node, run.view.options) === 'uncordon' ? 'returning' : 'queued',
       awaited: run.view.options.restart ? [] : (progressOf(node)?.awaited ?? []),
       residents: new Set(),
       podsVersion: '',
@@ -73,11 +85,6 @@ export class ZoneDrain {
 
   async drain(): Promise<void> {
     const { view, signal } = this.run;
-    const toEmpty = this.at('evicting');
-    for (const job of toEmpty) job.pods = view.podsToMove(job.node);
-    this.expectLosses(toEmpty);
-    // All of them first, or a replacement could land on a node that is about to be emptied.
-    await forEachSettled(toEmpty, WRITES_AT_ONCE, (job) => this.cordon(job));
     try {
       await view.until(signal, () => this.step());
     } finally {
@@ -94,13 +101,23 @@ export class ZoneDrain {
   /** Whether the zone is over. */
   private step(): boolean {
     if (this.evictor.failure) throw this.evictor.failure;
-    for (const job of this.at('evicting')) this.checkEmpty(job);
+    if (!this.run.hold.isHeld() || this.isCordoning) {
+      this.evictor.want([]);
+      if (!this.isCordoning) this.show([], []);
+      return false;
+    }
+    this.gateWaits = [];
+    for (const job of this.at('evicting', 'empty')) this.checkEmpty(job);
     for (const job of this.at('returning')) this.checkReady(job);
+    if (this.admit()) return false;
     // The node that is nearest to empty gets a budget's room first.
     const evicting = this.at('evicting').sort((left, right) => left.pods.length - right.pods.length);
     const pods = evicting.flatMap((job) => job.pods);
     this.expectLosses(evicting);
-    this.evictor.want(pods.filter((pod) => !isTerminating(pod)));
+    // Evicting the pod that we run in stops our commands, so it goes when none runs, and before any more start.
+    const self = pods.find(({ uid }) => uid === this.run.view.options.environment.ZONEWARDEN_POD_UID);
+    if (!self) for (const job of this.at('empty')) this.serve(job);
+    this.evictor.want((self ? (this.tasks.size > 0 ? [] : [self]) : pods).filter((pod) => !isTerminating(pod)));
 
     const fingerprint = [...this.jobs.map(({ stage }) => stage), pods.length].join();
     if (fingerprint !== this.fingerprint) [this.fingerprint, this.changedAt] = [fingerprint, this.run.view.clock.now()];
@@ -114,7 +131,35 @@ export class ZoneDrain {
     this.show(pods, hasLent ? [] : stranded);
 
     if (this.failures.length > 0 && stalledMs > GIVE_UP_AFTER_FAILURE_MS) return true;
-    return this.at('done', 'failed').length === this.jobs.length;
+    const over = this.failures.length > 0 ? this.at('done', 'failed', 'queued') : this.at('done');
+    return over.length === this.jobs.length;
+  }
+
+  /** Cordons as many more nodes as may be out at once. Gives whether there were any. */
+  private admit(): boolean {
+    const { view } = this.run;
+    const out = this.jobs.length - this.at('queued', 'done', 'failed').length;
+    const room = this.failures.length > 0 ? 0 : Math.max(0, (view.options.maxParallel ?? Infinity) - out);
+    let jobs = this.at('queued').slice(0, room);
+    const waits =
+      jobs.length > 0
+        ? this.gate.waits(
+            jobs.map(({ node }) => node),
+            'cordon',
+          )
+        : [];
+    this.gateWaits.push(...waits);
+    // Those of an earlier run only have their pods evicted, which the server judges.
+    if (waits.length > 0) jobs = jobs.filter(({ node }) => isMidDrain(node));
+    if (jobs.length === 0) return false;
+    for (const job of jobs) job.pods = view.podsToMove(job.node);
+    this.expectLosses(jobs);
+    // All of them before any eviction, or a replacement could land on a node that is about to be emptied.
+    this.isCordoning = true;
+    const limit = new KeyedLimit(WRITES_AT_ONCE);
+    const cordons = jobs.map((job) => this.begin(job, () => limit.run('', () => this.cordon(job))));
+    void Promise.all(cordons).then(() => (this.isCordoning = false));
+    return true;
   }
 
   private expectLosses(jobs: readonly Job[]): void {
@@ -131,7 +176,7 @@ export class ZoneDrain {
   private async cordon(job: Job): Promise<Stage> {
     const { nodeClient, reporter, signal } = this.run;
     signal.throwIfAborted();
-    job.node = (await nodeClient.cordon(job.node, job.awaited)) ?? job.node;
+    job.node = (await nodeClient.cordon(this.run.view.current(job.node) ?? job.node, job.awaited)) ?? job.node;
     const residents = await nodeClient.podsOn(job.node);
     job.residents = new Set(residents.map(({ uid }) => uid));
     job.podsVersion = newest(residents.map(({ resourceVersion }) => resourceVersion));
@@ -151,24 +196,42 @@ export class ZoneDrain {
     // A newcomer that ignores the cordon would come back as often as it was evicted.
     const stays = (pod: Pod): boolean => !job.residents.has(pod.uid) && view.ignoresCordon(pod);
     const present = view.podsToMove(node);
-    job.pods = present.filter((pod) => !stays(pod));
+    job.pods = present.filter((pod) => !stays(pod) && !view.isOverdue(pod));
     const objectors = view.objectorsAmong(job.pods);
     if (objectors.length > 0) return this.fail(job, `it has gained${describeObjectors(objectors)}`);
-    if (job.pods.length > 0 || !isAtLeast(view.topology.pods.version, job.podsVersion)) return;
-    reporter.tell({ event: 'emptied', node: node.name, newcomers: present.map(nameOf) });
-    this.begin(job, () => this.service(job));
+    const wasEmpty = job.stage === 'empty';
+    job.stage = job.pods.length === 0 && isAtLeast(view.topology.pods.version, job.podsVersion) ? 'empty' : 'evicting';
+    if (wasEmpty || job.stage !== 'empty') return;
+    const [newcomers, skipped] = [present.filter(stays).map(nameOf), present.filter((pod) => !stays(pod)).map(nameOf)];
+    reporter.tell({ event: 'emptied', node: node.name, newcomers, ...(skipped.length > 0 && { skipped }) });
+  }
+
+  private serve(job: Job): void {
+    const waits = this.run.view.options.exec === undefined ? [] : this.gate.waits([job.node], 'command');
+    this.gateWaits.push(...waits);
+    if (waits.length === 0) void this.begin(job, () => this.service(job));
   }
 
   private async service(job: Job): Promise<Stage> {
-    const { view, nodeClient, reporter, signal } = this.run;
+    const { view, nodeClient, reporter, signal, hold, watchdog: guard } = this.run;
     const { exec: command, environment, uncordon = false } = view.options;
     const node = job.node.name;
     if (command !== undefined) {
       const onLine = (line: string): void => reporter.tell({ event: 'output', node, line });
+      const touched = await nodeClient.markTouched(view.current(job.node) ?? job.node);
+      if (!touched || !hold.isHeld()) return 'evicting';
+      job.node = touched;
       this.commands++;
-      await runCommand({ clock: view.clock, command, node, environment, signal, onLine }).finally(
-        () => this.commands--,
-      );
+      await runCommand({
+        clock: view.clock,
+        command,
+        node,
+        environment,
+        signal,
+        onLine,
+        guard,
+        mayStart: () => hold.isHeld(),
+      }).finally(() => this.commands--);
       reporter.tell({ event: 'executed', node });
     }
     const written = await nodeClient.markFinished(view.current(job.node) ?? job.node, command, uncordon);
@@ -186,8 +249,15 @@ export class ZoneDrain {
     // An older version may not show that the command took the node down.
     if (!isAtLeast(node.resourceVersion, job.node.resourceVersion)) return;
     if (hasOthersCordon(node)) return this.end(job, 'leftCordoned');
-    if (node.isDown) return;
-    this.begin(job, async () => {
+    if (node.isDown) {
+      job.downSince ??= view.clock.now();
+      const patienceMs = (view.options.skipWaitForDeleteTimeout || Infinity) * 1000;
+      // One that the command took down must stop the run instead.
+      const wasDead = this.group.nodes.some(({ uid, isDown }) => uid === node.uid && isDown);
+      if (wasDead && view.clock.now() - job.downSince > patienceMs) this.end(job, 'leftDown');
+      return;
+    }
+    void this.begin(job, async () => {
       await nodeClient.uncordon(node);
       reporter.tell({ event: 'uncordoned', node: node.name });
       return 'done';
@@ -202,14 +272,15 @@ export class ZoneDrain {
     const { view, nodeClient, reporter } = this.run;
     const evicting = this.at('evicting');
     const finished = this.at('done', 'failed').length;
-    if (finished > this.finishedAtLastLoan) for (const job of this.at('lent')) this.begin(job, () => this.cordon(job));
+    if (finished > this.finishedAtLastLoan)
+      for (const job of this.at('lent')) void this.begin(job, () => this.cordon(job));
     if (!isStuck || !view.options.uncordon || evicting.length < 2 || this.tasks.size > 0) return false;
     const [job] = evicting
-      .filter(({ node }) => !hasOthersCordon(node))
+      .filter(({ node }) => !hasOthersCordon(node) && !isTouched(node))
       .sort((left, right) => right.pods.length - left.pods.length);
     if (!job) return false;
     this.finishedAtLastLoan = finished;
-    this.begin(job, async () => {
+    void this.begin(job, async () => {
       await nodeClient.uncordon(job.node);
       reporter.tell({ event: 'lent', node: job.node.name });
       return 'lent';
@@ -217,7 +288,7 @@ export class ZoneDrain {
     return true;
   }
 
-  private begin(job: Job, work: () => Promise<Stage>): void {
+  private begin(job: Job, work: () => Promise<Stage>): Promise<void> {
     job.stage = 'busy';
     const task: Promise<void> = work()
       .then(
@@ -226,9 +297,10 @@ export class ZoneDrain {
       )
       .finally(() => this.tasks.delete(task));
     this.tasks.add(task);
+    return task;
   }
 
-  private end(job: Job, event: 'deleted' | 'leftCordoned'): void {
+  private end(job: Job, event: 'deleted' | 'leftCordoned' | 'leftDown'): void {
     job.stage = 'done';
     this.run.reporter.tell({ event, node: job.node.name });
   }
@@ -247,7 +319,11 @@ export class ZoneDrain {
         .map(({ node }) => ({ reason: 'NodeNotReady', subject: node.name, message }));
     const waits = [
       ...stranded,
-      ...down('evicting', 'not Ready, so its pods cannot stop until it returns or is deleted'),
+      ...this.gateWaits,
+      ...down(
+        'evicting',
+        'not Ready, so its pods cannot stop until it returns or is deleted (see --skip-wait-for-delete-timeout)',
+      ),
       ...down('returning', 'not Ready, so it stays cordoned for now'),
       ...pods.flatMap((pod) => (isTerminating(pod) ? [] : (this.evictor.refusalOf(pod) ?? []))),
     ];

@@ -63,34 +63,38 @@ export class EventRecorder {
   }
 
   private send(notice: Notice, count: number): void {
-    this.write(notice, count).catch((error: unknown) =>
+    writeEvent(this.connection, notice, count).catch((error: unknown) =>
       this.connection.log.warn({ reason: notice.reason, error: messageOf(error) }, 'could not write an Event'),
     );
   }
+}
 
-  private async write(notice: Notice, count: number): Promise<void> {
-    const { client } = this.connection;
-    const { namespace } = notice.about;
-    const name = eventName(notice);
-    const now = new Date(this.connection.clock.wallTime()).toISOString();
-    const latest = { message: truncate(notice.message, MOST_MESSAGE_CHARACTERS), lastTimestamp: now };
-    const created = await client
-      .create(pathOf(EVENTS, namespace), {
-        metadata: { name },
-        involvedObject: notice.about,
-        type: notice.type,
-        reason: notice.reason,
-        source: { component: 'zonewarden' },
-        reportingComponent: 'zonewarden',
-        firstTimestamp: now,
-        count,
-        ...latest,
-      })
-      .catch(ignoring(409));
-    if (created) return;
-    // The patch returns the count so far, which saves the right to read Events.
-    const path = pathOf(EVENTS, namespace, name);
-    const existing = await client.mergePatch<{ count?: number }>(path, latest);
-    await client.mergePatch(path, { count: (existing.count ?? 0) + count });
-  }
+export async function writeEvent(
+  { client, clock }: Pick<Connection, 'client' | 'clock'>,
+  notice: Notice,
+  count = 1,
+): Promise<void> {
+  // Where the API server wants those about a node.
+  const namespace = notice.about.namespace || 'default';
+  const name = eventName(notice);
+  const now = new Date(clock.wallTime()).toISOString();
+  const latest = { message: truncate(notice.message, MOST_MESSAGE_CHARACTERS), lastTimestamp: now };
+  const created = await client
+    .create(pathOf(EVENTS, namespace), {
+      metadata: { name },
+      involvedObject: notice.about,
+      type: notice.type,
+      reason: notice.reason,
+      source: { component: 'zonewarden' },
+      reportingComponent: 'zonewarden',
+      firstTimestamp: now,
+      count,
+      ...latest,
+    })
+    .catch(ignoring(409));
+  if (created) return;
+  // The patch returns the count so far, which saves the right to read Events.
+  const path = pathOf(EVENTS, namespace, name);
+  const existing = await client.mergePatch<{ count?: number }>(path, latest);
+  await client.mergePatch(path, { count: (existing.count ?? 0) + count });
 }

@@ -14,7 +14,7 @@ const LEASE_SECONDS = 15;
 const HOLD_MS = 10_000;
 const RETRY_MS = 3000;
 
-function microTime(milliseconds: number): string {
+export function microTime(milliseconds: number): string {
   return new Date(milliseconds).toISOString().replace('Z', '000Z');
 }
 

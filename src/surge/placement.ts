@@ -4,7 +4,7 @@ import { entryOf, groupBy } from '../runtime/maps.js';
 import type { Node } from '../topology/node.js';
 import type { Pod } from '../topology/pod.js';
 import { isInPlace } from './neighbours.js';
-import { HOSTNAME_LABEL, mostDomains, nodeFilter } from './node-fit.js';
+import { HOSTNAME_LABEL, mostDomains, nodeFilter } from '../topology/node-fit.js';
 import { labelsOfRevision, selects, termsOf, type Namespaced, type PodTerm } from './pod-terms.js';
 import { hostPortsOf, type HostPort } from './ports.js';
 import { claimsNamedBy } from './storage.js';

@@ -77,6 +77,12 @@ export function trimPod(raw: Wire<V1Pod>, previous?: Pod): Pod {
   };
 }
 
+/** The scheduler's reason for finding the pod no node. */
+export function whyUnschedulable({ status }: Pick<Wire<V1Pod>, 'status'>): string | undefined {
+  const scheduled = status?.conditions?.find(({ type }) => type === 'PodScheduled');
+  return scheduled?.status === 'False' ? (scheduled.message ?? scheduled.reason) : undefined;
+}
+
 export function isTerminating(pod: Pod): boolean {
   return pod.terminatingSince !== undefined;
 }

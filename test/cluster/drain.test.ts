@@ -1,78 +1,29 @@
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { afterEach, beforeEach, expect, onTestFinished, test } from 'vitest';
-import { PROGRESS_KEY } from '../../src/drain/progress.js';
-import { DAEMON_SETS, DEPLOYMENTS, NODES, pathOf, PODS, STATEFUL_SETS } from '../../src/kube/resources.js';
+import { writeFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { DAEMON_SETS, DEPLOYMENTS, NODES, pathOf } from '../../src/kube/resources.js';
 import { waitFor } from '../../src/runtime/clock.js';
 import { packagePath } from '../../src/runtime/package.js';
 import { naturally } from '../../src/runtime/text.js';
 import { Daemon, run as runProgram } from '../../src/sandbox/processes.js';
-import { podTemplate } from '../../src/sandbox/workloads.js';
-import { trimNode } from '../../src/topology/node.js';
-import { useCluster, type TestNamespace } from '../support/cluster.js';
+import { type TestNamespace } from '../support/cluster.js';
 import { addOtherWebhook } from '../support/other-webhook.js';
 
-const cluster = useCluster({ replicas: 1 });
-const ALL = ['-l', 'kubernetes.io/os=linux'];
-const NAMES = ['a1', 'a2', 'b1', 'b2', 'c1', 'c2'];
+import { ALL, eventsOf, linesOf, NAMES, useDrains } from '../support/drain.js';
+
 const only = (node: string) => ['-l', `kubernetes.io/hostname=${node}`];
 let ns: TestNamespace;
-
-const scratch = (name: string) => join(cluster.sandbox.directory, `${ns.name}-${name}`);
-const linesOf = (file: string) => (existsSync(file) ? readFileSync(file, 'utf8').split('\n').filter(Boolean) : []);
-const nodes = async () => (await cluster.client.list<object>(pathOf(NODES))).map(trimNode);
-const cordoned = async () => (await nodes()).filter((node) => node.isCordoned).map(({ name }) => name);
-const annotated = async () => (await nodes()).filter((node) => node.annotations[PROGRESS_KEY]).map(({ name }) => name);
-const patchNode = (name: string, patch: object) => cluster.client.mergePatch(pathOf(NODES, '', name), patch);
-const setNodeReady = (name: string, status: string) =>
-  cluster.client.mergePatch(pathOf(NODES, '', name, 'status'), { status: { conditions: [{ type: 'Ready', status }] } });
-const drain = (...args: string[]) => cluster.zonewarden(['drain', '--timeout=2m', ...args]);
-const eventsOf = (output: string) =>
-  output
-    .trim()
-    .split('\n')
-    .map((line) => JSON.parse(line));
-
-function startDrain(...args: string[]) {
-  const command = [packagePath('dist/cli/main.js'), 'drain', ...args];
-  const daemon = new Daemon(process.execPath, command, cluster.sandbox.environment, scratch(`${performance.now()}`));
-  onTestFinished(() => daemon.kill());
-  return daemon;
-}
-
-function barePod(name: string, nodeName: string, spec = {}, metadata = {}) {
-  return ns.create(PODS, name, { spec: podTemplate({}, { nodeName, ...spec }).spec }, metadata);
-}
-
-function workload(resource, name: string, spec: object, podSpec = {}) {
-  const labels = { app: name };
-  return ns.create(resource, name, {
-    spec: { selector: { matchLabels: labels }, template: podTemplate(labels, podSpec), ...spec },
-  });
-}
-
-beforeEach(async () => {
-  ns = await cluster.namespace();
-});
-
-afterEach(async () => {
-  for (const resource of [STATEFUL_SETS, DEPLOYMENTS, DAEMON_SETS]) {
-    await cluster.client.delete(pathOf(resource, ns.name));
-  }
-  await waitFor('the pods to go', async () => {
-    await cluster.client.delete(pathOf(PODS, ns.name), { gracePeriodSeconds: 0 });
-    return (await ns.pods()).length === 0;
-  });
-  for (const { name } of await nodes()) {
-    if (!NAMES.includes(name)) await cluster.client.delete(pathOf(NODES, '', name));
-    else await patchNode(name, { metadata: { annotations: { [PROGRESS_KEY]: null } }, spec: { unschedulable: false } });
-  }
-});
+const { cluster, scratch, cordoned, annotated, patchNode, setNodeReady, drain, startDrain, barePod, workload } =
+  useDrains((each) => (ns = each));
 
 test('bad input is a plain error', async () => {
   const cases = [
     [[], 2, /--selector.* not specified/],
     [['-l', ' '], 2, /must not be empty/],
+    [['a1', 'a9'], 1, /there is no node a9/],
+    [['a1', ...ALL], 2, /not both/],
+    [[...ALL, '--canary=0'], 2, /whole number/],
+    [[...ALL, '--zone-order=b,b'], 2, /each named once/],
+    [[...ALL, '--zone-order=b,x'], 1, /--zone-order names x/],
     [[...ALL, '--timeout=soon'], 2, /must be a duration/],
     [['-l', 'a in ('], 1, /^zonewarden: the selector a in \( is not valid/],
     [['-l', 'pool=none'], 1, /^zonewarden: no node matches the selector pool=none\n$/],
@@ -241,12 +192,26 @@ test('a run that completes does not offer a rerun, which would leave its cordons
   expect(stdout).toMatch(/Not yet recovered:[^]*fits these unschedulable pods\.\n/);
 });
 
-test('closing the terminal stops the commands', async () => {
-  const exec = `trap 'echo stopped >> ${scratch('ran')}; exit' TERM; echo started; sleep 600 & wait`;
-  const run = startDrain(...only('a1'), '--exec', exec);
+test('closing the terminal stops the commands, but not under nohup', async () => {
+  const exec = `trap 'echo stopped >> ${scratch('ran')}; exit' TERM; echo started; until test -e ${scratch('go')}; do sleep 0.1; done`;
+  const env = { ...cluster.sandbox.environment, PATH: process.env.PATH, EXEC: exec };
+  const command = [process.execPath, packagePath('dist/cli/main.js'), 'drain', 'a1', '--exec'];
+  const terminal = new Daemon(
+    'script',
+    ['-qfc', `exec ${command.join(' ')} "$EXEC"`, '/dev/null'],
+    env,
+    scratch('tty'),
+  );
+  await expect.poll(() => terminal.log()).toContain('| started');
+  await terminal.kill();
+  await expect.poll(() => linesOf(scratch('ran'))).toEqual(['stopped']);
+  await expect.poll(async () => (await drain('status')).stdout).toContain('is unfinished');
+
+  const run = new Daemon('nohup', [...command, exec], env, scratch('nohup'));
   await expect.poll(() => run.log()).toContain('| started');
   run.signal('SIGHUP');
-  expect([await run.exited, linesOf(scratch('ran'))]).toEqual([129, ['stopped']]);
+  writeFileSync(scratch('go'), '');
+  expect([await run.exited, linesOf(scratch('ran'))]).toEqual([0, ['stopped']]);
 });
 
 test('a second Ctrl-C kills a command that ignores the first', async () => {
@@ -303,7 +268,8 @@ test('a node is returned only once it is Ready, and one that was deleted is done
 test('a timeout says what the drain was waiting for', async () => {
   await ns.statefulSet('kafka', 1);
   await ns.budget('kafka', { maxUnavailable: 0 });
-  const { code, stderr } = await drain(...ALL, '--timeout=8s');
+  const { code, stderr } = await drain(...ALL, '--timeout=3s');
   expect(code).toBe(1);
-  expect(stderr).toMatch(/timed out after 8s\n[^]*maxUnavailable is 0[^]*Still cordoned: a1, a2\./);
+  expect(stderr).toMatch(/timed out after 8s\n[^]*maxUnavailable is 0/);
+  expect(await cordoned()).toEqual([]);
 });

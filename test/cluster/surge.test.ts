@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { request } from 'node:https';
 import { json } from 'node:stream/consumers';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { DAEMON_SETS, DEPLOYMENTS, NAMESPACES, pathOf, VALIDATING_WEBHOOKS } from '../../src/kube/resources.js';
+import { DAEMON_SETS, DEPLOYMENTS, NAMESPACES, pathOf, VALIDATING_WEBHOOKS, NODES } from '../../src/kube/resources.js';
 import { waitFor } from '../../src/runtime/clock.js';
 import { useCluster, type TestNamespace } from '../support/cluster.js';
 import { addOwnerKind } from '../support/owners.js';
@@ -199,7 +199,8 @@ test('chart values set the modes, and the namespace label overrides them', async
 test('Argo Rollouts are judged behind their switch', async () => {
   await addOwnerKind(cluster, 'Rollout', false, { group: 'argoproj.io', versions: ['v1alpha1'] });
   const { name } = await cluster.namespace({});
-  const rollout = make.argoRollout(2, make.port(7), { blueGreen: {} });
+  const nodes = await cluster.client.list(pathOf(NODES));
+  const rollout = make.argoRollout(nodes.length - 1, make.port(7), { blueGreen: {} });
   expect(await refusal(name, rollout)).toBeUndefined();
   await cluster.installation.upgrade({ surge: { argoRollouts: true } });
   await expect.poll(() => refusal(name, rollout)).toContain('too few to spare. Use a plain canary');

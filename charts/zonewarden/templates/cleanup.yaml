@@ -8,7 +8,7 @@
 {{- $hooks := "pre-delete" }}
 {{- if not (include "zonewarden.setsHints" .) }}
 {{- /* Switching hints off takes away the server's right to lift the last ones. */}}
-{{- $jobs = append $jobs (dict "name" (printf "zonewarden-lift-hints-%s" $suffix) "hook" "post-upgrade,post-rollback" "args" (list "cleanup")) }}
+{{- $jobs = append $jobs (dict "name" (printf "zonewarden-lift-hints-%s" $suffix) "hook" "post-upgrade,post-rollback" "args" (list "cleanup" "--keep-drains")) }}
 {{- $hooks = "pre-delete,post-upgrade,post-rollback" }}
 {{- end }}
 {{- $metadata := include "zonewarden.hookMetadata" (list . "zonewarden-cleanup" $hooks "-1") }}

@@ -5,6 +5,7 @@ import type { Reservation } from '../ledger.js';
 import { ApprovalRound } from '../policy/approval-round.js';
 import { blockingBuiltInBudgets, builtInBudgetsOf, soleProtectionOf } from '../policy/built-in-budget.js';
 import { describeCaution, describeRefusal } from '../policy/messages.js';
+import { neverEvictable } from './never.js';
 import { overrideOf, unreadableOverrides } from '../policy/override.js';
 import { pass, type Refusal, type Verdict } from '../policy/verdict.js';
 import { describePolicyRefusal, isEnforced, PolicyJudge, type PolicyRefusal } from '../state/policies.js';
@@ -25,6 +26,8 @@ export interface Obstacle {
   waitingFor: string[];
   message: string;
   advice: string;
+  /** No wait will end it. */
+  never?: boolean;
 }
 
 export interface PodExplanation {
@@ -146,6 +149,13 @@ export function explainPods(
     if (blocking.length > 0 && !obstacles.some(({ reason }) => reason === 'BuiltInBudget')) {
       const message = `PodDisruptionBudget ${listSome(blocking)} allows no eviction of this pod now`;
       obstacles.push({ reason: 'BuiltInBudget', waitingFor: [], message, advice: builtInAdvice(blocking, mayRelax) });
+    }
+    for (const { reason, budget, cause, remedy } of neverEvictable(state, pod, now)) {
+      if (budget && !gatekeepers.isEnforced) continue;
+      const same = obstacles.find((each) => each.reason === reason && (!budget || each.budget === budget));
+      const lasting = { never: true, advice: remedy, ...(!budget && { message: cause }) };
+      if (same) Object.assign(same, lasting);
+      else obstacles.push({ reason, budget, waitingFor: [], message: cause, ...lasting });
     }
     if (obstacles.length === 0) ahead.push(pod);
 

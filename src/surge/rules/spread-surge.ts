@@ -5,7 +5,7 @@ import { entryOf } from '../../runtime/maps.js';
 import { plural } from '../../runtime/text.js';
 import type { Node } from '../../topology/node.js';
 import { placesBeside } from '../capacity.js';
-import { nodeFilter } from '../node-fit.js';
+import { nodeFilter } from '../../topology/node-fit.js';
 import { whySurge } from '../phrases.js';
 import { domainOf } from '../placement.js';
 import { labelsOfRevision, termOf } from '../pod-terms.js';

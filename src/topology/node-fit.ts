@@ -1,8 +1,13 @@
 // The scheduler's filters that look at the node alone.
-import type { V1NodeSelector, V1Toleration } from '@kubernetes/client-node';
+import type { V1NodeSelector, V1PodSpec, V1Toleration } from '@kubernetes/client-node';
 import { labelValue, matches, meets, type Labels, type Requirement } from '../kube/selector.js';
-import type { Node, Taint } from '../topology/node.js';
-import type { Subject } from './subject.js';
+import type { Node, Taint } from './node.js';
+
+/** A pod's spec, as far as it chooses nodes. Any pod but a DaemonSet's is placed as a Deployment's is. */
+export interface Placeable {
+  kind: string;
+  pod: Pick<V1PodSpec, 'tolerations' | 'hostNetwork' | 'affinity' | 'nodeName' | 'nodeSelector'>;
+}
 
 export const HOSTNAME_LABEL = 'kubernetes.io/hostname';
 
@@ -13,7 +18,7 @@ function exists(effect: string, ...names: string[]): V1Toleration[] {
 }
 
 /** With those that the API server and the DaemonSet controller add. */
-function tolerationsOf({ kind, pod }: Subject): V1Toleration[] {
+function tolerationsOf({ kind, pod }: Placeable): V1Toleration[] {
   const tolerations = [...(pod.tolerations ?? []), ...exists('NoExecute', 'not-ready', 'unreachable')];
   if (kind === 'Deployment') return tolerations;
   const network = pod.hostNetwork ? ['network-unavailable'] : [];
@@ -45,12 +50,12 @@ function satisfies(selector: V1NodeSelector, { name, labels }: Node): boolean {
 }
 
 /** The pod's required node affinity, and its volumes'. */
-function affinitiesOf({ pod }: Subject, ofVolumes: readonly V1NodeSelector[]): V1NodeSelector[] {
+function affinitiesOf({ pod }: Placeable, ofVolumes: readonly V1NodeSelector[]): V1NodeSelector[] {
   const required = pod.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
   return required ? [required, ...ofVolumes] : [...ofVolumes];
 }
 
-export function nodeFilter(subject: Subject, ofVolumes: readonly V1NodeSelector[]): (node: Node) => boolean {
+export function nodeFilter(subject: Placeable, ofVolumes: readonly V1NodeSelector[]): (node: Node) => boolean {
   const { nodeName, nodeSelector } = subject.pod;
   const tolerations = tolerationsOf(subject);
   const affinities = affinitiesOf(subject, ofVolumes);
@@ -67,7 +72,7 @@ export function nodeFilter(subject: Subject, ofVolumes: readonly V1NodeSelector[
 }
 
 /** The most values of a node label that the spec allows, whatever nodes there are or will be. */
-export function mostDomains(subject: Subject, ofVolumes: readonly V1NodeSelector[], key: string): number {
+export function mostDomains(subject: Placeable, ofVolumes: readonly V1NodeSelector[], key: string): number {
   const { nodeName, nodeSelector = {} } = subject.pod;
   const isHost = key === HOSTNAME_LABEL;
   if ((isHost && nodeName) || labelValue(nodeSelector, key) !== undefined) return 1;
