@@ -270,6 +270,6 @@ test('a timeout says what the drain was waiting for', async () => {
   await ns.budget('kafka', { maxUnavailable: 0 });
   const { code, stderr } = await drain(...ALL, '--timeout=3s');
   expect(code).toBe(1);
-  expect(stderr).toMatch(/timed out after 8s\n[^]*maxUnavailable is 0/);
+  expect(stderr).toMatch(/timed out after 3s\n[^]*maxUnavailable is 0/);
   expect(await cordoned()).toEqual([]);
 });
