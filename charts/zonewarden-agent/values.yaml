@@ -18,16 +18,30 @@ hostPaths:
   manifests: /etc/kubernetes/manifests
   # Where checkpoints are kept. It must survive a reboot.
   state: /var/lib/zonewarden
-  # The kubelet's podLogsDir. Only the names in it are read, to notice an uninstall that the node missed.
+  # The kubelet's podLogsDir. It shows why a replacement fails, and an uninstall that the node missed.
   podLogs: /var/log/pods
 
 # How long a pod and the API must both be down before the copy starts.
 activateSeconds: 15
-# How long a checkpoint is kept once the API no longer places its pod on the node. When the only API server is rolled,
-# its replacement must start within this time.
+# How long a checkpoint is kept once the API no longer places its pod on the node. One whose pod awaits a sound
+# replacement is kept for as long as that takes.
 graceSeconds: 300
 # A checkpoint that the API has not confirmed for this long is not started. 0 means no limit.
 maxAgeSeconds: 0
+
+# Follow the back-off annotations of static pods, and of init containers and BestEffort pods in the namespaces above.
+# The socket gives the agent full control of the node.
+backoff:
+  enabled: false
+  runtimeSocket: /run/containerd/containerd.sock
+  restartsPerNodePerMinute: 30
+  minDelaySeconds: 0
+
+metrics:
+  # On the host's network. 0 serves none.
+  port: 9847
+  # Adds a PodMonitor and a PrometheusRule.
+  prometheusOperator: false
 
 # Such as https://api.example.com:6443. Empty uses the kubernetes Service, and the addresses that API servers advertise.
 apiServer: ''

@@ -8,8 +8,10 @@ import { Wakeup } from '../runtime/wakeup.js';
 import { ApiServers } from './api-servers.js';
 import { CheckpointController, type Policy } from './controller.js';
 import { namesIn } from './disk.js';
+import { EarlyRestarts, type RestartLimits } from './early-restarts.js';
 import { Lock } from './lock.js';
-import type { RawPod } from './pod.js';
+import { serveMetrics } from './metrics.js';
+import type { NodePod, RawPod } from './pod.js';
 import { Reporter } from './reporter.js';
 import { Session } from './session.js';
 import { STANDBY, StaticPods } from './static-pods.js';
@@ -23,6 +25,7 @@ export interface LiveRole {
   standby?: RawPod;
   /** Whether to use the addresses that API servers advertise, when the configured one is silent. */
   learnsAddresses: boolean;
+  metrics?: { port: number; host?: string };
 }
 
 /** The static pod, which starts and stops copies while there is no live agent. */
@@ -34,10 +37,12 @@ export interface StandbyRole {
 export interface AgentOptions extends Policy {
   stateFolder: string;
   manifestsFolder: string;
+  restarts?: RestartLimits;
   log: Logger;
   termination: AbortSignal;
 }
 
+const RESTARTS_MS = 500;
 const BUSY_MS = 1000;
 const IDLE_MS = 5000;
 const UPKEEP_MS = 300_000;
@@ -52,7 +57,7 @@ class Workspace {
   readonly reporter: Reporter;
   readonly wakeup = new Wakeup();
   private readonly store: Store;
-  private controller?: CheckpointController;
+  controller?: CheckpointController;
   private wasApiUp?: boolean;
 
   constructor(
@@ -91,8 +96,14 @@ class Workspace {
   }
 
   /** The step says whether all is well, in which case the next can wait. */
-  run(step: () => Promise<boolean>): Promise<void> {
-    const { termination: signal, log, clock } = this.options;
+  run(step: () => Promise<boolean>, pods = (): NodePod[] => []): Promise<void> {
+    const { termination: signal, log, clock, restarts: limits } = this.options;
+    if (limits) {
+      const restarts = new EarlyRestarts(limits, this.options);
+      void repeat({ task: 'early restarts', intervalMs: RESTARTS_MS, signal, log, clock }, async () => {
+        if (this.lock.isHeld) await restarts.pass(new Map(pods().map(({ uid, raw }) => [uid, raw])));
+      });
+    }
     return repeat({ task: 'checkpoints', intervalMs: 50, signal, log, clock }, async () => {
       await this.wakeup.wait(clock, (await step()) ? IDLE_MS : BUSY_MS, signal);
     });
@@ -114,6 +125,8 @@ export async function runLiveAgent(options: AgentOptions, role: LiveRole): Promi
   const workspace = new Workspace(options, role.config);
   let current: { server: string; session: Session; upkeepAt: number } | undefined;
 
+  if (role.metrics) serveMetrics(role.metrics.port, role.metrics.host, () => workspace.controller, log);
+
   const connect = async (server: string): Promise<Session> => {
     if (current?.server !== server) {
       current?.session.close();
@@ -131,16 +144,19 @@ export async function runLiveAgent(options: AgentOptions, role: LiveRole): Promi
     return current.session;
   };
 
-  await workspace.run(async () => {
-    const controller = await workspace.takeCharge();
-    if (!controller) return false;
-    const server = await workspace.probe();
-    const session = server ? await connect(server) : undefined;
-    workspace.reporter.events = session?.events;
-    await controller.pass(!!server, session);
-    if (role.standby && workspace.staticPods.put(STANDBY, role.standby)) log.info('wrote the standby');
-    return !!server && !controller.hasActiveCopies;
-  });
+  await workspace.run(
+    async () => {
+      const controller = await workspace.takeCharge();
+      if (!controller) return false;
+      const server = await workspace.probe();
+      const session = server ? await connect(server) : undefined;
+      workspace.reporter.events = session?.events;
+      await controller.pass(!!server, session);
+      if (role.standby && workspace.staticPods.put(STANDBY, role.standby)) log.info('wrote the standby');
+      return !!server && !controller.isBusy;
+    },
+    () => [...(current?.session.pods().values() ?? [])].flat(),
+  );
 
   const session = current?.session;
   // An active copy may be the API server. The standby is slower to conclude, and surer.

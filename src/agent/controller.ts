@@ -2,9 +2,12 @@ import type { Clock } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
 import { Stopwatches } from '../runtime/stopwatches.js';
 import { duration } from '../runtime/text.js';
+import { excludesOriginal } from './copy.js';
 import { areRivals, decide, type Entry, type Limits, type Situation } from './decide.js';
+import { type Demand } from './demand.js';
 import type { Checkpoint, State } from './format.js';
-import { heirOf, isWanted, stateAfter } from './lifecycle.js';
+import { heirOf, isWanted, stateAfter, inherits } from './lifecycle.js';
+import { faultOf } from './pod-logs.js';
 import { containerNames, type NodePod, type RawPod } from './pod.js';
 import { bootId, runningContainers } from './processes.js';
 import type { Reporter, Subject } from './reporter.js';
@@ -18,11 +21,16 @@ export interface Policy extends Limits {
   markKeys: readonly string[];
   graceMs: number;
   procFolder: string;
+  podLogsFolder?: string;
   clock: Clock;
 }
 
 type PodsByNamespace = ReadonlyMap<string, NodePod[]>;
 
+const HAND_BACK = 'zonewarden.io/hand-back';
+const KEPT_SERVING = `it fails for a reason of its own, so a copy of its predecessor keeps serving. Roll it back, or annotate it with ${HAND_BACK}=true to try it regardless`;
+const LONGEST_PROOF_MS = 30_000;
+const DEMAND_MS = 2000;
 const VERIFY_MS = 10_000;
 // A longer gap between passes was a stall, in which the API may have been silent.
 const LONGEST_PASS_MS = 10_000;
@@ -35,6 +43,9 @@ export class CheckpointController {
   private active = new Map<string, number>();
   /** For how long a reachable API has not placed each pod here. */
   private unplacedMs = new Map<string, number>();
+  private demands = new Map<string, Demand | undefined>();
+  private demandsAt = -Infinity;
+  private unprotected = 0;
   private verifiedAt = -Infinity;
   private passedAt = 0;
 
@@ -52,14 +63,36 @@ export class CheckpointController {
     return this.active.size > 0;
   }
 
+  /** Whether a copy serves, or may soon have to. */
+  get isBusy(): boolean {
+    return this.hasActiveCopies || [...this.demands.values()].includes('abandoned');
+  }
+
+  counts(): { saved: number; active: number; unprotected: number } {
+    return { saved: this.inventory.sound.size, active: this.active.size, unprotected: this.unprotected };
+  }
+
+  private get proofMs(): number {
+    return Math.min(this.policy.graceMs / 10, LONGEST_PROOF_MS);
+  }
+
   /** Only the live agent has a session, and only while the API answers. */
   async pass(isApiUp: boolean, session?: Session): Promise<void> {
     if (this.policy.clock.now() - this.verifiedAt > VERIFY_MS) this.verify();
     this.active = this.staticPods.copies();
     const pods: PodsByNamespace = session?.pods() ?? new Map();
-    const wanted = [...pods.values()].flat().filter((pod) => isWanted(pod, this.policy.markKeys));
-    if (session) await this.saver.saveAll(wanted, this.inventory, session);
-    this.eachCheckpoint((checkpoint) => this.review(checkpoint, pods.get(checkpoint.namespace)));
+    const review = (): void =>
+      this.eachCheckpoint((checkpoint) => this.review(checkpoint, pods.get(checkpoint.namespace)));
+    // First too, so that a replacement finds its predecessor departed.
+    review();
+    const { sound } = this.inventory;
+    const wanted = [...pods.values()].flat().filter((pod) => isWanted(pod, this.policy.markKeys, inherits(pod, sound)));
+    if (session) {
+      await this.saver.saveAll(wanted, this.inventory, session);
+      this.unprotected = wanted.filter(({ uid }) => !sound.has(uid)).length;
+    }
+    await this.readDemands(session);
+    review();
     this.moveCopies(isApiUp, pods);
     this.forget(pods, new Set(wanted.map(({ uid }) => uid)));
     this.store.sweep(
@@ -67,6 +100,18 @@ export class CheckpointController {
       (uid) => this.active.has(uid),
       (uid, work) => this.isolate({ uid }, work),
     );
+  }
+
+  private async readDemands(session: Session | undefined): Promise<void> {
+    const departed = [...this.inventory.sound.values()].filter(({ state }) => state.standing === 'departed');
+    const isKnown = departed.every(({ uid }) => this.demands.has(uid));
+    if (session && isKnown && this.policy.clock.now() - this.demandsAt < DEMAND_MS) return;
+    // A failed read must neither start a copy nor lose a checkpoint.
+    const reads = departed.map(
+      async (each) => [each.uid, await session?.demandFor(each, this.proofMs).catch(() => 'short' as const)] as const,
+    );
+    this.demands = new Map(await Promise.all(reads));
+    this.demandsAt = this.policy.clock.now();
   }
 
   private verify(): void {
@@ -101,7 +146,12 @@ export class CheckpointController {
     else if (pods) {
       this.update(
         checkpoint,
-        stateAfter(this.entryOf(checkpoint), pods, { ...this.policy, now: this.policy.clock.wallTime() }),
+        stateAfter(this.entryOf(checkpoint), pods, {
+          ...this.policy,
+          now: this.policy.clock.wallTime(),
+          proofMs: this.proofMs,
+          demand: this.demands.get(checkpoint.uid),
+        }),
       );
     }
   }
@@ -116,7 +166,7 @@ export class CheckpointController {
 
   private moveCopies(isApiUp: boolean, pods: PodsByNamespace): void {
     const apiUpMs = isApiUp ? this.stopwatches.read('api') : undefined;
-    if (this.inventory.sound.size > 0 && (!isApiUp || this.hasActiveCopies)) {
+    if (this.inventory.sound.size > 0 && (!isApiUp || this.isBusy)) {
       const uids = [...this.inventory.sound.keys(), ...[...pods.values()].flat().map(({ uid }) => uid)];
       const running = runningContainers(this.policy.procFolder, new Set(uids));
       const runs = (uid: string, pod: RawPod): boolean => containerNames(pod).every((n) => running.get(uid)?.has(n));
@@ -131,12 +181,22 @@ export class CheckpointController {
           (!!heir && runs(heir.uid, heir.raw)) ||
           successors.some((each) => runs(each.uid, each.manifest));
         const runningMs = isRunning ? this.stopwatches.read(`running/${uid}`) : undefined;
-        const strandedMs = isRunning || isApiUp ? undefined : this.stopwatches.read(`stranded/${uid}`);
+        const fault = heir && heir.uid !== uid ? this.faultOf(heir) : undefined;
+        if (heir && fault === 'own' && this.active.has(uid))
+          this.reporter.warn(heir, 'CheckpointKeptServing', KEPT_SERVING);
+        // A copy that leaves the replacement no room must not start while that is on its way.
+        const isAbandoned =
+          state.standing === 'departed' &&
+          this.demands.get(uid) === 'abandoned' &&
+          (!heir || (fault === 'own' && !excludesOriginal(manifest)));
+        const strandedMs =
+          isRunning || (isApiUp && !isAbandoned) ? undefined : this.stopwatches.read(`stranded/${uid}`);
         this.take({
           ...entry,
           now: this.policy.clock.wallTime(),
           boot,
           heir: heir?.raw,
+          fault,
           apiUpMs,
           runningMs,
           strandedMs,
@@ -144,6 +204,13 @@ export class CheckpointController {
       });
     }
     this.stopwatches.dropUnread();
+  }
+
+  private faultOf({ raw }: NodePod): Situation['fault'] {
+    const { podLogsFolder } = this.policy;
+    return raw.metadata?.annotations?.[HAND_BACK] === 'true' || !podLogsFolder
+      ? undefined
+      : faultOf(podLogsFolder, raw);
   }
 
   private take(situation: Situation): void {
@@ -162,13 +229,17 @@ export class CheckpointController {
     }
   }
 
-  private activate({ checkpoint, boot, now }: Situation): void {
+  private activate({ checkpoint, boot, now, apiUpMs }: Situation): void {
     const { uid, state } = checkpoint;
     // Throws if it was damaged since it was last verified.
     if (!this.store.read(uid)) return;
     this.staticPods.put(uid, checkpoint.manifest);
     this.active.set(uid, now);
-    this.reporter.tell(checkpoint, 'CheckpointActivated', 'started a static copy: the pod and the API are both down');
+    this.reporter.tell(
+      checkpoint,
+      'CheckpointActivated',
+      `started a static copy: ${apiUpMs === undefined ? 'the pod and the API are both down' : 'no replacement has come up'}`,
+    );
     const hasFailed = state.handedBackAt !== undefined && state.boot === boot;
     const failedHandBacks = state.failedHandBacks + (hasFailed ? 1 : 0);
     this.update(checkpoint, { boot, handedBackAt: undefined, failedHandBacks });
@@ -188,7 +259,7 @@ export class CheckpointController {
     const earlier = this.unplacedMs;
     this.unplacedMs = new Map();
     for (const uid of new Set([...sound.keys(), ...damaged.keys(), ...this.active.keys()])) {
-      if (wanted.has(uid)) continue;
+      if (wanted.has(uid) || this.isLastGood(uid, pods)) continue;
       const namespace = sound.get(uid)?.namespace ?? '';
       // Of a damaged checkpoint we know only the UID, so every namespace must have answered.
       const isKnown = namespaces.includes(namespace) ? pods.has(namespace) : namespaces.every((each) => pods.has(each));
@@ -201,6 +272,17 @@ export class CheckpointController {
       this.unplacedMs.set(uid, unplacedMs);
       if (unplacedMs >= graceMs) this.isolate({ uid }, () => this.remove(uid));
     }
+  }
+
+  /** It is kept, however long that takes, until a successor has proved itself or none is wanted. */
+  private isLastGood(uid: string, pods: PodsByNamespace): boolean {
+    const checkpoint = this.inventory.sound.get(uid);
+    if (checkpoint?.state.standing !== 'departed') return false;
+    return (
+      this.active.has(uid) ||
+      this.demands.get(uid) !== undefined ||
+      !!heirOf(checkpoint, pods.get(checkpoint.namespace) ?? [])
+    );
   }
 
   private remove(uid: string): void {

@@ -22,10 +22,12 @@ export interface Situation extends Entry {
   rivals: Entry[];
   /** The original or its replacement, if the API shows one. */
   heir?: RawPod;
+  /** Why a replacement does not stay up, as `faultOf` gives it. */
+  fault?: 'clash' | 'own' | 'none';
   /** How long each of these has been so. Undefined if it is not so now. */
   apiUpMs?: number;
   runningMs?: number;
-  /** Both the API and the original are down. */
+  /** The original is down, and so is the API or every other pod of its controller. */
   strandedMs?: number;
 }
 
@@ -34,6 +36,8 @@ export type Step = 'activate' | 'handBack' | 'expire' | 'refuseAsTooOld' | 'wait
 const SETTLE_MS = 5000;
 // The kubelet rejects the original if it hears of it before the copy has gone.
 const HURRIED_SETTLE_MS = 2000;
+// Long enough for a copy of the scheduler or the controller manager to win its Lease and bring a replacement about.
+const SCHEDULING_MS = 25_000;
 const STEADY_MS = 30_000;
 const FIRST_TRIAL_MS = 60_000;
 // More than the kubelet's longest back-off.
@@ -73,6 +77,10 @@ function whileActive(situation: Situation, activatedAt: number, limits: Limits):
   if (apiUpMs < (isInTheWay ? HURRIED_SETTLE_MS : SETTLE_MS)) return 'wait';
   if (state.standing === 'retired') return 'handBack';
   if (isWithin(leastStayMs(state), activatedAt, now)) return 'wait';
+  // A replacement that has never stayed up must show that only the copy is in its way.
+  const isReplaced = state.standing === 'departed';
+  if (isReplaced && !heir) return isInTheWay && !isWithin(SCHEDULING_MS, activatedAt, now) ? 'handBack' : 'wait';
+  if (isReplaced && !isInTheWay && (situation.fault ?? 'clash') !== 'clash') return 'wait';
   const mayGo = runningMs !== undefined || isInTheWay || (heir && canRun(heir, activatedAt, now));
   return mayGo ? 'handBack' : 'wait';
 }

@@ -19,7 +19,7 @@ export function namesIn(folder: string): string[] {
   return ifPresent(() => fs.readdirSync(folder)) ?? [];
 }
 
-function synced(path: string, flags: string, change: (descriptor: number) => void = () => undefined): void {
+export function synced(path: string, flags: string, change: (descriptor: number) => void = () => undefined): void {
   const descriptor = fs.openSync(path, flags, 0o600);
   try {
     change(descriptor);
@@ -59,7 +59,13 @@ export function draftOf(path: string): string {
 export function replaceFile(path: string, content: string): void {
   const draft = draftOf(path);
   fs.rmSync(draft, { force: true });
-  createFile(draft, content, 0o600);
+  try {
+    createFile(draft, content, 0o600);
+  } catch (error) {
+    // On a full disk, half a draft would take the room that a copy needs.
+    if (hasErrorCode(error, 'ENOSPC')) fs.rmSync(draft, { force: true });
+    throw error;
+  }
   fs.renameSync(draft, path);
   syncFolder(dirname(path));
 }

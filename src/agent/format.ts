@@ -14,6 +14,8 @@ const StateSchema = Type.Object({
   /** `departed`: the pod has gone and its controller owes the node another. `retired`: never to be started again. */
   standing: Type.Enum(['placed', 'departed', 'retired']),
   wasReady: Type.Boolean(),
+  /** The pod has no mark of its own, and is kept because its predecessor was. */
+  isInherited: Type.Optional(Type.Boolean()),
   /** Times are milliseconds since 1970, on the node's clock. */
   confirmedAt: Type.Number(),
   /** The boot in which the copy was last started or stopped. */

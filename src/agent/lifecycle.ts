@@ -1,14 +1,26 @@
-import { isMarked } from '../checkpoint/marks.js';
+import { isMarked, optsOut } from '../checkpoint/marks.js';
 import { isWithin, type Entry } from './decide.js';
+import { type Demand } from './demand.js';
 import type { Checkpoint, State } from './format.js';
-import { isLive, isReady, lineageOf, type NodePod } from './pod.js';
+import { isLive, lineageOf, type NodePod, hasStayedUp } from './pod.js';
 
 // A copy that is shutting down can still answer the original's probes.
 const HANDOVER_MS = 20_000;
 const LONGEST_CONFIRMATION_GAP_MS = 3_600_000;
 
-export function isWanted({ raw }: NodePod, markKeys: readonly string[]): boolean {
-  return isLive(raw) && isMarked(raw.metadata?.annotations ?? {}, markKeys);
+/** An heir needs no mark: a pod that is made just after an outage misses the webhook. */
+export function isWanted({ raw }: NodePod, markKeys: readonly string[], isHeir = false): boolean {
+  const annotations = raw.metadata?.annotations ?? {};
+  return isLive(raw) && (isMarked(annotations, markKeys) || (isHeir && !optsOut(annotations, markKeys)));
+}
+
+export function inherits({ uid, raw }: NodePod, checkpoints: ReadonlyMap<string, Checkpoint>): boolean {
+  const own = checkpoints.get(uid);
+  const lineage = lineageOf(raw);
+  if (own) return own.state.isInherited === true;
+  return [...checkpoints.values()].some(
+    (each) => lineage && each.lineage === lineage && each.state.standing === 'departed',
+  );
 }
 
 /** The pod that should run in the copy's place: the original, or else its replacement, marked or not. */
@@ -17,11 +29,20 @@ export function heirOf({ uid, lineage }: Checkpoint, pods: readonly NodePod[]): 
   return live.find((pod) => pod.uid === uid) ?? live.find(({ raw }) => lineage && lineageOf(raw) === lineage);
 }
 
+interface Terms {
+  now: number;
+  markKeys: readonly string[];
+  maxAgeMs: number;
+  /** How long a replacement must have stayed up. */
+  proofMs?: number;
+  demand?: Demand;
+}
+
 /** A checkpoint's state, in the light of the pods that a reachable API places on the node. */
 export function stateAfter(
   entry: Entry & { rivals: Entry[] },
   pods: readonly NodePod[],
-  { now, markKeys, maxAgeMs }: { now: number; markKeys: readonly string[]; maxAgeMs: number },
+  { now, markKeys, maxAgeMs, proofMs = 0, demand }: Terms,
 ): State {
   const { checkpoint } = entry;
   const { state } = checkpoint;
@@ -29,14 +50,17 @@ export function stateAfter(
   const isContested = [entry, ...entry.rivals].some(
     (each) => each.activatedAt !== undefined || isWithin(HANDOVER_MS, each.checkpoint.state.handedBackAt, now),
   );
-  const isProven = !!heir && isReady(heir.raw) && !isContested;
+  const isFirst =
+    heir?.uid === checkpoint.uid && !entry.rivals.some((rival) => rival.checkpoint.state.standing === 'departed');
+  const isProven = !!heir && hasStayedUp(heir.raw, isFirst ? 0 : proofMs, now) && !isContested;
 
   if (heir?.uid !== checkpoint.uid) {
     // A rollout of the only API server deletes its pod first, and only the copy can bring the replacement about.
-    const isAwaited = checkpoint.lineage && state.wasReady && state.standing !== 'retired' && !isProven;
+    const isAwaited =
+      checkpoint.lineage && state.wasReady && state.standing !== 'retired' && !isProven && demand !== 'met';
     return { ...state, standing: isAwaited ? 'departed' : 'retired' };
   }
-  if (!isWanted(heir, markKeys)) return { ...state, standing: 'retired' };
+  if (!isWanted(heir, markKeys, state.isInherited)) return { ...state, standing: 'retired' };
 
   const gapMs = Math.min(maxAgeMs / 10, LONGEST_CONFIRMATION_GAP_MS);
   const confirmedAt = maxAgeMs > 0 && !isWithin(gapMs, state.confirmedAt, now) ? now : state.confirmedAt;

@@ -18,6 +18,12 @@ export function isReady({ status }: RawPod): boolean {
   return status?.conditions?.some((condition) => condition.type === 'Ready' && condition.status === 'True') ?? false;
 }
 
+/** Ready, with no container started in that time. One with no readiness probe is Ready for a moment at each crash. */
+export function hasStayedUp(pod: RawPod, milliseconds: number, now: number): boolean {
+  const starts = (pod.status?.containerStatuses ?? []).map(({ state }) => Date.parse(state?.running?.startedAt ?? ''));
+  return isReady(pod) && !starts.some((startedAt) => now - startedAt < milliseconds);
+}
+
 export function containerNames({ spec }: RawPod): string[] {
   return spec?.containers.map(({ name }) => name) ?? [];
 }

@@ -3,6 +3,7 @@ import { messageOf } from '../runtime/errors.js';
 import { entryOf } from '../runtime/maps.js';
 import { copyOf } from './copy.js';
 import type { State } from './format.js';
+import { isWanted } from './lifecycle.js';
 import { lineageOf, type NodePod } from './pod.js';
 import type { Reporter } from './reporter.js';
 import type { Session } from './session.js';
@@ -53,6 +54,7 @@ export class Saver {
     const previous = sound.get(uid);
     const initial = { standing: 'placed', wasReady: false, failedHandBacks: 0 } as const;
     const state: State = { ...(previous?.state ?? initial), confirmedAt: this.clock.wallTime() };
+    if (!isWanted(pod, this.markKeys)) state.isInherited = true;
     const saved = this.store.save({ namespace, name, uid, lineage: lineageOf(pod.raw), state }, copy, previous);
     sound.set(uid, saved);
     damaged.delete(uid);

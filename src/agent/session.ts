@@ -8,6 +8,8 @@ import { STALE_AFTER_MS } from '../kube/informer-set.js';
 import { Informer, type Connection } from '../kube/informer.js';
 import { CONFIG_MAPS, pathOf, PODS, SECRETS } from '../kube/resources.js';
 import type { Clock } from '../runtime/clock.js';
+import { readDemand, type Demand } from './demand.js';
+import { type Checkpoint } from './format.js';
 import type { NodePod, RawPod } from './pod.js';
 import type { Entries, SourceData, SourceKind } from './sources.js';
 
@@ -27,6 +29,7 @@ export class Session {
   readonly events: EventRecorder;
   private readonly clock: Clock;
   private readonly client: KubeClient;
+  private readonly node: string;
   private readonly fieldSelector: string;
   private readonly views = new Map<string, { watch: Informer<RawPod, NodePod>; pods: Collection<NodePod> }>();
   private readonly stopper = new AbortController();
@@ -38,6 +41,7 @@ export class Session {
     onChange: () => void,
   ) {
     this.clock = clock;
+    this.node = node;
     this.client = new KubeClient(config);
     const fieldSelector = (this.fieldSelector = `spec.nodeName=${node}`);
     const connection = { client: this.client, log, clock, signal: this.stopper.signal };
@@ -87,6 +91,15 @@ export class Session {
       data: entriesOf(data, kind === 'Secret' ? 'base64' : 'utf8'),
       binaryData: entriesOf(binaryData, 'base64'),
     };
+  }
+
+  demandFor(checkpoint: Checkpoint, proofMs: number): Promise<Demand | undefined> {
+    return readDemand(
+      this.client,
+      checkpoint,
+      { node: this.node, proofMs, now: this.clock.wallTime() },
+      CALL_TIMEOUT_MS,
+    );
   }
 
   /** Where the server that answers says it can be reached without a Service. */

@@ -1,12 +1,15 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
-import { draftOf, ifPresent, namesIn, removeFile, replaceFile } from './disk.js';
+import { draftOf, ifPresent, namesIn, removeFile, replaceFile, hasErrorCode, synced } from './disk.js';
 import { UID } from './format.js';
 import type { RawPod } from './pod.js';
 
 /** Takes the place of a pod's UID for the agent's own static copy. */
 export const STANDBY = 'standby';
 
+// Blanks at the end of the standby's manifest, which the kubelet passes over. They keep room for copies on a full disk.
+const RESERVE_BYTES = 256 * 1024;
+const BLOCK_BYTES = 8192;
 const SIGNATURE = 'zonewarden.io/written-by';
 const FILE_NAME = /^\.?zonewarden-([-0-9a-z]+)\.json(\.draft)?$/;
 
@@ -27,11 +30,17 @@ export class StaticPods {
   /** Gives false, and writes nothing, if it is there already. */
   put(id: string, pod: RawPod): boolean {
     const annotations = { ...pod.metadata?.annotations, [SIGNATURE]: 'zonewarden-agent' };
-    const text = `${JSON.stringify({ ...pod, metadata: { ...pod.metadata, annotations } }, null, 2)}\n`;
+    const text = `${JSON.stringify({ ...pod, metadata: { ...pod.metadata, annotations } }, null, 2)}\n${' '.repeat(id === STANDBY ? RESERVE_BYTES : 0)}`;
     const existing = this.textOf(id);
     if (existing === text) return false;
     if (existing !== undefined && !this.has(id)) throw new Error(`${this.pathOf(id)} is not the agent's to replace`);
-    replaceFile(this.pathOf(id), text);
+    try {
+      replaceFile(this.pathOf(id), text);
+    } catch (error) {
+      if (id === STANDBY || !hasErrorCode(error, 'ENOSPC', 'EDQUOT') || !this.has(STANDBY)) throw error;
+      this.giveUpReserve(Buffer.byteLength(text) + BLOCK_BYTES);
+      replaceFile(this.pathOf(id), text);
+    }
     return true;
   }
 
@@ -42,6 +51,12 @@ export class StaticPods {
 
   removeCopies(): void {
     for (const id of this.ids()) if (id !== STANDBY) this.remove(id);
+  }
+
+  private giveUpReserve(bytes: number): void {
+    const text = this.textOf(STANDBY) ?? '';
+    const size = Math.max(Buffer.byteLength(text.trimEnd()), Buffer.byteLength(text) - bytes);
+    synced(this.pathOf(STANDBY), 'r+', (descriptor) => fs.ftruncateSync(descriptor, size));
   }
 
   private ids(): string[] {

@@ -26,9 +26,16 @@ export function hasBackoffAnnotation(annotations: Annotations): boolean {
   return KEYS.some((key) => annotations[key] !== undefined);
 }
 
+type OwnRules = { restartPolicy?: string; restartPolicyRules?: unknown[] };
+type Restartable = { restartPolicy?: string; containers?: OwnRules[]; initContainers?: OwnRules[] };
+
 /** A change to a mirror pod never reaches its containers, and those of the other kind are never restarted. */
-export function isLeftAlone(annotations: Annotations, restartPolicy: string | undefined): boolean {
-  return annotations[MIRROR_ANNOTATION] !== undefined || restartPolicy === 'Never';
+export function isLeftAlone(annotations: Annotations, spec: Restartable | undefined): boolean {
+  const hasOwnRule = [...(spec?.containers ?? []), ...(spec?.initContainers ?? [])].some(
+    ({ restartPolicy = 'Never', restartPolicyRules }, index) =>
+      (restartPolicy !== 'Never' && index < (spec?.containers?.length ?? 0)) || restartPolicyRules?.length,
+  );
+  return annotations[MIRROR_ANNOTATION] !== undefined || (spec?.restartPolicy === 'Never' && !hasOwnRule);
 }
 
 function parse(field: Field, text: string): Curve[Field] | undefined {

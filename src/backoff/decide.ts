@@ -3,7 +3,7 @@ import { failureDelayMs, type Curve } from './curve.js';
 import type { ExitedContainer, PodExits } from './exits.js';
 import { kubeletWaitMs, type History } from './history.js';
 import type { Obstacle } from './obstacle.js';
-import { oneByteMore, type MemoryChange } from './resize.js';
+import { oneByteMore, type MemoryChange, oneByteLess } from './resize.js';
 
 /** One container that has exited, and what we did about it. Times are on our monotonic clock. */
 export interface CrashLoop {
@@ -15,6 +15,8 @@ export interface CrashLoop {
   exitedAt: number;
   /** The resize that answered that exit. `savedMs` is there if this process sent it. */
   resized?: { at: number; savedMs?: number };
+  /** The API server would not let it step down, as at a LimitRange's minimum. */
+  stepsUp?: boolean;
   /** The last obstacle met. No resize is sent before `until`. */
   blocked?: { obstacle: Obstacle; until: number };
 }
@@ -43,10 +45,10 @@ function dueAt({ container, history, seenAt, exitedAt }: CrashLoop, curve: Curve
   return Math.max(exitedAt + delayMs, seenAt + Math.max(floorMs, graceMs));
 }
 
-function evidentObstacle(container: ExitedContainer, pod: PodExits): Obstacle | undefined {
-  if (container.kind === 'init') return { reason: 'InitContainer' };
+function evidentObstacle(pod: PodExits): Obstacle | undefined {
   if (pod.isBestEffort) return { reason: 'BestEffort' };
-  return pod.pendingResize === undefined ? undefined : { reason: 'ResizePending', detail: pod.pendingResize };
+  if (pod.pendingResize === undefined) return undefined;
+  return { reason: pod.isResizeInfeasible ? 'ResizeInfeasible' : 'ResizePending', detail: pod.pendingResize };
 }
 
 export function nextStep(loop: CrashLoop, pod: PodExits, curve: Curve, floorMs: number, now: number): Step {
@@ -56,7 +58,7 @@ export function nextStep(loop: CrashLoop, pod: PodExits, curve: Curve, floorMs: 
   if (now < until) return { kind: 'wait', until };
 
   const remembered = blocked && now < blocked.until ? blocked.obstacle : undefined;
-  const obstacle = evidentObstacle(container, pod) ?? (resized ? ({ reason: 'NoEffect' } as const) : remembered);
+  const obstacle = evidentObstacle(pod) ?? (resized ? ({ reason: 'NoEffect' } as const) : remembered);
   if (obstacle) return { kind: 'blocked', obstacle };
 
   const mayBeStarting = now > loop.exitedAt + kubeletWaitMs(history) - STATUS_LAG_MS;
@@ -64,7 +66,8 @@ export function nextStep(loop: CrashLoop, pod: PodExits, curve: Curve, floorMs: 
   // A kubelet that has just started knows of no back-off, and its status needs time to show the new run.
   const surelyDownAt = container.isSurelyBackingOff ? 0 : loop.seenAt + STATUS_LAG_MS;
   if (container.restartsOnResize && now < surelyDownAt) return { kind: 'wait', until: surelyDownAt };
-  const change = oneByteMore(container.memory);
+  const change =
+    (loop.stepsUp ? undefined : oneByteLess(container.memory, pod.isGuaranteed)) ?? oneByteMore(container.memory);
   if (change) return { kind: 'resize', change };
   return { kind: 'blocked', obstacle: { reason: 'ResizeRefused', detail: 'its memory is out of range' } };
 }

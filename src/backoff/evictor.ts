@@ -36,7 +36,8 @@ export class Evictor {
     let first: { tracked: TrackedPod; turnAt: number } | undefined;
     for (const [tracked, pod] of this.candidates) {
       // A pod that has changed is offered again if it is still blocked.
-      if (topology.pods.get(pod.namespace, pod.name) !== pod) this.candidates.delete(tracked);
+      if (topology.pods.get(pod.namespace, pod.name) !== pod || this.context.tracker.isOrphaned(tracked))
+        this.candidates.delete(tracked);
       else if (now >= (this.refusedAt.get(tracked) ?? -Infinity) + RETRY_MS) {
         const turnAt = this.turns.get<number>(`owner:${pod.owner?.uid}`) ?? -Infinity;
         if (!first || turnAt < first.turnAt) first = { tracked, turnAt };

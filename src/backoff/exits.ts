@@ -11,6 +11,8 @@ export interface Exit {
   isClean: boolean;
   ranMs: number;
   finishedAt: number;
+  /** It exited cleanly, but late enough that a probe may have had it killed. */
+  mayBeProbeKill?: boolean;
 }
 
 export interface ExitedContainer {
@@ -34,6 +36,8 @@ export interface PodExits {
   values: Partial<Curve>;
   startedAt: number;
   isBestEffort: boolean;
+  isGuaranteed: boolean;
+  isResizeInfeasible: boolean;
   hasPodLevelResources: boolean;
   /** Why the kubelet is not carrying out a resize. */
   pendingResize: string | undefined;
@@ -61,12 +65,26 @@ function exitOf(terminated: Wire<V1ContainerStateTerminated> | undefined, run: n
   return { run, isClean: terminated.exitCode === 0 && terminated.reason !== 'OOMKilled', ranMs, finishedAt };
 }
 
+/** Less a second, since the status gives whole ones. */
+function soonestProbeKillMs({ livenessProbe, startupProbe }: Wire<V1Container>): number {
+  const seconds = [livenessProbe, startupProbe].map((probe) =>
+    probe
+      ? (probe.initialDelaySeconds ?? 0) + ((probe.failureThreshold ?? 3) - 1) * (probe.periodSeconds ?? 10)
+      : Infinity,
+  );
+  return (Math.min(...seconds) - 1) * 1000;
+}
+
 function isFinal(pod: Wire<V1Pod>, spec: Wire<V1Container>, kind: ExitedContainer['kind'], exitCode: number): boolean {
   if (kind === 'sidecar') {
     const statuses = pod.status?.containerStatuses ?? [];
     const isWorkDone = statuses.length > 0 && statuses.every(({ state }) => state?.terminated?.exitCode === 0);
     return pod.spec?.restartPolicy === 'OnFailure' && isWorkDone;
   }
+  const isRuled = spec.restartPolicyRules?.some(
+    ({ exitCodes }) => (exitCodes?.values ?? []).includes(exitCode) === (exitCodes?.operator === 'In'),
+  );
+  if (isRuled) return false;
   const policy = spec.restartPolicy ?? pod.spec?.restartPolicy;
   return policy === 'Never' || (exitCode === 0 && (kind === 'init' || policy === 'OnFailure'));
 }
@@ -91,6 +109,8 @@ function exitedContainer(
   const kind = isInit ? (spec.restartPolicy === 'Always' ? 'sidecar' : 'init') : 'regular';
   if (state.terminated && isFinal(pod, spec, kind, state.terminated.exitCode)) return undefined;
 
+  for (const exit of [before, lastExit])
+    if (exit?.isClean && exit.ranMs >= soonestProbeKillMs(spec)) exit.mayBeProbeKill = true;
   const isSurelyBackingOff = BACKING_OFF.has(state.waiting?.reason ?? '');
   const lacksSandbox = pod.status?.conditions?.some(
     ({ type, status }) => type === 'PodReadyToStartContainers' && status === 'False',
@@ -123,6 +143,8 @@ function exitsOf(pod: Wire<V1Pod>): PodExits | undefined {
     values: validValues(metadata?.annotations ?? {}),
     startedAt: timeOf(status.startTime),
     isBestEffort: status.qosClass === 'BestEffort',
+    isGuaranteed: status.qosClass === 'Guaranteed',
+    isResizeInfeasible: pending?.reason === 'Infeasible',
     hasPodLevelResources: Object.keys({ ...spec?.resources?.requests, ...spec?.resources?.limits }).length > 0,
     pendingResize: pending && (pending.message ?? pending.reason ?? 'no reason given'),
     containers,
@@ -131,7 +153,7 @@ function exitsOf(pod: Wire<V1Pod>): PodExits | undefined {
 
 export function annotatedPod(pod: Wire<V1Pod>): AnnotatedPod | undefined {
   const annotations = pod.metadata?.annotations;
-  if (!annotations || !hasBackoffAnnotation(annotations) || isLeftAlone(annotations, pod.spec?.restartPolicy)) {
+  if (!annotations || !hasBackoffAnnotation(annotations) || isLeftAlone(annotations, pod.spec)) {
     return undefined;
   }
   return { policy: annotations[POLICY_ANNOTATION], exits: exitsOf(pod) };

@@ -63,7 +63,7 @@ export function backoffFeature(context: FeatureContext<BackoffSettings>): Featur
         task: 'back-off status',
         runsOn: 'leader',
         intervalMs: STATUS_INTERVAL_MS,
-        run: statusWriter(client, policies, tracker, clock),
+        run: statusWriter(client, policies, tracker, topology, clock),
       },
     ],
   };

@@ -7,8 +7,8 @@ const WORDING = {
     remedy: 'Give one of its containers a memory request',
   },
   InitContainer: {
-    cause: 'an init container cannot be resized',
-    remedy: 'Retry inside it, or make it a sidecar with restartPolicy: Always',
+    cause: 'this API server does not let an init container be resized',
+    remedy: 'Retry inside it, or make it a sidecar with restartPolicy: Always, or let the agent restart it',
   },
   PodLevelResources: {
     cause: 'the API server refuses to resize a pod with pod-level resources',
@@ -29,6 +29,10 @@ const WORDING = {
   ResizePending: {
     cause: 'the kubelet is holding a resize back',
     remedy: "Make room on the node, or see the pod's PodResizePending condition",
+  },
+  ResizeInfeasible: {
+    cause: 'the kubelet can never resize this pod, as with swap or the static memory manager',
+    remedy: 'Run it on another node, or set fallback: Evict',
   },
   NoEffect: {
     cause: 'a resize did not restart the container',
@@ -52,15 +56,16 @@ export function describeObstacle({ reason, detail }: Obstacle): string {
 }
 
 /** What a failed resize says of later ones. `undefined` if trying again may work. */
-export function obstacleFrom(error: unknown, hasPodLevelResources: boolean): Obstacle | undefined {
+export function obstacleFrom(error: unknown, hasPodLevelResources: boolean, isInit = false): Obstacle | undefined {
   if (!(error instanceof ApiError)) return undefined;
   const { code, message: detail } = error;
   // A pod that has gone is named in the answer. A subresource that does not exist is not.
   if (code === 404) return detail.startsWith('pods "') ? undefined : { reason: 'ResizeUnsupported' };
   if (![400, 403, 422].includes(code)) return undefined;
-  // Our own RBAC lags during an upgrade, and a new quota is not counted at once.
-  if (/cannot patch resource|status unknown for quota/.test(detail)) return undefined;
+  // Our own RBAC lags during an upgrade, a new quota is not counted at once, and admission plugins take time to start.
+  if (/cannot patch resource|status unknown for quota|not yet ready to handle request/.test(detail)) return undefined;
   if (detail.includes('exceeded quota')) return { reason: 'QuotaExceeded', detail };
   if (detail.includes('without support for resize')) return { reason: 'ResizeUnsupported', detail };
+  if (isInit && code === 422) return { reason: 'InitContainer' };
   return { reason: code === 422 && hasPodLevelResources ? 'PodLevelResources' : 'ResizeRefused', detail };
 }

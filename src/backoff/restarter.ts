@@ -5,6 +5,7 @@ import { nextStep, type CrashLoop } from './decide.js';
 import type { Evictor } from './evictor.js';
 import { kubeletWaitMs } from './history.js';
 import { obstacleFrom, type Obstacle } from './obstacle.js';
+import { wasKilledByProbe } from './probe-kills.js';
 import { resize, type MemoryChange } from './resize.js';
 import type { NodeQueue, TrackedPod } from './tracker.js';
 
@@ -44,7 +45,7 @@ export class Restarter {
   }
 
   private async visit(queue: NodeQueue): Promise<void> {
-    const { clock, topology, settings, reporter, mayAct } = this.context;
+    const { clock, topology, settings, reporter, tracker, mayAct } = this.context;
     const now = clock.now();
     queue.visitAt = now + REVISIT_MS;
     if (!mayAct() || topology.nodes.named(queue.name)?.isDown) return;
@@ -53,7 +54,11 @@ export class Restarter {
 
     const allowedAt = queue.limiter.nextAt(settings().restartsPerNodePerMinute);
     queue.visitAt = Math.min(queue.visitAt, allowedAt);
-    if (allowedAt > now) for (const { tracked, loop } of due) reporter.heldBack(tracked.pod, loop);
+    if (allowedAt > now)
+      for (const { tracked, loop } of due) {
+        reporter.heldBack(tracked.pod, loop);
+        tracker.noteLimited(tracked);
+      }
     else
       await this.restart(
         queue,
@@ -66,7 +71,7 @@ export class Restarter {
     const { tracker, settings } = this.context;
     const due: Due[] = [];
     for (const tracked of queue.waiting) {
-      if (tracked.heldUntil > now) continue;
+      if (tracked.heldUntil > now || tracker.isOrphaned(tracked)) continue;
       const curve = tracker.curveOf(tracked);
       for (const loop of tracked.loops.values()) {
         const step = nextStep(loop, tracked.exits, curve, settings().minDelaySeconds * 1000, now);
@@ -89,7 +94,15 @@ export class Restarter {
   }
 
   private async restart(queue: NodeQueue, { tracked, loop, change }: Due): Promise<void> {
-    const { client, clock } = this.context;
+    const { client, clock, tracker } = this.context;
+    // The resize must be of the version that was found waiting.
+    const { pod } = tracked;
+    const { container, history } = loop;
+    if (container.lastExit.mayBeProbeKill && (await wasKilledByProbe(client, pod, container.name))) {
+      queue.visitAt = -Infinity;
+      return tracker.noteProbeKill(tracked, container.name);
+    }
+    if (tracked.pod !== pod) return;
     const sentAt = clock.now();
     const charge = (): void => {
       tracked.servedAt = clock.now();
@@ -99,12 +112,17 @@ export class Restarter {
     tracked.heldUntil = sentAt + RETRY_MS;
     loop.resized = { at: sentAt, savedMs: Math.max(0, loop.exitedAt + kubeletWaitMs(loop.history) - sentAt) };
     try {
-      await resize(client, tracked.pod, loop.container, change, loop.history);
+      await resize(client, pod, container, change, history);
       charge();
       tracked.failedResizes = 0;
     } catch (error) {
       if (loop.container.record?.run !== loop.history.run) loop.resized = undefined;
-      const obstacle = obstacleFrom(error, tracked.exits.hasPodLevelResources);
+      const obstacle = obstacleFrom(error, tracked.exits.hasPodLevelResources, container.kind === 'init');
+      if (obstacle?.reason === 'ResizeRefused' && change.isDown) {
+        loop.stepsUp = true;
+        tracked.heldUntil = queue.visitAt = -Infinity;
+        return;
+      }
       if (obstacle) return this.block(tracked, tracked.loops.get(loop.container.name) ?? loop, obstacle, clock.now());
       if (hasCode(error, 404, 409)) return;
       // A resize with no clear answer may have been made.

@@ -8,6 +8,7 @@ import { DEFAULT_CURVE, type Curve } from './curve.js';
 import { EFFECT_WITHIN_MS, type CrashLoop } from './decide.js';
 import { annotatedPod, type AnnotatedPod, type ExitedContainer, type PodExits } from './exits.js';
 import { historyOf } from './history.js';
+import { withProbeKills } from './probe-kills.js';
 import { RateLimiter } from './rate-limiter.js';
 import type { Policy } from './schema.js';
 
@@ -23,6 +24,8 @@ export interface TrackedPod {
   heldUntil: number;
   /** Resizes in a row that failed for no lasting reason. */
   failedResizes?: number;
+  /** The containers that a probe is known to have killed. */
+  probeKilled?: Set<string>;
   /** The obstacles that an Event has told of. */
   told?: Set<string>;
 }
@@ -40,6 +43,8 @@ export interface NodeQueue {
 export interface Members {
   count: number;
   blocked: Set<TrackedPod>;
+  /** When a node's limit last held back a restart of one of them. */
+  limitedAt?: number;
 }
 
 export interface TrackerOptions {
@@ -73,6 +78,8 @@ export class Tracker {
         this.pods.delete(previous.uid);
         this.dropQueueIfGone(previous.node ?? '');
       }
+      const key = previous && `${previous.namespace}/${this.details.of(previous)?.policy}`;
+      if (key && this.members.get(key)?.count === 0) this.members.delete(key);
     });
     topology.nodes.onChange((previous, next) => {
       if (previous && !next) this.dropQueueIfGone(previous.name);
@@ -82,6 +89,29 @@ export class Tracker {
   /** A value that is missing or bad comes from the policy that the pod names, or else is the default. */
   curveOf({ pod, policy = '', exits }: TrackedPod): Curve {
     return { ...DEFAULT_CURVE, ...this.options.policies.get(pod.namespace, policy)?.spec, ...exits.values };
+  }
+
+  /** A pod that names a policy gets early restarts only for as long as that exists. */
+  isOrphaned({ pod, policy }: TrackedPod): boolean {
+    return policy !== undefined && !this.options.policies.get(pod.namespace, policy);
+  }
+
+  isAnnotated(pod: Pod): boolean {
+    return this.details.of(pod) !== undefined;
+  }
+
+  noteLimited({ pod, policy }: TrackedPod): void {
+    const members = this.membersOf(pod.namespace, policy);
+    if (members) members.limitedAt = this.options.clock.now();
+  }
+
+  /** Makes a failure of the container's last exit, and of later ones like it. */
+  noteProbeKill(tracked: TrackedPod, name: string): void {
+    (tracked.probeKilled ??= new Set()).add(name);
+    const loop = tracked.loops.get(name);
+    if (!loop?.container.lastExit.mayBeProbeKill) return;
+    loop.container = withProbeKills(loop.container);
+    loop.history = { ...loop.history, failures: loop.history.failures + 1 };
   }
 
   membersOf(namespace: string, policy: string | undefined): Members | undefined {
@@ -100,7 +130,7 @@ export class Tracker {
     const detail = this.details.of(pod);
     if (!detail || isLeaving(pod)) return;
     const members = this.membersOf(pod.namespace, detail.policy);
-    if (members && --members.count === 0) this.members.delete(`${pod.namespace}/${detail.policy}`);
+    if (members) members.count--;
     const tracked = this.pods.get(pod.uid);
     if (!tracked) return;
     members?.blocked.delete(tracked);
@@ -158,7 +188,8 @@ export class Tracker {
     if (savedMs !== undefined) this.options.onEarlyRestart(pod, savedMs);
   }
 
-  private follow(tracked: TrackedPod, container: ExitedContainer, wasWatched: boolean): CrashLoop {
+  private follow(tracked: TrackedPod, seen: ExitedContainer, wasWatched: boolean): CrashLoop {
+    const container = tracked.probeKilled?.has(seen.name) ? withProbeKills(seen) : seen;
     const now = this.options.clock.now();
     const known = tracked.loops.get(container.name);
     if (known) this.confirmRestart(tracked.pod, known, container);
@@ -175,7 +206,7 @@ export class Tracker {
     const loop: CrashLoop =
       known?.history.run === history.run
         ? Object.assign(known, { container, history })
-        : { container, history, seenAt: now, exitedAt, blocked: known?.blocked };
+        : { container, history, seenAt: now, exitedAt, blocked: known?.blocked, stepsUp: known?.stepsUp };
     if (container.record?.run === container.restartCount && container.isWaiting) loop.resized ??= { at: now };
     return loop;
   }

@@ -16,8 +16,10 @@ import {
   validValues,
   type Annotations,
   type Field,
+  hasBackoffAnnotation,
 } from './annotations.js';
 import { DEFAULT_CURVE } from './curve.js';
+import { describeObstacle } from './obstacle.js';
 import type { Policy } from './schema.js';
 
 // The API server refuses an object whose annotations are larger.
@@ -28,10 +30,29 @@ const StringMap = Type.Optional(
   Type.Unsafe<Record<string, string> | null>({ type: ['object', 'null'], additionalProperties: { type: 'string' } }),
 );
 
+const Amounts = Type.Optional(Type.Record(Type.String(), Type.Unknown()));
+const Resources = Type.Optional(Type.Object({ requests: Amounts, limits: Amounts }));
+const Containers = Type.Optional(
+  Type.Array(
+    Type.Object({
+      resources: Resources,
+      restartPolicy: Type.Optional(Type.String()),
+      restartPolicyRules: Type.Optional(Type.Array(Type.Unknown())),
+    }),
+  ),
+);
+
 const parsePod = validator(
   Type.Object({
     metadata: Type.Object({ labels: StringMap, annotations: StringMap }),
-    spec: Type.Optional(Type.Object({ restartPolicy: Type.Optional(Type.String()) })),
+    spec: Type.Optional(
+      Type.Object({
+        restartPolicy: Type.Optional(Type.String()),
+        containers: Containers,
+        initContainers: Containers,
+        resources: Resources,
+      }),
+    ),
   }),
   'the Pod',
 );
@@ -57,7 +78,7 @@ function sizeOf(annotations: Annotations): number {
 export function annotate(object: unknown, policies: Iterable<Policy>): Outcome {
   const { metadata, spec } = parsePod(object);
   const annotations = metadata.annotations ?? {};
-  if (isLeftAlone(annotations, spec?.restartPolicy)) return { verdict: 'allowed', reason: 'LeftAlone' };
+  if (isLeftAlone(annotations, spec)) return { verdict: 'allowed', reason: 'LeftAlone' };
 
   const policy = policyFor(policies, metadata.labels ?? {});
   const own = validValues(annotations);
@@ -66,6 +87,12 @@ export function annotate(object: unknown, policies: Iterable<Policy>): Outcome {
     const text = annotations[ANNOTATION_OF[field]];
     return text === undefined ? [] : [badValueWarning(field, text, policy)];
   });
+  const all = [spec, ...(spec?.containers ?? []), ...(spec?.initContainers ?? [])];
+  const isBestEffort = all.every((each) =>
+    [each?.resources?.requests, each?.resources?.limits].every((amounts) => !amounts?.cpu && !amounts?.memory),
+  );
+  if (spec?.containers?.length && isBestEffort && (policy ?? hasBackoffAnnotation(annotations)))
+    warnings.push(`its containers cannot be restarted early: ${describeObstacle({ reason: 'BestEffort' })}`);
   const allow = (reason: string): Outcome =>
     warnings.length > 0 ? { verdict: 'warned', reason, warnings } : { verdict: 'allowed', reason };
   if (!policy) return allow('NoPolicy');

@@ -1,10 +1,13 @@
 import type { Feature, FeatureContext } from '../feature/feature.js';
+import { lastPodWebhook } from './last-pod.js';
 import type { CheckpointSettings } from './settings.js';
 import { markPod } from './webhook.js';
 
-export function checkpointFeature({ settings }: FeatureContext<CheckpointSettings>): Feature {
+export function checkpointFeature({ settings, topology }: FeatureContext<CheckpointSettings>): Feature {
   return {
     webhooks: {
+      // It goes by the pods that budgets have watched.
+      lastPod: lastPodWebhook(topology, settings),
       checkpoint: {
         review: (request) => markPod(request, settings()),
         fallback: (_request, reason, cause) => ({

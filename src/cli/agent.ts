@@ -24,6 +24,11 @@ interface Flags {
   maxAgeSeconds: number;
   standbyManifest?: string;
   standbyFor?: string;
+  runtimeSocket?: string;
+  restartsPerMinute: number;
+  minDelaySeconds: number;
+  metricsPort: number;
+  metricsAddress?: string;
   logLevel: string;
 }
 
@@ -68,6 +73,14 @@ async function run(flags: Flags, command: Command): Promise<void> {
     stateFolder: resolve(flags.stateDir),
     manifestsFolder: flags.manifestsDir,
     procFolder: flags.procDir,
+    podLogsFolder: flags.podLogsDir,
+    restarts: flags.runtimeSocket
+      ? {
+          runtimeSocket: flags.runtimeSocket,
+          restartsPerMinute: flags.restartsPerMinute,
+          minDelayMs: flags.minDelaySeconds * 1000,
+        }
+      : undefined,
     activateMs: flags.activateSeconds * 1000,
     graceMs: flags.graceSeconds * 1000,
     maxAgeMs: flags.maxAgeSeconds * 1000,
@@ -82,6 +95,7 @@ async function run(flags: Flags, command: Command): Promise<void> {
     node: flags.node ?? command.error("error: required option '--node <name>' not specified"),
     config: await credentials(flags),
     standby: flags.standbyManifest ? standbyPod(flags.standbyManifest) : undefined,
+    metrics: flags.metricsPort > 0 ? { port: flags.metricsPort, host: flags.metricsAddress } : undefined,
     learnsAddresses: !flags.kubeconfig && !flags.apiServer,
   });
 }
@@ -100,12 +114,20 @@ export function addAgent(program: Command): void {
     .requiredOption('--state-dir <folder>', 'where checkpoints are kept, at the same path as on the host')
     .requiredOption('--manifests-dir <folder>', "the kubelet's staticPodPath")
     .option('--proc-dir <folder>', "the host's /proc", '/proc')
-    .option('--pod-logs-dir <folder>', "the kubelet's podLogsDir, for the standby", '/var/log/pods')
+    .option('--pod-logs-dir <folder>', "the kubelet's podLogsDir", '/var/log/pods')
     .option('--activate-seconds <n>', 'how long a pod and the API must both be down', seconds, 15)
     .option('--grace-seconds <n>', 'how long a checkpoint outlives its pod', seconds, 300)
     .option('--max-age-seconds <n>', 'start no checkpoint unconfirmed for longer; 0 for no limit', seconds, 0)
     .option('--standby-manifest <file>', "the agent's own static pod, in JSON")
     .option('--standby-for <namespace>', 'be that static pod, for the DaemonSet in this namespace', namespaceName)
+    .option(
+      '--runtime-socket <path>',
+      "the container runtime's socket, to restart static pods and init containers early",
+    )
+    .option('--restarts-per-minute <n>', 'the most early restarts on this node', wholeNumber(0, 6000), 30)
+    .option('--min-delay-seconds <n>', 'no early restart comes sooner after an exit', wholeNumber(0, 300), 0)
+    .option('--metrics-port <port>', 'where to serve metrics; 0 for nowhere', wholeNumber(0, 65_535), 0)
+    .option('--metrics-address <address>', 'the address to serve them on (default: all)')
     .addOption(new Option('--log-level <level>').choices(['debug', 'info', 'warn', 'error']).default('info'))
     .action(run);
 }

@@ -16,6 +16,7 @@ export const ROUTES = {
   surgeRepair: '/mutate/surge',
   templateChange: '/validate/template-change',
   checkpoint: '/mutate/checkpoint',
+  lastPod: '/validate/last-pod',
   backoff: '/mutate/backoff',
   selfTest: '/validate/self-test',
 };

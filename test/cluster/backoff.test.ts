@@ -101,7 +101,7 @@ describe.concurrent('the controller', () => {
     await expect.poll(() => statusOf(namespace)).toMatchObject({ problems: 'NoEffect' });
     await pod.exit();
     await afterAnotherRestart(namespace);
-    expect(await pod.resources()).toEqual({ requests: { memory: `${MEBIBYTES_64 + 1}` } });
+    expect(await pod.resources()).toEqual({ requests: { memory: `${MEBIBYTES_64 - 1}` } });
     expect(await namespace.events('EarlyRestartUnavailable')).toMatchObject([{ count: 1 }]);
   });
 
@@ -152,7 +152,7 @@ describe.concurrent('the controller', () => {
     console.log(`for delays of ${delays.join(', ')} s, resized after ${waits.map((s) => s.toFixed(2)).join(', ')} s`);
     expect(waits.filter((seconds, index) => seconds < delays[index])).toEqual([]);
     expect(failures).toEqual([1, 2, 3, 4, 4, 1]);
-    expect(await pod.resources()).toEqual({ requests: { memory: `${MEBIBYTES_64 + 6}` } });
+    expect(await pod.resources()).toEqual({ requests: { memory: `${MEBIBYTES_64 - 6}` } });
     const counted = (name) => cluster.metric(new RegExp(`^zonewarden_backoff_${name}_total.*"${namespace.name}"`));
     await pod.run();
     await expect.poll(() => counted('early_restarts')).toBe(6);
@@ -162,12 +162,12 @@ describe.concurrent('the controller', () => {
 
   const whole = (memory) => ({ requests: { cpu: '1', memory }, limits: { cpu: '1', memory } });
   test.for([
-    ['Guaranteed', whole('1.5Gi'), whole('1610612737')],
+    ['Guaranteed', whole('1.5Gi'), whole('1610612735')],
     ['Burstable', { requests: { cpu: '1' } }, { requests: { cpu: '1', memory: '1' } }],
     [
       'Burstable',
       { ...whole('1e9'), requests: { cpu: '1', memory: '999999999' } },
-      { ...whole('1000000001'), requests: { cpu: '1', memory: '1G' } },
+      { ...whole('1G'), requests: { cpu: '1', memory: '999999998' } },
     ],
   ])('a %s pod with %j keeps its class', async ([qosClass, resources, expected]) => {
     const spec = { containers: [container({ resources })] };
@@ -211,18 +211,64 @@ describe.concurrent('the controller', () => {
       expect(await pod.resources(), pod.name).toEqual(REQUEST);
   });
 
+  test('a full quota is no obstacle, and a LimitRange that bars a step down gets a step up', async () => {
+    const [full, ranged] = [await cluster.namespace(), await cluster.namespace()];
+    const spec = { containers: [container({ resources: { ...REQUEST, limits: { memory: '1Gi' } } })] };
+    const pods = [
+      await CrashingPod.create(full, 'game', {}, AT_ONCE),
+      await CrashingPod.create(ranged, 'game', spec, AT_ONCE),
+    ];
+    await addLimits(full, QUOTAS, { hard: { 'requests.memory': '64Mi' } });
+    await addLimits(ranged, LIMIT_RANGES, {
+      limits: [{ type: 'Container', min: REQUEST.requests, max: { memory: '1Gi' } }],
+    });
+    const steps = [];
+    for (const pod of pods) {
+      await pod.exit();
+      await pod.untilResized();
+      steps.push((await pod.resources()).requests.memory - MEBIBYTES_64);
+    }
+    expect(steps).toEqual([-1, 1]);
+  });
+
+  test('a policy says which pods it does not reach, and its restarts end with it', async ({ expect }) => {
+    const namespace = await cluster.namespace();
+    await CrashingPod.create(namespace, 'older', {}, SELECTED);
+    await addPolicy(namespace, { initialSeconds: 0 });
+    await expect
+      .poll(() => statusOf(namespace))
+      .toMatchObject({ problems: 'NotAnnotated', conditions: [{ status: 'False' }] });
+    expect((await admit(namespace, SELECTED, { containers: [container({ resources: {} })] })).warnings).toContain(
+      'BestEffort',
+    );
+    expect((await admit(namespace, SELECTED)).warnings).toBe('');
+    await namespace.delete(PODS, 'older');
+    const pod = await CrashingPod.create(namespace, 'game', {}, SELECTED);
+    await expect.poll(() => statusOf(namespace)).toMatchObject({ pods: 1, problems: 'none' });
+    await namespace.delete(BACKOFF_POLICIES, 'games');
+    await pod.exit();
+    await afterAnotherRestart(namespace);
+    expect(await pod.isResized()).toBe(false);
+  });
+
   const limited = { containers: [container({ resources: { limits: { memory: '64Mi' } } })] };
   test.for([
     ['BestEffort', { containers: [container({ resources: {} })] }, 'a memory request'],
     ['InitContainer', { initContainers: [container()], containers: [container({ name: 'app' })] }, 'sidecar'],
     ['PodLevelResources', { resources: { requests: { memory: '1Gi' } } }, 'on the containers instead'],
-    ['QuotaExceeded', {}, 'Raise the quota', QUOTAS, { hard: { 'requests.memory': '64Mi' } }],
+    [
+      'QuotaExceeded',
+      { containers: [container({ resources: { requests: { memory: '1Ki' } } })] },
+      'Raise the quota',
+      QUOTAS,
+      { hard: { 'requests.memory': '1Ki' } },
+    ],
     [
       'ResizeRefused',
       limited,
       'maximum memory',
       LIMIT_RANGES,
-      { limits: [{ type: 'Container', max: { memory: '64Mi' } }] },
+      { limits: [{ type: 'Container', min: { memory: '64Mi' }, max: { memory: '64Mi' } }] },
     ],
   ])('%s is told once, with the remedy', async ([reason, spec, remedy, resource, limits], { expect }) => {
     const namespace = await cluster.namespace();
@@ -283,7 +329,7 @@ test("a new process keeps the count, and the floor and the node's limit bind eve
   await pod.exit();
   expect(await pod.untilResized()).toBeGreaterThan(1);
   expect(await pod.failures()).toEqual([3]);
-  expect(await pod.resources()).toEqual({ requests: { memory: `${MEBIBYTES_64 + 5}` } });
+  expect(await pod.resources()).toEqual({ requests: { memory: `${MEBIBYTES_64 - 5}` } });
 
   await cluster.sandbox.addNode('busy', {});
   const names = Array.from({ length: 14 }, (_, index) => `crowd-${index}`);
@@ -300,7 +346,7 @@ test("a new process keeps the count, and the floor and the node's limit bind eve
       if (order.length <= 5) await each.exit();
     }),
   );
-  const bytes = await Promise.all(crowd.map(async (each) => (await each.resources()).requests.memory - MEBIBYTES_64));
+  const bytes = await Promise.all(crowd.map(async (each) => MEBIBYTES_64 - (await each.resources()).requests.memory));
   console.log(`14 pods at 60 a minute were all served after ${(order.at(-1) / 1000).toFixed(1)} s`);
   // The floor, then ten at once, then one a second. The five that crashed again wait behind the rest.
   expect(order.at(-1)).toBeGreaterThan(5000);

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { DEFAULT_KEYS } from '../../src/checkpoint/marks.js';
 import { toolchainFromEnvironment } from '../../src/cli/toolchain.js';
-import { CONFIG_MAPS, EVENTS, pathOf, PODS, SECRETS, SERVICE_ACCOUNTS } from '../../src/kube/resources.js';
+import { CONFIG_MAPS, EVENTS, pathOf, PODS, SECRETS, SERVICE_ACCOUNTS, DEPLOYMENTS } from '../../src/kube/resources.js';
 import { packagePath } from '../../src/runtime/package.js';
 import { Balancer } from '../../src/sandbox/balancer.js';
 import { freePort } from '../../src/sandbox/ports.js';
@@ -65,7 +65,13 @@ class Site {
 
   private run(flags: object) {
     const folders = { 'state-dir': this.path('state'), 'manifests-dir': this.path('manifests') };
-    const usual = { 'proc-dir': this.path('proc'), namespaces: this.name, 'activate-seconds': 1, 'grace-seconds': 2 };
+    const usual = {
+      'proc-dir': this.path('proc'),
+      'pod-logs-dir': this.path('logs'),
+      namespaces: this.name,
+      'activate-seconds': 1,
+      'grace-seconds': 2,
+    };
     const args = Object.entries({ ...folders, ...usual, ...flags }).map(([flag, value]) => `--${flag}=${value}`);
     const log = this.path(`${this.daemons.length}.log`);
     const daemon = new Daemon(process.execPath, [packagePath('dist/cli/main.js'), 'agent', ...args], {}, log);
@@ -212,6 +218,39 @@ describe.concurrent('the agent', () => {
     await expect.poll(() => site.events('CheckpointDamaged')).toEqual([expect.stringMatching(/^damaged: /)]);
     await expect.poll(() => fs.readFileSync(site.password(damaged), 'utf8')).toBe(PASSWORD);
     expect(site.active()).toEqual([sound]);
+  });
+
+  test('stands in for a last pod that is not replaced, but not against a scale to 0', async ({ expect }) => {
+    const site = await Site.open('sitter');
+    const port = await freePort();
+    const labels = { app: 'scheduler' };
+    const spec = {
+      nodeSelector: { 'kubernetes.io/hostname': site.name },
+      containers: [{ name: 'main', image: 'main' }],
+    };
+    const template = { metadata: { labels, annotations: { [DEFAULT_KEYS[0]]: 'true' } }, spec };
+    await site.create(DEPLOYMENTS, 'scheduler', {
+      spec: { selector: { matchLabels: labels }, strategy: { type: 'Recreate' }, template },
+    });
+    const change = (spec: object) => sandbox.client.mergePatch(pathOf(DEPLOYMENTS, site.name, 'scheduler'), { spec });
+    const metrics = async () => (await fetch(`http://127.0.0.1:${port}/metrics`)).text();
+    const stateOf = (uid: string) => JSON.parse(fs.readFileSync(site.record(uid), 'utf8')).checkpoint.state;
+    site.agent({ 'metrics-port': port, 'metrics-address': '127.0.0.1' });
+    await expect.poll(() => stateOf(site.saved()[0])).toMatchObject({ wasReady: true });
+    const [first] = site.saved();
+
+    // Its successor has no mark, as when it misses the webhook.
+    await change({ template: { metadata: { annotations: null } } });
+    await expect.poll(() => site.saved().map((uid) => [uid === first, stateOf(uid).wasReady])).toEqual([[false, true]]);
+    const [second] = site.saved();
+    await change({ template: { spec: { schedulerName: 'gone' } } });
+    await expect.poll(() => site.active()).toEqual([second]);
+    await expect.poll(metrics).toMatch(/active_copies 1\n[^]*unprotected_pods 0/);
+    // Twice the grace period.
+    await sleep(4000);
+    expect([site.active(), site.saved()]).toEqual([[second], [second]]);
+    await change({ replicas: 0 });
+    await expect.poll(() => [site.active(), site.saved()]).toEqual([[], []]);
   });
 
   test('starts nothing that is too old, or from a namespace that is no longer honoured', async ({ expect }) => {

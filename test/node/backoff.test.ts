@@ -98,8 +98,8 @@ test('a container that exits cleanly restarts in place 20 times a minute, and it
   expect(after).toMatchObject({ uid: before.uid, status: { podIP: before.status.podIP, qosClass: 'Burstable' } });
   expect(runsOf('game', 'sibling')).toHaveLength(1);
   expect(after.spec.containers[1].resources).toEqual(REQUEST);
-  const addedBytes = Number(after.spec.containers[0].resources.requests.memory) - 16 * MEBIBYTE;
-  expect(addedBytes).toBe(resizes.filter(({ pod }) => pod === 'game').length);
+  const bytesGivenUp = 16 * MEBIBYTE - Number(after.spec.containers[0].resources.requests.memory);
+  expect(bytesGivenUp).toBe(resizes.filter(({ pod }) => pod === 'game').length);
 });
 
 test('failing containers of every kind follow the curve, and those that cannot say why', async () => {
@@ -121,6 +121,13 @@ test('failing containers of every kind follow the curve, and those that cannot s
   await addPod('curve', 'best-effort', { containers: [failing({ resources: {} })] });
   await addPod('curve', 'init', { initContainers: [failing()], containers: [steady] });
 
+  const probed = (name: string, script: string, check: string) => {
+    const livenessProbe = { exec: { command: [check] }, periodSeconds: 1, failureThreshold: 1 };
+    return addPod('curve', name, { containers: [shell('main', script, { livenessProbe })] });
+  };
+  await probed('killed', 'trap "exit 0" TERM; sleep 600 & wait', 'false');
+  await probed('finished', 'sleep 3', 'true');
+
   // The first restart is the kubelet's own, which has no delay.
   const delays = [2, 4, 5, 5];
   const names = Object.keys(kinds);
@@ -139,13 +146,20 @@ test('failing containers of every kind follow the curve, and those that cannot s
   expect(pods.get('curve', 'guaranteed').status.qosClass).toBe('Guaranteed');
   expect(runsOf('sidecar', 'steady')).toHaveLength(1);
 
+  const failuresOf = async (name: string) => {
+    const { metadata } = await rig.client.get(pathOf(PODS, 'curve', name));
+    return Math.max(...metadata.managedFields.map(({ manager }) => Number(/failures=(\d+)/.exec(manager)?.[1] ?? -1)));
+  };
+  await expect.poll(() => failuresOf('killed')).toBeGreaterThan(1);
+  expect(await failuresOf('finished')).toBe(0);
+
   const events = await rig.client.list(pathOf(EVENTS, 'curve'), { fieldSelector: 'reason=EarlyRestartUnavailable' });
   expect(events.map(({ involvedObject, count }) => `${involvedObject.name} ${count}`)).toEqual([
     'best-effort 1',
     'init 1',
   ]);
   const policy = await rig.client.get(pathOf(BACKOFF_POLICIES, 'curve', 'quick'));
-  expect(policy.status).toMatchObject({ pods: 8, blockedPods: 2, problems: 'BestEffort,InitContainer' });
+  expect(policy.status).toMatchObject({ pods: 10, blockedPods: 2, problems: 'BestEffort,InitContainer' });
 });
 
 test("fifty crashing pods share the node's limit", async () => {

@@ -1,13 +1,13 @@
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, writeFileSync, existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, onTestFailed, test } from 'vitest';
+import { expect, onTestFailed, test, onTestFinished } from 'vitest';
 import { toolchainFromEnvironment } from '../../src/cli/toolchain.js';
-import { DAEMON_SETS, NODES, pathOf, PODS } from '../../src/kube/resources.js';
+import { DAEMON_SETS, NODES, pathOf, PODS, EVENTS } from '../../src/kube/resources.js';
 import { waitFor } from '../../src/runtime/clock.js';
 import { packagePath } from '../../src/runtime/package.js';
 import { installedPackage } from '../../src/sandbox/programs.js';
-import { IMAGE, NODE, useRig } from './support/rig.js';
+import { IMAGE, NODE, useRig, BUSYBOX } from './support/rig.js';
 
 // The tests of this file follow one node, in order. Its only API server is a DaemonSet's pod.
 const rig = useRig();
@@ -16,6 +16,7 @@ const manifests = join(rig.directory, 'manifests');
 const state = join(rig.directory, 'var-lib/zonewarden');
 const podLogs = join(rig.directory, 'var-log/pods');
 const STANDBY = 'zonewarden-standby.json';
+const GRACE_SECONDS = 30;
 const SLOW = { timeout: 240_000, interval: 500 };
 
 function apiServerSet(binaries: string, nodeCores: number) {
@@ -150,7 +151,13 @@ test('the agent saves an API server that runs as a pod, and keeps a static copy 
   mkdirSync(state);
   for (const folder of [manifests, state]) writeFileSync(join(folder, '.not-ours'), 'keep');
 
-  const values = JSON.stringify({ image: IMAGE, hostPaths: { manifests }, activateSeconds: 3 });
+  const values = JSON.stringify({
+    image: IMAGE,
+    hostPaths: { manifests },
+    activateSeconds: 3,
+    graceSeconds: GRACE_SECONDS,
+    backoff: { enabled: true, runtimeSocket: join(rig.directory, 'containerd.sock') },
+  });
   const chart = packagePath('charts/zonewarden-agent');
   await rig.helm(['install', 'zonewarden-agent', chart, '-n', SYSTEM, '--wait', '--values=-'], values);
   await expect
@@ -179,13 +186,71 @@ test('after a reboot the API comes back by itself, the original takes over and t
   expect(activations() - before).toBe(1);
 });
 
-test('a rollout of the only API server finishes, with the old copy bridging the gap', async () => {
+test("a chain of static pods, one with an init container, comes up without the kubelet's delays", async () => {
+  showAgentLogsOnFailure();
+  const folder = join(rig.directory, 'chain');
+  mkdirSync(folder);
+  const annotations = { 'zonewarden.io/backoff-max-seconds': '2' };
+  const container = (name: string, script: string) => ({
+    name,
+    image: BUSYBOX,
+    command: ['sh', '-c', script],
+    volumeMounts: [{ name: 'chain', mountPath: '/chain' }],
+  });
+  const files = [1, 2, 3].map((link) => {
+    const [needs, serves] = [
+      `echo trying; test -e /chain/${link - 1} || exit 1`,
+      `touch /chain/${link}; exec sleep 600`,
+    ];
+    const parts =
+      link === 2
+        ? { initContainers: [container('wait', needs)], containers: [container('main', serves)] }
+        : { containers: [container('main', `${needs}; ${serves}`)] };
+    const spec = {
+      hostNetwork: true,
+      terminationGracePeriodSeconds: 1,
+      volumes: [{ name: 'chain', hostPath: { path: folder } }],
+      ...parts,
+    };
+    const file = join(manifests, `link-${link}.json`);
+    writeFileSync(
+      file,
+      JSON.stringify({ apiVersion: 'v1', kind: 'Pod', metadata: { name: `link-${link}`, annotations }, spec }),
+    );
+    return file;
+  });
+  onTestFinished(() => files.forEach((file) => rmSync(file)));
+  // By itself, the kubelet would now wait 80 s.
+  const logs = () =>
+    readdirSync(podLogs, { recursive: true, encoding: 'utf8' }).filter((file) => /link-1.*log$/.test(file));
+  await expect.poll(() => logs().some((file) => file.endsWith('/4.log')), { timeout: 60_000 }).toBe(true);
+  expect(logs().length).toBeLessThanOrEqual(3);
+  expect(logsOf(/link-1/)).toContain('trying');
+  const startedAt = performance.now();
+  writeFileSync(join(folder, '0'), '');
+  await expect.poll(() => existsSync(join(folder, '3')), { timeout: 70_000 }).toBe(true);
+  console.log(`the chain was up after ${((performance.now() - startedAt) / 1000).toFixed(1)} s`);
+});
+
+test('a bad flag is survived past the grace period and through a reboot, and rolling back ends the copy', async () => {
   showAgentLogsOnFailure();
   await rig.script('start', 'kcm', 'scheduler');
   await untilProven();
   const uid = await originalUid();
+  const good = [`zonewarden-${uid}.json`];
+  const typo = [{ op: 'add', path: '/spec/template/spec/containers/0/command/-', value: '--no-such-flag' }];
+  await rig.client.jsonPatch(pathOf(DAEMON_SETS, SYSTEM, 'kube-apiserver'), typo);
+  const warnings = () => rig.client.list(pathOf(EVENTS, SYSTEM), { fieldSelector: 'reason=CheckpointKeptServing' });
+  await expect.poll(warnings, SLOW).toHaveLength(1);
+  for (const end = performance.now() + (GRACE_SECONDS + 10) * 1000; performance.now() < end; await sleep(500))
+    expect(copies()).toEqual(good);
+
+  await reboot();
+  await expect.poll(isAnswering, SLOW).toBe(true);
+  await rig.script('start', 'kcm', 'scheduler');
+  expect(copies()).toEqual(good);
   const since = Date.now();
-  await rig.kubectl(['-n', SYSTEM, 'rollout', 'restart', 'daemonset/kube-apiserver']);
+  await rig.kubectl(['-n', SYSTEM, 'rollout', 'undo', 'daemonset/kube-apiserver']);
   await expectRecovery(since);
   expect(await originalUid()).not.toBe(uid);
 });

@@ -18,10 +18,11 @@ labels:
 {{- $root := index . 0 -}}
 {{- $isStandby := index . 1 -}}
 {{- $values := $root.Values -}}
+{{- $backoff := $values.backoff | default dict -}}
 {{- $image := $values.image -}}
 {{- $tag := $image.tag | default $root.Chart.AppVersion -}}
 {{- if not (kindIs "string" $tag) }}{{ $tag = int64 $tag }}{{ end -}}
-# The pod network may itself need the API. The agent listens on no port.
+# The pod network may itself need the API.
 hostNetwork: true
 enableServiceLinks: false
 {{- with $values.priorityClassName }}
@@ -47,10 +48,16 @@ containers:
       - --grace-seconds={{ int64 $values.graceSeconds }}
       - --max-age-seconds={{ int64 $values.maxAgeSeconds }}
       - --log-level={{ $values.logLevel }}
+      - --pod-logs-dir=/host/pod-logs
+      {{- if $backoff.enabled }}
+      - --runtime-socket=/host/runtime/{{ base $backoff.runtimeSocket }}
+      - --restarts-per-minute={{ int64 $backoff.restartsPerNodePerMinute }}
+      - --min-delay-seconds={{ int64 $backoff.minDelaySeconds }}
+      {{- end }}
       {{- if $isStandby }}
       - --standby-for={{ $root.Release.Namespace }}
-      - --pod-logs-dir=/host/pod-logs
       {{- else }}
+      - --metrics-port={{ int64 ($values.metrics).port }}
       - --node=$(NODE_NAME)
       - --annotation-keys={{ join "," $values.annotationKeys }}
       - --standby-manifest=/standby/pod.json
@@ -71,19 +78,24 @@ containers:
       - {name: state, mountPath: {{ $values.hostPaths.state | quote }}}
       - {name: manifests, mountPath: /host/manifests}
       - {name: proc, mountPath: /host/proc, readOnly: true}
-      {{- if $isStandby }}
-      - {name: pod-logs, mountPath: /host/pod-logs, readOnly: true}
-      {{- else }}
+      - {name: pod-logs, mountPath: /host/pod-logs, readOnly: {{ not $backoff.enabled }}}
+      {{- if $backoff.enabled }}
+      - {name: runtime, mountPath: /host/runtime, readOnly: true}
+      {{- end }}
+      {{- if not $isStandby }}
       - {name: standby, mountPath: /standby, readOnly: true}
       {{- end }}
 volumes:
   - {name: state, hostPath: {path: {{ $values.hostPaths.state | quote }}, type: DirectoryOrCreate}}
   - {name: manifests, hostPath: {path: {{ $values.hostPaths.manifests | quote }}, type: Directory}}
   - {name: proc, hostPath: {path: /proc, type: Directory}}
-  {{- if $isStandby }}
   # With no type, so that a wrong path cannot keep the standby from starting.
   - {name: pod-logs, hostPath: {path: {{ $values.hostPaths.podLogs | quote }}}}
-  {{- else }}
+  {{- if $backoff.enabled }}
+  # The folder, since a runtime that restarts makes a new socket.
+  - {name: runtime, hostPath: {path: {{ dir $backoff.runtimeSocket | quote }}}}
+  {{- end }}
+  {{- if not $isStandby }}
   - name: standby
     downwardAPI:
       items:

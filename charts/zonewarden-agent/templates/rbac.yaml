@@ -11,6 +11,8 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   - {apiGroups: [""], resources: [secrets, configmaps], verbs: [get]}
+  # Whether a pod that has gone is still wanted.
+  - {apiGroups: [apps], resources: [daemonsets, deployments, statefulsets, replicasets], verbs: [get]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -2,6 +2,10 @@
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, watch]
+# Only an Event tells that a probe killed a container which then exited with 0.
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list]
 # Changes only a container's CPU and memory: not its image, nor the pod's labels.
 - apiGroups: [""]
   resources: [pods/resize]

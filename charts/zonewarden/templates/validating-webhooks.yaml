@@ -50,6 +50,15 @@ webhooks:
           oldObject.?status.?conditions.orValue([]).exists(condition, condition.type == 'Ready' && condition.status == 'True')
     sideEffects: NoneOnDryRun
   {{- end }}
+  {{- if and .Values.budgets.enabled .Values.checkpoint.enabled .Values.checkpoint.namespaces }}
+  # Refuses nothing. It warns whoever evicts the last pod of a marked workload.
+  - name: last-pod.checkpoint.zonewarden.io
+    {{- include "zonewarden.advisory" (list . "/validate/last-pod" (dict "failurePolicy" "Ignore" "timeoutSeconds" 3)) | nindent 4 }}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction], scope: Namespaced}
+    {{- include "zonewarden.namespaceSelector" (list . (dict) (list (dict "key" "kubernetes.io/metadata.name" "operator" "In" "values" .Values.checkpoint.namespaces))) | nindent 4 }}
+    sideEffects: None
+  {{- end }}
   {{- if .Values.surge.enabled }}
   - name: surge.zonewarden.io
     {{- include "zonewarden.advisory" (list . "/validate/surge" .Values.surge) | nindent 4 }}

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { DEFAULT_KEYS } from '../../../src/checkpoint/marks.js';
-import { MUTATING_WEBHOOKS, pathOf, PODS } from '../../../src/kube/resources.js';
+import { MUTATING_WEBHOOKS, pathOf, PODS, REPLICA_SETS } from '../../../src/kube/resources.js';
+import { podTemplate } from '../../../src/sandbox/workloads.js';
 import { cluster } from './cluster.js';
 
 const MARKS = Object.fromEntries(DEFAULT_KEYS.map((key) => [key, 'true']));
@@ -34,6 +35,24 @@ test('other pods, mirror pods and look-alikes elsewhere are not even sent', asyn
   expect(await admit(CONTROL_PLANE, undefined, name)).toBeUndefined();
   await admit(CONTROL_PLANE);
   await expect.poll(calls).toBe(before + 1);
+});
+
+test('evicting the last pod of a marked workload gets a warning, and another does not', async () => {
+  const { sandbox, client } = cluster;
+  const labels = { component: 'kube-scheduler' };
+  const spec = { replicas: 2, selector: { matchLabels: labels }, template: podTemplate(labels) };
+  await client.create(pathOf(REPLICA_SETS, 'kube-system'), { metadata: { name: 'scheduler' }, spec });
+  const warnings = async () => {
+    const [{ metadata }] = await client.list<Record<string, never>>(pathOf(PODS, 'kube-system'));
+    const eviction = JSON.stringify({ apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name: metadata.name } });
+    const path = `${pathOf(PODS, 'kube-system', metadata.name, 'eviction')}?dryRun=All`;
+    return (await sandbox.tryKubectl(['create', '--raw', path, '-f-'], eviction)).stderr;
+  };
+  await sandbox.kubectl(['wait', '-n', 'kube-system', 'rs/scheduler', '--for=jsonpath={.status.readyReplicas}=2']);
+  await expect.poll(warnings).toBe('');
+  await client.mergePatch(pathOf(REPLICA_SETS, 'kube-system', 'scheduler'), { spec: { replicas: 1 } });
+  await expect.poll(warnings).toContain('the last Ready pod');
+  await client.delete(pathOf(REPLICA_SETS, 'kube-system', 'scheduler'));
 });
 
 test('namespaces, selectors and keys follow the chart, and an empty list leaves no webhook', async () => {

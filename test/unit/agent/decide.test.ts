@@ -56,6 +56,17 @@ describe('an active copy, with the API back,', () => {
     ['goes just before the back-off ends', heir(backOff, ran(150)), 'handBack'],
     ['goes at once if the kubelet cannot admit both', { more: hostPort }, 'handBack'],
     ['goes when its pod is not wanted', { state: { standing: 'retired' } }, 'handBack'],
+    [
+      'goes for a replacement that fails on the port',
+      { state: { standing: 'departed' }, fault: 'clash', ...heir(ran(1)) },
+      'handBack',
+    ],
+    ['stays for one that fails by itself', { state: { standing: 'departed' }, fault: 'own', ...heir(ran(1)) }, 'wait'],
+    [
+      'stays for one that runs for a moment',
+      { state: { standing: 'departed' }, fault: 'none', runningMs: 0, ...heir(ran(1)) },
+      'wait',
+    ],
     ['lets the API settle first', { apiUpMs: 1000, runningMs: 0 }, 'wait'],
     ['stays longer after failed hand-backs', { state: { failedHandBacks: 4 }, ...heir(ran(1)) }, 'wait'],
     ['needs no API if the original runs steadily', { apiUpMs: undefined, runningMs: 30_000 }, 'handBack'],

@@ -48,6 +48,7 @@ test.for([
   [404, 'pods "a" not found', undefined],
   [403, 'pods "a" is forbidden: User "b" cannot patch resource "pods/resize"', undefined],
   [403, 'pods "a" is forbidden: status unknown for quota: b', undefined],
+  [403, 'pods "a" is forbidden: not yet ready to handle request', undefined],
   [409, 'the object has been modified', undefined],
   [429, 'too many requests', undefined],
   [500, 'etcd is down', undefined],

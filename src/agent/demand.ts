@@ -1,0 +1,67 @@
+// What the controller of a pod that has gone wants now.
+import { hasCode, type KubeClient } from '../kube/client.js';
+import type { KubeObject } from '../kube/identity.js';
+import { DAEMON_SETS, DEPLOYMENTS, pathOf, PODS, REPLICA_SETS, STATEFUL_SETS } from '../kube/resources.js';
+import { matches, type LabelSelector } from '../kube/selector.js';
+import type { Checkpoint } from './format.js';
+import { hasStayedUp, isLive, isReady, type RawPod, lineageOf } from './pod.js';
+
+/** `met`: it wants no more than it has. `short`: some pod of it serves. `abandoned`: none does. */
+export type Demand = 'met' | 'short' | 'abandoned';
+
+interface Owner extends KubeObject {
+  spec: { replicas?: number; selector: LabelSelector };
+  status?: { desiredNumberScheduled?: number };
+}
+
+const OWNERS = [DAEMON_SETS, DEPLOYMENTS, STATEFUL_SETS, REPLICA_SETS];
+
+export function demandOf(
+  owner: Owner | undefined,
+  pods: readonly RawPod[],
+  terms: { node: string; podName?: string; proofMs: number; now: number },
+): Demand {
+  const { node, podName, proofMs, now } = terms;
+  const wanted = owner?.metadata?.deletionTimestamp
+    ? 0
+    : (owner?.spec.replicas ?? owner?.status?.desiredNumberScheduled ?? 0);
+  const live = pods.filter(isLive);
+  // One on this node may be Ready only because the copy answers its probes.
+  const elsewhere = live.filter(({ spec }) => spec?.nodeName !== undefined && spec.nodeName !== node);
+  if (elsewhere.filter((pod) => hasStayedUp(pod, proofMs, now)).length >= wanted) return 'met';
+  // A StatefulSet's pod must never run in two places.
+  if (elsewhere.some(({ metadata }) => metadata?.name === podName)) return 'met';
+  return live.some(isReady) ? 'short' : 'abandoned';
+}
+
+/** Undefined for an owner of another kind, or one that we may not read. */
+export async function readDemand(
+  client: KubeClient,
+  { lineage = '' }: Checkpoint,
+  terms: { node: string; proofMs: number; now: number },
+  timeoutMs: number,
+): Promise<Demand | undefined> {
+  const [namespace, kind, name, podName] = lineage.split('/');
+  const resource = OWNERS.find((each) => each.kind === kind);
+  if (!resource) return undefined;
+  try {
+    const owner = (await client.findDated<Owner>(pathOf(resource, namespace, name), timeoutMs))?.body;
+    if (!owner) return 'met';
+    const query = new URLSearchParams({
+      labelSelector: Object.entries(owner.spec.selector.matchLabels ?? {})
+        .map((pair) => pair.join('='))
+        .join(),
+    }).toString();
+    const { items } = await client.get<{ items: RawPod[] }>(`${pathOf(PODS, namespace)}?${query}`, timeoutMs);
+    return demandOf(
+      owner,
+      items.filter(
+        (pod) => matches(owner.spec.selector, pod.metadata?.labels ?? {}) && lineageOf(pod)?.split('/')[2] === name,
+      ),
+      { ...terms, podName },
+    );
+  } catch (error) {
+    if (hasCode(error, 403)) return undefined;
+    throw error;
+  }
+}
