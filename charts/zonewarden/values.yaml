@@ -81,6 +81,8 @@ budgets:
   passTaints: []
   # Off drops the rights to label pods and to write PodDisruptionBudgets, which a budget's `backstop` needs.
   backstops: true
+  # Off drops the rights that a budget's replaceFirst needs, and the ordinary rule then applies.
+  replaceFirst: true
   # Off drops the webhook on pod deletes, which a budget's `guardDeletes` needs. It always fails open.
   guardDeletes: true
 

@@ -1,5 +1,5 @@
 // What one namespace's budgets make of the nodes.
-import { roomIn, type Census, type Scope, type Snapshot } from '../budget/index.js';
+import { roomIn, type Census, type Scope, type Snapshot, replacesFirst } from '../budget/index.js';
 import { entryOf } from '../runtime/maps.js';
 import { isAvailable } from '../topology/availability.js';
 import type { Fleet } from '../topology/fleet.js';
@@ -53,8 +53,10 @@ function isRoutine(topology: Topology, { census, fleets }: Scope, snapshot: Snap
 }
 
 function movableOn(topology: Topology, part: Census, zone: Zone): string[] {
+  const isHeld = part.checks.window?.closure ?? part.checks.wait;
   return part
     .podsIn(zone)
+    .filter((pod) => isHeld ?? !replacesFirst(topology, part.budget, pod))
     .flatMap((pod) => (pod.node && isAvailable(topology, pod) && !staysWithNode(pod) ? pod.node : []));
 }
 

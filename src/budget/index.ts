@@ -16,3 +16,13 @@ export type { Scope } from './count/scope.js';
 export { overrideOf } from './policy/override.js';
 export { floorOf } from './policy/floor.js';
 export { neverEvictable } from './report/never.js';
+export { evictionOf } from './admission/requests.js';
+export { isHarmless, type Eviction } from './policy/decide.js';
+export {
+  asksToReplaceFirst,
+  deploymentOf,
+  isBeingReplaced,
+  isReplaced,
+  podsOfDeployment,
+  replacesFirst,
+} from './policy/replace-first.js';

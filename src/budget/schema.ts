@@ -43,6 +43,12 @@ const SpecSchema = Type.Object(
           'protected while it is down. The default is false.',
       }),
     ),
+    replaceFirst: Type.Optional(
+      Type.Boolean({
+        description:
+          "The eviction of a Deployment's Ready pod starts its replacement, and passes once that is available. The default is false.",
+      }),
+    ),
     guardDeletes: Type.Optional(SubjectsSchema),
     toleratedUnavailable: Type.Optional(
       countOrPercent(
@@ -121,6 +127,9 @@ const StatusSchema = Type.Partial(
     problems: Type.String({ description: 'The reasons of the conditions that are False.' }),
     zones: Type.Array(ZoneStatusSchema, { description: 'The counts of each zone.' }),
     conditions: conditionList('Each is True when all is well, and False where the budget is not doing its job.'),
+    ordinaryDeployments: Type.Array(Type.String(), {
+      description: 'With replaceFirst: the Deployments whose pods cannot overlap.',
+    }),
     roster: RosterSchema,
   }),
   { description: 'A report, and the roster that a new process starts from.' },

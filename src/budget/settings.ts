@@ -24,8 +24,9 @@ export const BudgetSettingsSchema = section({
   reservationSeconds: Type.Integer({ minimum: 1, default: 120 }),
   turnSeconds: Type.Integer({ minimum: 1, default: 300 }),
   passTaints: Type.Array(Type.String({ minLength: 1 }), { default: [] }),
-  // The chart leaves these two out while they are at their defaults, which earlier releases could not read.
+  // The chart leaves these out while they are at their defaults, which earlier releases could not read.
   backstops: Type.Optional(Type.Boolean()),
+  replaceFirst: Type.Optional(Type.Boolean()),
   checks: Type.Optional(ChecksSettingsSchema),
 });
 

@@ -18,8 +18,15 @@ async function run(
   }
   await cleanUp(client, { deletesWebhooks: flags.webhooks ?? false }, screen);
   if (flags.keepDrains) return;
-  const { forgetDrains } = await import('../drain/abort.js');
-  for (const line of await forgetDrains(client, systemClock)) screen.say(printable(line));
+  const [{ forgetDrains }, { endReplacements }] = await Promise.all([
+    import('../drain/abort.js'),
+    import('../replace/cleanup.js'),
+  ]);
+  const lines = [
+    ...(await endReplacements(client, systemClock.wallTime())),
+    ...(await forgetDrains(client, systemClock)),
+  ];
+  for (const line of lines) screen.say(printable(line));
 }
 
 export function addCleanup(program: Command): void {
@@ -28,7 +35,7 @@ export function addCleanup(program: Command): void {
       "Remove hints and drains' annotations from nodes, take back released pods, and list the workloads that relied on Zonewarden.",
     )
     .option('--webhooks', 'first delete the validating webhooks, so that no eviction meets a dead one')
-    .option('--keep-drains', 'leave the progress of unfinished drains on their nodes')
+    .option('--keep-drains', 'leave the progress of unfinished drains, and the replacements under way')
     .addOption(
       new Option('--hook-job <namespace/name>', 'do nothing unless Helm or Argo CD created this Job').hideHelp(),
     )

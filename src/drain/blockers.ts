@@ -10,7 +10,7 @@ import { listSome } from '../runtime/text.js';
 import { nodeFilter } from '../topology/node-fit.js';
 import type { Node } from '../topology/node.js';
 import { isLeaving, type Pod } from '../topology/pod.js';
-import { atOnceOf } from './forecast.js';
+import { atOnceOf, isReplacedFirst } from './forecast.js';
 import { nameOf } from './pods.js';
 import { hasOthersCordon } from './progress.js';
 import type { DrainView } from './view.js';
@@ -70,7 +70,8 @@ async function stranded(client: KubeClient, view: DrainView, nodes: readonly Nod
       // Its own node comes back only once it is empty, which takes all such pods of the workload down together.
       const together = homeless.filter(({ owner }) => owner?.uid === pod.owner?.uid).length;
       const atOnce = atOnceOf(view, pod);
-      if (hostsOf.get(pod.uid)?.length === 0 || (atOnce > 0 && together > atOnce)) found.push(pod);
+      if (hostsOf.get(pod.uid)?.length === 0 || isReplacedFirst(view, pod) || (atOnce > 0 && together > atOnce))
+        found.push(pod);
     }
   });
   return found;

@@ -1,4 +1,13 @@
-import { blockingBuiltInBudgets, refuseReady, roomIn, type Census, isEnforced, PolicyJudge } from '../budget/index.js';
+import {
+  blockingBuiltInBudgets,
+  refuseReady,
+  roomIn,
+  type Census,
+  isEnforced,
+  PolicyJudge,
+  isBeingReplaced,
+  isReplaced,
+} from '../budget/index.js';
 import type { KubeClient } from '../kube/client.js';
 import { evict } from '../kube/eviction.js';
 import { entryOf } from '../runtime/maps.js';
@@ -89,6 +98,7 @@ export class Evictor {
 
   private hasRoom(pod: Pod): boolean {
     if (new PolicyJudge(this.view.state).refusalsOf(pod).some(isEnforced)) return false;
+    if (isBeingReplaced(pod)) return isReplaced(this.view.topology, pod, this.view.clock.wallTime());
     if (blockingBuiltInBudgets(this.view.topology, pod, []).length > 0) return false;
     return this.enforcing(pod).every(({ census, zone }) => !refuseReady(census, zone, pod.name, []));
   }

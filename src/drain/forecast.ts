@@ -1,5 +1,5 @@
 // What a drain would do to each workload, if the cluster stayed as it is.
-import { builtInBudgetsOf, floorOf, type Census } from '../budget/index.js';
+import { builtInBudgetsOf, floorOf, type Census, deploymentOf, replacesFirst } from '../budget/index.js';
 import { entryOf, groupBy } from '../runtime/maps.js';
 import { duration, naturally, plural } from '../runtime/text.js';
 import { isAvailable } from '../topology/availability.js';
@@ -29,8 +29,13 @@ export interface ZoneForecast {
 const LONGEST_START_MS = 3_600_000;
 const MOST_SHOWN = 20;
 
-/** How many of the pod's kind may be down at once in its zone. */
+export function isReplacedFirst(view: DrainView, pod: Pod): boolean {
+  return view.enforcing(pod).some(({ budget }) => replacesFirst(view.topology, budget, pod));
+}
+
+/** How many of the pod's kind may go at once in its zone. */
 export function atOnceOf(view: DrainView, pod: Pod): number {
+  if (isReplacedFirst(view, pod)) return deploymentOf(view.topology, pod)?.surge?.pods ?? 1;
   const byBudgets = view
     .enforcing(pod)
     .flatMap((census) => [census.limitOf(census.zoneOf(pod)), census.totals().expected - (floorOf(census) ?? 0)]);
@@ -70,7 +75,9 @@ function forecastOf(
   return {
     workload: `${isBudget ? 'budget' : subject.owner?.kind} ${namespace}/${name}${isBudget && subject.partition ? ` (${subject.partition})` : ''}`,
     waves,
-    left: all.filter((pod) => isAvailable(topology, pod)).length - atOnce,
+    left:
+      all.filter((pod) => isAvailable(topology, pod)).length -
+      (moving.every((pod) => isReplacedFirst(view, pod)) ? 0 : atOnce),
     pods: isBudget ? subject.totals().expected : all.length,
     seconds: waves === null || startMs === undefined ? undefined : Math.round((waves * startMs) / 1000) + settleSeconds,
   };

@@ -8,6 +8,7 @@ import {
   PolicyJudge,
   refuseReady,
   type Census,
+  replacesFirst,
 } from '../budget/index.js';
 import { groupBy } from '../runtime/maps.js';
 import type { Node } from '../topology/node.js';
@@ -65,6 +66,7 @@ export class ZoneGate {
     return [...new Set([...residents.keys(), ...byCensus(this.others).keys()])].flatMap((census) => {
       const held = residents.get(census)?.map(({ pod }) => pod) ?? [];
       const isGuarded = held.some((pod) => this.guarded.has(pod));
+      const isLost = (pod: Pod): boolean => this.guarded.has(pod) && !replacesFirst(view.topology, census.budget, pod);
       // Unready pods, and those with an override, pass whatever the other zones do.
       if (held.length > 0 && !held.some((pod) => this.guarded.has(pod) || isLeaving(pod))) return [];
       const hosts = step === 'cordon' && isGuarded ? held.map(({ node }) => node) : nodes.map(({ name }) => name);
@@ -73,7 +75,7 @@ export class ZoneGate {
         .filter((zone) => held.length > 0 || census.expectedIn(zone) > 0)
         .map((zone) => {
           // A zone that is disrupted already may be at its limit only until its own pods have moved.
-          const needsRoom = step === 'cordon' && isGuarded && !census.disruptedZones().has(zone);
+          const needsRoom = step === 'cordon' && held.some(isLost) && !census.disruptedZones().has(zone);
           return needsRoom || !isOpen(census, zone) ? refuseReady(census, zone, '', []) : undefined;
         });
       // By another topology key the nodes are in several zones, and one that is open is enough to begin.

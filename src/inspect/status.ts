@@ -54,6 +54,7 @@ function headline({ namespace, name, spec }: BudgetReport, screen: Screen): stri
       ? [`keeping ${spec.minAvailable === 'Majority' ? 'a majority' : spec.minAvailable} available`]
       : []),
     ...(spec.checks?.length ? [`checking ${spec.checks.map((check) => check.name).join(' and ')}`] : []),
+    ...(spec.replaceFirst ? ['replacing first'] : []),
     ...(spec.backstop ? ['with a backstop'] : []),
     ...(spec.guardDeletes?.length
       ? [

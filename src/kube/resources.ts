@@ -17,6 +17,7 @@ export const EVENTS = resource('v1', 'Event');
 export const SECRETS = resource('v1', 'Secret');
 export const CONFIG_MAPS = resource('v1', 'ConfigMap');
 export const SERVICE_ACCOUNTS = resource('v1', 'ServiceAccount');
+export const SERVICES = resource('v1', 'Service');
 export const VOLUMES = resource('v1', 'PersistentVolume');
 export const CLAIMS = resource('v1', 'PersistentVolumeClaim');
 export const QUOTAS = resource('v1', 'ResourceQuota');

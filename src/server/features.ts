@@ -3,6 +3,7 @@ import { backoffFeature } from '../backoff/feature.js';
 import { budgetFeature } from '../budget/feature.js';
 import { checkpointFeature } from '../checkpoint/feature.js';
 import type { Feature, FeatureContext } from '../feature/feature.js';
+import { withReplaceFirst } from '../replace/feature.js';
 import { rolloutFeature } from '../rollout/feature.js';
 import { Stopwatches } from '../runtime/stopwatches.js';
 import type { Settings } from '../settings/settings.js';
@@ -30,11 +31,13 @@ function departureSweeper({ connection, topology }: FeatureContext): Feature {
 }
 
 export function addFeatures(on: Switches, add: AddFeature): void {
-  const budgets = on.budgets ? add('budgets', budgetFeature).state : undefined;
+  const surge = on.surge ? add('surge', surgeFeature) : undefined;
+  const budgets = on.budgets
+    ? add('budgets', (context) => withReplaceFirst(context, budgetFeature(context), surge?.overlapObstacle)).state
+    : undefined;
   if (!budgets) add('budgets', departureSweeper);
   // Even when switched off, it lifts the hints that it once set.
   add('autoscalerHints', (context) => hintsFeature(context, budgets));
-  if (on.surge) add('surge', surgeFeature);
   if (on.rollouts) add('rollouts', (context) => rolloutFeature(context, budgets));
   if (on.backoff) add('backoff', backoffFeature);
   if (on.checkpoint) add('checkpoint', checkpointFeature);

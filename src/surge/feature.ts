@@ -1,6 +1,7 @@
 import type { Feature, FeatureContext } from '../feature/feature.js';
 import { CLAIMS, CSI_DRIVERS, QUOTAS, STORAGE_CLASSES, VOLUMES } from '../kube/resources.js';
 import { LateClaims } from './late-claims.js';
+import { overlapObstacle } from './overlap.js';
 import { trimQuota } from './quota.js';
 import { RepairWebhook } from './repair.js';
 import type { SurgeSettings } from './settings.js';
@@ -11,7 +12,9 @@ import { SurgeWebhook } from './webhook.js';
 const LATE_CLAIMS_MS = 2000;
 
 /** Wires up the surge rules: their watches and their webhook. */
-export function surgeFeature(context: FeatureContext<SurgeSettings>): Feature {
+export function surgeFeature(
+  context: FeatureContext<SurgeSettings>,
+): Feature & { overlapObstacle: (deployment: object) => string | undefined } {
   context.reads('nodes', 'namespaces', 'pods');
   const view = emptyView(context.topology, true);
   context.watches.add({ resource: CLAIMS, into: view.claims, trim: trimClaim, isLeisurely: true });
@@ -22,6 +25,7 @@ export function surgeFeature(context: FeatureContext<SurgeSettings>): Feature {
   const surge = new SurgeWebhook(context, view);
   const lateClaims = new LateClaims(context, view);
   return {
+    overlapObstacle: (deployment) => overlapObstacle(view, context.settings(), deployment),
     webhooks: { surge, surgeRepair: new RepairWebhook(context, surge) },
     controllers: [
       {

@@ -37,12 +37,22 @@ export const ALLOW_EVICTION_UNTIL = 'zonewarden.io/allow-eviction-until';
 /** The label that takes an approved pod out of its budget's backstop. */
 export const RELEASED = 'zonewarden.io/released';
 
+/** On a pod that has been let out of its ReplicaSet to be replaced: that one's UID, and how many pods were available. */
+export const REPLACING = 'zonewarden.io/replacing';
+
 // A kubelet first reports "not Ready" as it starts the pod, so a later change must have been a fall from Ready.
 const FIRST_REPORT_MS = 5000;
 
 export function controllerOf({ metadata }: KubeObject): OwnerRef | undefined {
   const owner = metadata?.ownerReferences?.find((reference) => reference.controller);
   return owner && { apiVersion: owner.apiVersion, kind: owner.kind, name: owner.name, uid: owner.uid };
+}
+
+/** Until it goes, a pod that is being replaced still counts as one of its Deployment's. */
+function formerOwnerOf({ metadata }: KubeObject): OwnerRef | undefined {
+  const uid = metadata?.labels?.[REPLACING]?.split('.')[0];
+  const name = metadata?.generateName?.slice(0, -1);
+  return uid && name ? { apiVersion: 'apps/v1', kind: 'ReplicaSet', name, uid } : undefined;
 }
 
 export function trimPod(raw: Wire<V1Pod>, previous?: Pod): Pod {
@@ -59,7 +69,7 @@ export function trimPod(raw: Wire<V1Pod>, previous?: Pod): Pod {
     uid,
     resourceVersion,
     labels: metadata.labels ?? {},
-    owner: controllerOf(raw),
+    owner: controllerOf(raw) ?? formerOwnerOf(raw),
     node: spec?.nodeName,
     phase: status.phase ?? 'Pending',
     ready,

@@ -1,4 +1,5 @@
 import { identityOf, type Identity, type KubeObject } from '../kube/identity.js';
+import { resolveShare } from '../kube/int-or-percent.js';
 import type { Labels } from '../kube/selector.js';
 import { controllerOf, type OwnerRef } from './pod.js';
 
@@ -13,22 +14,34 @@ export interface Workload extends Identity {
   /** Of a Deployment's ReplicaSet: the highest is the one being rolled out. */
   rolloutRevision: number;
   owner: OwnerRef | undefined;
+  /** Of a Deployment: how many pods it may have beyond the wanted ones, and how long a new one must be Ready. */
+  surge?: { pods: number; minReadyMs: number };
 }
 
 export interface RawWorkload extends KubeObject {
-  spec?: { replicas?: number; podManagementPolicy?: string; ordinals?: { start?: number }; template?: KubeObject };
+  spec?: {
+    replicas?: number;
+    podManagementPolicy?: string;
+    ordinals?: { start?: number };
+    template?: KubeObject;
+    minReadySeconds?: number;
+    strategy?: { rollingUpdate?: { maxSurge?: number | string } };
+  };
 }
 
 export function trimWorkload(raw: RawWorkload): Workload {
+  const { replicas = 1, minReadySeconds = 0, strategy } = raw.spec ?? {};
+  const surge = resolveShare(strategy?.rollingUpdate?.maxSurge ?? 0, Math.max(1, replicas), 'up');
   return {
     ...identityOf(raw),
     generation: raw.metadata?.generation ?? 0,
-    wanted: raw.spec?.replicas ?? 1,
+    wanted: replicas,
     firstOrdinal: raw.spec?.ordinals?.start ?? 0,
     templateLabels: raw.spec?.template?.metadata?.labels ?? {},
     isOrdered: raw.spec?.podManagementPolicy !== 'Parallel',
     rolloutRevision: Number(raw.metadata?.annotations?.['deployment.kubernetes.io/revision']) || 0,
     owner: controllerOf(raw),
+    ...(strategy && { surge: { pods: surge, minReadyMs: minReadySeconds * 1000 } }),
   };
 }
 

@@ -167,7 +167,7 @@ describe.concurrent('the controller', () => {
     [
       'Burstable',
       { ...whole('1e9'), requests: { cpu: '1', memory: '999999999' } },
-      { ...whole('1G'), requests: { cpu: '1', memory: '999999998' } },
+      { ...whole('1e9'), requests: { cpu: '1', memory: '999999998' } },
     ],
   ])('a %s pod with %j keeps its class', async ([qosClass, resources, expected]) => {
     const spec = { containers: [container({ resources })] };

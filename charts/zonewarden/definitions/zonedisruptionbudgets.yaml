@@ -328,6 +328,10 @@ spec:
                   type: boolean
                   description: Keeps a PodDisruptionBudget of one pod over the pods that Zonewarden has not released, so that they are
                     protected while it is down. The default is false.
+                replaceFirst:
+                  type: boolean
+                  description: The eviction of a Deployment's Ready pod starts its replacement, and passes once that is available. The
+                    default is false.
                 guardDeletes:
                   type: array
                   items:
@@ -500,6 +504,11 @@ spec:
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
+                ordinaryDeployments:
+                  type: array
+                  items:
+                    type: string
+                  description: "With replaceFirst: the Deployments whose pods cannot overlap."
                 roster:
                   type: object
                   required:

@@ -23,17 +23,28 @@ spec:
       expression: oldObject.metadata.?labels.orValue({})
     - name: after
       expression: object.metadata.?labels.orValue({})
+    - name: ours
+      expression: "['zonewarden.io/released', 'zonewarden.io/eviction-asked', 'zonewarden.io/replacing', 'pod-template-hash']"
   validations:
+    # The hash may only leave with the mark of a replacement, and come back as it was.
+    - expression: >-
+        variables.before[?'pod-template-hash'] == variables.after[?'pod-template-hash'] ||
+        ('pod-template-hash' in variables.after
+          ? 'zonewarden.io/replacing' in variables.before &&
+            object.metadata.?generateName.orValue('').endsWith('-' + variables.after['pod-template-hash'] + '-')
+          : 'zonewarden.io/replacing' in variables.after)
+      reason: Forbidden
+      message: Zonewarden may change pod-template-hash only to replace a pod first
     # Whoever can patch a pod can change its image.
     - expression: >-
         object.spec == oldObject.spec &&
         object.metadata.?annotations == oldObject.metadata.?annotations &&
         object.metadata.?finalizers == oldObject.metadata.?finalizers &&
         dyn(object.metadata).?ownerReferences == dyn(oldObject.metadata).?ownerReferences &&
-        variables.before.all(key, key == 'zonewarden.io/released' || key in variables.after) &&
-        variables.after.all(key, key == 'zonewarden.io/released' || (key in variables.before && variables.before[key] == variables.after[key]))
+        variables.before.all(key, key in variables.ours || key in variables.after) &&
+        variables.after.all(key, key in variables.ours || (key in variables.before && variables.before[key] == variables.after[key]))
       reason: Forbidden
-      message: Zonewarden may change nothing on a pod but the label zonewarden.io/released
+      message: Zonewarden may change nothing on a pod but the label zonewarden.io/released, and those that replace it first
   {{- else }}
       - apiGroups: [policy]
         apiVersions: [v1]

@@ -42,6 +42,17 @@ rules:
     resources: [poddisruptionbudgets]
     verbs: [list]
   {{- end }}
+  {{- if include "zonewarden.budgetsHave" (list . "replaceFirst") }}
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, patch]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets]
+    verbs: [list]
+  {{- end }}
   - apiGroups: [zonewarden.io]
     resources: {{ include "zonewarden.userResources" . | fromYamlArray | toJson }}
     verbs: [list]

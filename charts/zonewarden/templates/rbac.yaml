@@ -79,6 +79,20 @@ rules:
     resources: [poddisruptionbudgets/status]
     verbs: [patch]
   {{- end }}
+  {{- if include "zonewarden.budgetsHave" (list . "replaceFirst") }}
+  # A ValidatingAdmissionPolicy confines this to letting a pod out of its ReplicaSet, and back in.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch]
+  # Whether one would lose that pod.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list]
+  # For such a pod whose Deployment is deleted.
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  {{- end }}
   {{- if .Values.surge.enabled }}
   # Which nodes a surge pod could go to.
   - apiGroups: [""]

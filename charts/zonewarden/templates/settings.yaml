@@ -10,6 +10,7 @@ data:
     {{- /* Left out while unused, so that a replica of an earlier release can still start during an upgrade. */}}
     {{- if or (.Values.checks).objects (.Values.checks).prometheus }}{{ $_ := set $budgets "checks" .Values.checks }}{{ end }}
     {{- if eq (toString .Values.budgets.backstops) "false" }}{{ $_ := set $budgets "backstops" false }}{{ end }}
+    {{- if eq (toString .Values.budgets.replaceFirst) "false" }}{{ $_ := set $budgets "replaceFirst" false }}{{ end }}
     budgets: {{ toJson $budgets }}
     {{- $hints := deepCopy .Values.autoscalerHints }}
     {{- if $hints.turns }}{{ $_ := unset $hints "turns" }}{{ end }}

@@ -13,7 +13,7 @@ import type { Census } from '../count/census.js';
 import { planBackstops } from '../policy/backstop.js';
 import { describeLoss } from '../policy/messages.js';
 import { backstopCondition } from '../report/backstop.js';
-import { conditionsOf } from '../report/conditions.js';
+import { conditionsOf, replaceFirstCondition } from '../report/conditions.js';
 import { ledgerCondition, limitsCondition, statusPast } from '../report/health.js';
 import { zonesLostTogether } from '../report/lost-zones.js';
 import { nextRoster } from '../report/roster.js';
@@ -54,7 +54,12 @@ export class StatusController {
 
   private dueIn(namespace: string): [Budget, BudgetStatus][] {
     const snapshot = this.state.snapshot(namespace);
-    const settings = [this.webhooks(), this.state.releases(), this.state.ledgers.failures.get(namespace)];
+    const settings = [
+      this.webhooks(),
+      this.state.releases(),
+      this.state.overlaps,
+      this.state.ledgers.failures.get(namespace),
+    ];
     if (this.isReported(snapshot, settings)) return [];
     const due: [Budget, BudgetStatus][] = [];
     for (const change of this.changesIn(snapshot, settings)) if (due.push(change) >= MOST_WRITES) break;
@@ -90,8 +95,17 @@ export class StatusController {
       const backstop = plan && backstopCondition(state, plan, plans, this.backstopFailure(budget));
       const basis = [...shared, backstop?.message];
       if (this.isReported(scope, basis)) continue;
-      const conditions = [...conditionsOf(census, topology, this.webhooks(), backstop), ...health];
-      const status = { ...statusOf(census, spec.turns, conditions, now), roster: nextRoster(scope, snapshot) };
+      const overlaps = state.overlaps.get(budget.uid);
+      const conditions = [
+        ...conditionsOf(census, topology, this.webhooks(), backstop),
+        ...replaceFirstCondition(budget, overlaps),
+        ...health,
+      ];
+      const status = {
+        ...statusOf(census, spec.turns, conditions, now),
+        ...(overlaps && { ordinaryDeployments: [...overlaps.keys()] }),
+        roster: nextRoster(scope, snapshot),
+      };
       if (status.disruptedZones !== budget.status?.disruptedZones || status.healthyPods !== budget.status?.healthyPods)
         this.reportLostZones(census, snapshot);
       if (isDeepStrictEqual(status, budget.status)) this.reported.set(scope, basis);

@@ -11,6 +11,8 @@ import type { Census } from '../count/census.js';
 import { builtInBudgetsOf, soleProtectionOf } from '../policy/built-in-budget.js';
 import { fewestLeft, floorOf, majorityOf, zonesBySize } from '../policy/floor.js';
 import { describeCheckWait, describeUnknown } from '../policy/messages.js';
+import { asksToReplaceFirst } from '../policy/replace-first.js';
+import { type Budget } from '../schema.js';
 import type { WindowState } from '../windows.js';
 
 type Problem = [reason: string, message: string] | undefined;
@@ -134,6 +136,39 @@ export const WINDOWS_VALID = 'WindowsValid';
 
 export function unreadableWindow({ flaw }: WindowState): Problem {
   return flaw === undefined ? undefined : ['UnreadableWindow', `It is never open, since ${flaw}.`];
+}
+
+export const REPLACES_FIRST = 'ReplacesFirst';
+
+export function replaceFirstCondition(
+  budget: Budget,
+  overlaps: ReadonlyMap<string, string> | undefined,
+): ConditionInput[] {
+  if (!asksToReplaceFirst(budget)) return [];
+  const type = REPLACES_FIRST;
+  if (!overlaps)
+    return [
+      {
+        type,
+        holds: false,
+        reason: 'NotReplacing',
+        message: "Its Deployments have not been looked at yet, or the chart's budgets.replaceFirst is off.",
+      },
+    ];
+  if (overlaps.size === 0)
+    return [{ type, holds: true, reason: 'AsExpected', message: "A Deployment's pod is replaced before it goes." }];
+  const causes = listSome(
+    [...overlaps].map(([name, why]) => `${name} (${why})`),
+    3,
+  );
+  return [
+    {
+      type,
+      holds: false,
+      reason: 'CannotOverlap',
+      message: `Two pods cannot overlap, so the ordinary rule applies to Deployment ${causes}.`,
+    },
+  ];
 }
 
 export function conditionsOf(

@@ -5,6 +5,7 @@ import type { Reservation } from '../ledger.js';
 import { ApprovalRound } from '../policy/approval-round.js';
 import { blockingBuiltInBudgets, builtInBudgetsOf, soleProtectionOf } from '../policy/built-in-budget.js';
 import { describeCaution, describeRefusal } from '../policy/messages.js';
+import { isBeingReplaced, isReplaced, replacesFirst } from '../policy/replace-first.js';
 import { neverEvictable } from './never.js';
 import { overrideOf, unreadableOverrides } from '../policy/override.js';
 import { pass, type Refusal, type Verdict } from '../policy/verdict.js';
@@ -18,7 +19,7 @@ export interface Gatekeepers {
 }
 
 export interface Obstacle {
-  reason: Refusal['reason'] | PolicyRefusal['reason'];
+  reason: Refusal['reason'] | PolicyRefusal['reason'] | 'ReplacingFirst';
   policy?: string;
   /** Absent where only a built-in budget is in the way. */
   budget?: string;
@@ -149,6 +150,29 @@ export function explainPods(
     if (blocking.length > 0 && !obstacles.some(({ reason }) => reason === 'BuiltInBudget')) {
       const message = `PodDisruptionBudget ${listSome(blocking)} allows no eviction of this pod now`;
       obstacles.push({ reason: 'BuiltInBudget', waitingFor: [], message, advice: builtInAdvice(blocking, mayRelax) });
+    }
+    const replacing =
+      isJudged && pod.ready && !candidate.override
+        ? censuses.filter(({ budget }) => replacesFirst(state.topology, budget, pod))
+        : [];
+    if (replacing[0]) {
+      const isWaived = ({ reason, budget, policy }: Obstacle): boolean =>
+        reason === 'BuiltInBudget' ||
+        (!policy &&
+          !['OutsideWindow', 'CheckFailing'].includes(reason) &&
+          replacing.some((census) => census.budget.name === budget));
+      obstacles.splice(0, Infinity, ...obstacles.filter((each) => !isWaived(each)));
+      const message = isBeingReplaced(pod)
+        ? 'its replacement is not available yet'
+        : 'an eviction starts its replacement, and passes once that is available';
+      if (!isReplaced(state.topology, pod, now))
+        obstacles.push({
+          reason: 'ReplacingFirst',
+          budget: replacing[0].budget.name,
+          waitingFor: [],
+          message,
+          advice: 'Drain as usual: it retries until then.',
+        });
     }
     for (const { reason, budget, cause, remedy } of neverEvictable(state, pod, now)) {
       if (budget && !gatekeepers.isEnforced) continue;

@@ -47,6 +47,8 @@ export interface BudgetStateOptions {
 
 /** What one replica knows about budgets. */
 export class BudgetState implements View {
+  /** By the budget's UID: the Deployments whose pods cannot overlap, each with why. `src/replace` keeps it. */
+  overlaps = new Map<string, ReadonlyMap<string, string>>();
   readonly topology: Topology;
   readonly api: BudgetClient;
   readonly clock: Clock;

@@ -1,0 +1,58 @@
+import { evictionOf, type BudgetState } from '../budget/index.js';
+import type { Webhook } from '../feature/admission.js';
+import type { Feature, FeatureContext } from '../feature/feature.js';
+import { Passes } from '../runtime/concurrency.js';
+import { FairShare } from '../runtime/fair-share.js';
+import { ReplaceController } from './controller.js';
+import { ReplaceGate } from './gate.js';
+import { Overlaps, type SurgeFinding } from './overlaps.js';
+
+const REPLACE_INTERVAL_MS = 100;
+const REPORT_INTERVAL_MS = 1000;
+const REPORT_SHARE = 0.02;
+
+/** Puts replacing first in front of the budgets' eviction webhook. It shares their view and their settings. */
+export function withReplaceFirst<Budgets extends Feature & { state: BudgetState }>(
+  context: FeatureContext<{ reservationSeconds: number; replaceFirst?: boolean }>,
+  budgets: Budgets,
+  surgeFinding: SurgeFinding | undefined,
+): Budgets {
+  const { state, webhooks: { eviction: ordinary } = {} } = budgets;
+  if (!ordinary) return budgets;
+  const { client, clock } = context.connection;
+  const isOn = (): boolean => context.settings().replaceFirst !== false;
+  const patienceMs = (): number => context.settings().reservationSeconds * 1000;
+  const overlaps = new Overlaps(state, client, surgeFinding);
+  const gate = new ReplaceGate(state, client.on('approvals'), overlaps, patienceMs);
+  const controller = new ReplaceController(context, state, patienceMs);
+  const [reports, share] = [new Passes(clock), new FairShare(clock, REPORT_SHARE)];
+  const eviction: Webhook = {
+    review: async (request, deadline) =>
+      (isOn() ? await gate.review(evictionOf(request)) : undefined) ?? ordinary.review(request, deadline),
+    fallback: (...failure) => ordinary.fallback(...failure),
+  };
+  return {
+    ...budgets,
+    webhooks: { ...budgets.webhooks, eviction },
+    controllers: [
+      ...(budgets.controllers ?? []),
+      {
+        task: 'replacements',
+        runsOn: 'leader',
+        intervalMs: REPLACE_INTERVAL_MS,
+        isDue: () => isOn() && controller.size > 0,
+        run: () => controller.run(),
+      },
+      {
+        task: 'overlaps',
+        runsOn: 'leader',
+        intervalMs: REPORT_INTERVAL_MS,
+        isDue: isOn,
+        run: () =>
+          reports.over(state.budgets.namespaces(), (namespace) =>
+            share.restMs(namespace) > 0 ? undefined : share.spend(namespace, () => overlaps.report(namespace)),
+          ),
+      },
+    ],
+  };
+}
