@@ -21,12 +21,12 @@ export class ZoneTurn {
   current?: { zone: Zone; since: number; hasBegun: boolean; isClosing: boolean };
   /** In the order of their first asking. */
   private readonly waiting = new Set<Zone>();
-  /** Candidates that have had a whole turn. */
+  /** Candidates, and removals that are refused, that have had a whole turn. */
   private spent = new Set<string>();
 
   advance(all: readonly Intent[], lost: ReadonlySet<Zone>, now: number, turnMs: number): void {
     this.spent = new Set(all.flatMap(({ node }) => (this.spent.has(node) ? node : [])));
-    const intents = all.filter(({ node, isRemoval }) => isRemoval || !this.spent.has(node));
+    const intents = all.filter(({ node, isRemoval, isBlocked }) => (isRemoval && !isBlocked) || !this.spent.has(node));
     for (const { zone, isBlocked, isRemoval } of intents)
       if (zone !== this.current?.zone && (isRemoval || !isBlocked || this.current)) this.waiting.add(zone);
     if (this.current && !this.keeps(this.current, intents, lost, now, turnMs)) this.current = undefined;
@@ -57,7 +57,10 @@ export class ZoneTurn {
     const isOver = now - turn.since >= turnMs;
     turn.hasBegun ||= own.length > 0;
     turn.isClosing = isOver && this.waiting.size > 0;
-    if (own.some(({ isRemoval }) => isRemoval)) return true;
+    const removals = own.filter(({ isRemoval }) => isRemoval);
+    // Removals that a budget refuses, with nothing to recover from, may never end.
+    const isStuck = turn.isClosing && !lost.has(turn.zone) && removals.every(({ isBlocked }) => isBlocked);
+    if (removals.length > 0 && !isStuck) return true;
     // Past its time a loss needs no turn: the budget that has it hints the other zones.
     if (lost.has(turn.zone) && turn.hasBegun && !isOver) return true;
     if (isOver) for (const { node } of own) this.spent.add(node);

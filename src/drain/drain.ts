@@ -7,12 +7,12 @@ import { Hold } from './hold.js';
 import { NodeEvents } from './node-events.js';
 import { budgetsOver, groupsOf, objectorsOn, unfinishedNodes, type Group } from './plan.js';
 import { describeObjectors, nameOf } from './pods.js';
-import { progressOf, remainingFor } from './progress.js';
+import { awaitedOn, isMidDrain, remainingFor } from './progress.js';
 import { AwaitedWorkloads, PATIENCE_MS } from './recovery.js';
 import type { Reporter, Wait } from './report.js';
 import type { DrainView } from './view.js';
 import { Watchdog } from './watchdog.js';
-import { SCHEDULER_LAG_MS, ZoneDrain, type Run } from './zone-drain.js';
+import { SCHEDULER_LAG_MS, ZoneDrain, type Batch, type Run } from './zone-drain.js';
 
 // An API server that has just restarted, as when its own node is drained, refuses everyone for a moment.
 const FORBIDDEN_PATIENCE_MS = 15_000;
@@ -63,44 +63,55 @@ function onlyUncordons(view: DrainView, { nodes }: Group): boolean {
   return nodes.every((node) => remainingFor(node, view.options) === 'uncordon');
 }
 
+/** How far a run has got. */
+interface Course {
+  left: Set<string>;
+  isFirst: boolean;
+  /** How many more nodes must be finished to end the canary. */
+  canary: number;
+  followsCanary: boolean;
+}
+
 /** Waits until what has been drained has recovered and another zone may go, and gives the nodes to take next. */
-async function nextGroup(run: Run, left: ReadonlySet<string>, isFirst: boolean): Promise<Group | undefined> {
+async function nextBatch(run: Run, { left, isFirst, canary, followsCanary }: Course): Promise<Batch | undefined> {
   const { view, recovery, reporter, hold, signal } = run;
-  const { canary = 0, uncordon } = view.options;
+  const { uncordon } = view.options;
   const startedAt = view.clock.now();
+  const remaining = (): Node[] => view.nodes().filter(({ uid }) => left.has(uid));
   let next: Group | undefined;
   await view.until(signal, () => {
-    const nodes = view.nodes();
-    const drained = nodes.filter(({ uid }) => !left.has(uid));
-    [next] = groupsOf(
-      view,
-      nodes.filter(({ uid }) => left.has(uid)),
-    );
+    [next] = groupsOf(view, remaining());
     if (!next) return true;
-    // A command may have deleted some of those that are done.
-    const done = run.total - left.size;
-    if (done < canary) next.nodes = next.nodes.slice(0, canary - done);
+    // The canary's pods could not recover while an earlier run's cordons stayed.
+    if (canary > 0) next.nodes = next.nodes.filter((node, index) => index < canary || isMidDrain(node));
     if (!hold.isHeld()) return false;
-    if (onlyUncordons(view, next)) return true;
+    // A zone that was left half drained may be unable to recover until it is finished. It asks the gate itself.
+    if (onlyUncordons(view, next) || (isFirst && next.priority === 'resumed')) return true;
 
-    // A zone that was left half drained may be unable to recover until it is finished.
-    const isResumed = isFirst && next.priority === 'resumed';
     const waitedMs = view.clock.now() - startedAt;
+    const drained = view.nodes().filter(({ uid }) => !left.has(uid));
     const waits = [
-      ...(isResumed ? [] : recovery.shortfalls(waitedMs < PATIENCE_MS)),
-      ...(done === canary && !isResumed ? unsettled(view, drained) : []),
-      // It asks the gate itself before each further cordon.
-      ...(isResumed ? [] : new ZoneGate(view, next.nodes).waits(next.nodes, 'cordon')),
+      ...recovery.shortfalls(waitedMs < PATIENCE_MS),
+      ...(followsCanary ? unsettled(view, drained) : []),
+      ...new ZoneGate(view, next.nodes).waits(next.nodes, 'cordon'),
     ];
     if (waits.length === 0) {
-      if (!isResumed) recovery.clear();
+      recovery.clear();
       return true;
     }
     const stranded = uncordon && waitedMs < SCHEDULER_LAG_MS ? [] : recovery.stranded();
+    // The awaited pods may need the nodes that an earlier run emptied in a second zone. Those cost no eviction.
+    const emptied = next.nodes.filter((node) => isMidDrain(node) && view.podsToMove(node).length === 0);
+    if (stranded.length > 0 && emptied.length > 0) {
+      next.nodes = emptied;
+      return true;
+    }
     reporter.show({ zone: next.zone, waits: [...stranded, ...waits] });
     return false;
   });
-  return next;
+  return (
+    next && { ...next, canary, later: remaining().filter(({ uid }) => !next?.nodes.some((node) => node.uid === uid)) }
+  );
 }
 
 /** No zone waits for the last one, but the user should hear if its pods have nowhere to go. */
@@ -117,13 +128,17 @@ async function drainZones(run: Run): Promise<{ nodes: number; zones: number; wai
   const left = new Set(unfinishedNodes(view).map(({ uid }) => uid));
   const nodes = left.size;
   const zones = new Set<string>();
-  let isFirst = true;
-  for (let group; (group = await nextGroup(run, left, isFirst)); zones.add(group.zone)) {
-    isFirst &&= onlyUncordons(view, group);
-    refuseObjectors(view, group.nodes);
-    reporter.tell({ event: 'zone', zone: group.zone, nodes: group.nodes.map(({ name }) => name) });
-    await new ZoneDrain(run, group).drain();
-    for (const { uid } of group.nodes) left.delete(uid);
+  const proven = view.nodes().filter((node) => remainingFor(node, view.options) !== 'everything').length;
+  const canary = (view.options.canary ?? 0) - proven;
+  const course: Course = { left, isFirst: true, canary, followsCanary: canary === 0 && proven > 0 };
+  for (let batch; (batch = await nextBatch(run, course)); zones.add(batch.zone)) {
+    course.isFirst &&= onlyUncordons(view, batch);
+    refuseObjectors(view, batch.nodes);
+    reporter.tell({ event: 'zone', zone: batch.zone, nodes: batch.nodes.map(({ name }) => name) });
+    const finished = await new ZoneDrain(run, batch).drain();
+    if (finished > 0) course.followsCanary = course.canary > 0 && finished >= course.canary;
+    course.canary -= finished;
+    for (const { uid } of batch.nodes) left.delete(uid);
   }
   return { nodes, zones: zones.size, waits: await lastWaits(run) };
 }
@@ -146,10 +161,8 @@ export async function drain(
   try {
     await hold.take(reporter);
     client.forbiddenPatienceMs = FORBIDDEN_PATIENCE_MS;
-    const inherited = options.restart ? [] : view.nodes().flatMap((node) => progressOf(node)?.awaited ?? []);
-    const recovery = new AwaitedWorkloads(view, inherited);
+    const recovery = new AwaitedWorkloads(view, awaitedOn(view.nodes(), options));
     const { nodeClient } = hold;
-    const total = view.nodes().length;
     const result = await drainZones({
       client,
       view,
@@ -158,7 +171,6 @@ export async function drain(
       nodeClient,
       recovery,
       reporter,
-      total,
       signal: stopper.signal,
     });
     await hold.release(true);

@@ -6,20 +6,29 @@ import {
   isOpen,
   overrideOf,
   PolicyJudge,
-  refuseReady,
+  roomIn,
   type Census,
   replacesFirst,
 } from '../budget/index.js';
 import { groupBy } from '../runtime/maps.js';
 import type { Node } from '../topology/node.js';
 import { isLeaving, type Pod } from '../topology/pod.js';
+import { awaitedOn } from './progress.js';
+import { AwaitedWorkloads } from './recovery.js';
 import type { Wait } from './report.js';
 import type { DrainView } from './view.js';
+
+type Step = 'cordon' | 'command';
+
+/** A node that was emptied in a window may be finished after it. */
+function optionsFor(step: Step): { ignoresWindows: boolean } {
+  return { ignoresWindows: step === 'command' };
+}
 
 /** Make it before the nodes are emptied, for it goes on asking about the pods that they held. */
 export class ZoneGate {
   private readonly residents: Pod[];
-  /** Those on the run's other nodes. Their budgets also speak for a node that holds no pod of theirs. */
+  /** Those on the run's other nodes, or evicted by it. Their budgets also speak for a node that holds no pod of theirs. */
   private readonly others: Pod[];
   /** Those that the server would not let go unjudged. */
   private readonly guarded: Set<Pod>;
@@ -29,7 +38,9 @@ export class ZoneGate {
     nodes: readonly Node[],
   ) {
     const names = new Set(nodes.map(({ name }) => name));
-    const all = view.nodes().flatMap((node) => view.podsAtStake(node));
+    // An earlier run may have left the nodes empty.
+    const moved = new AwaitedWorkloads(view, awaitedOn(view.nodes(), {})).pods();
+    const all = [...new Set([...view.nodes().flatMap((node) => view.podsAtStake(node)), ...moved])];
     this.residents = all.filter((pod) => names.has(pod.node ?? ''));
     this.others = all.filter((pod) => !names.has(pod.node ?? ''));
     const now = view.clock.wallTime();
@@ -37,16 +48,38 @@ export class ZoneGate {
   }
 
   /** Why none of these nodes may be cordoned now, or have its command run. */
-  waits(nodes: readonly Node[], step: 'cordon' | 'command'): Wait[] {
+  waits(nodes: readonly Node[], step: Step): Wait[] {
     if (this.view.state.isStale())
       return [{ reason: 'StaleView', subject: 'This run', message: 'waits for a current view' }];
-    return [...this.byPolicies(nodes), ...this.byBudgets(nodes, step)];
+    return [...this.byPolicies(nodes, step), ...this.byBudgets(nodes, step)];
   }
 
-  private byPolicies([node]: readonly Node[]): Wait[] {
+  /** A command takes down the pods that stay on its node, which no eviction charges. `busy` nodes have theirs under way. */
+  waitsForRoom(node: Node, busy: readonly Node[]): Wait[] {
+    const { view } = this;
+    const staying = (nodes: readonly Node[]): { pod: Pod; census: Census }[] =>
+      nodes
+        .flatMap((each) => view.podsOn(each))
+        .filter((pod) => pod.ready && !isLeaving(pod) && !overrideOf(view.state, pod, view.clock.wallTime()))
+        .flatMap((pod) => view.enforcing(pod).map((census) => ({ pod, census })));
+    const taken = staying(busy);
+    return staying([node]).flatMap(({ pod, census }, _index, own) => {
+      const zone = census.zoneOf(pod);
+      const countIn = (pods: typeof own): number => pods.filter((each) => each.census === census).length;
+      const { pods, refusal } = roomIn(census, zone, [], '', optionsFor('command'));
+      // A node that holds more than the limit could otherwise never go.
+      if (pods > 0 && (countIn(taken) === 0 || countIn(taken) + countIn(own) <= pods)) return [];
+      const message = refusal
+        ? describeRefusal(refusal, view.clock.wallTime())
+        : `budget ${census.budget.name}: zone ${zone} has no room for another node's command`;
+      return { reason: 'Budget' as const, subject: census.budget.namespace, message };
+    });
+  }
+
+  private byPolicies([node]: readonly Node[], step: Step): Wait[] {
     const { state } = this.view;
     if (state.policies.size === 0) return [];
-    const judge = new PolicyJudge(state);
+    const judge = new PolicyJudge(state, optionsFor(step));
     const pods = this.residents.length > 0 ? this.residents : this.others;
     for (const pod of pods.filter((each) => this.guarded.has(each))) {
       const refusal = judge.refusalsOf({ ...pod, node: node?.name }).find(isEnforced);
@@ -55,7 +88,7 @@ export class ZoneGate {
     return [];
   }
 
-  private byBudgets(nodes: readonly Node[], step: 'cordon' | 'command'): Wait[] {
+  private byBudgets(nodes: readonly Node[], step: Step): Wait[] {
     const { view } = this;
     const byCensus = (pods: readonly Pod[]): Map<Census, { pod: Pod }[]> =>
       groupBy(
@@ -76,7 +109,8 @@ export class ZoneGate {
         .map((zone) => {
           // A zone that is disrupted already may be at its limit only until its own pods have moved.
           const needsRoom = step === 'cordon' && held.some(isLost) && !census.disruptedZones().has(zone);
-          return needsRoom || !isOpen(census, zone) ? refuseReady(census, zone, '', []) : undefined;
+          const mayGo = !needsRoom && isOpen(census, zone, optionsFor(step));
+          return mayGo ? undefined : roomIn(census, zone, [], '', optionsFor(step)).refusal;
         });
       // By another topology key the nodes are in several zones, and one that is open is enough to begin.
       const [refusal] = refusals;

@@ -16,6 +16,7 @@ import {
   type Awaited,
   type Progress,
   isTouched,
+  distinct,
 } from './progress.js';
 
 const RETRY_MS = 500;
@@ -96,6 +97,14 @@ export class NodeClient {
       unschedulable: true,
       progress: { selector, ownsCordon: !hasOthersCordon(live), awaited, isUntouched: !isTouched(live) },
     }));
+  }
+
+  /** Leaves with a node that is still to go what another node's pods are awaited for. */
+  remember(node: Node, awaited: readonly Awaited[]): Promise<Node | undefined> {
+    return this.update(node, 'annotate', (live) => {
+      const progress = progressOf(live) ?? { ...this.progressOn(live), isUntouched: true, isQueued: true };
+      return { progress: { ...progress, awaited: distinct([...progress.awaited, ...awaited]) } };
+    });
   }
 
   /** The last word before a command starts. */

@@ -1,9 +1,9 @@
 // Which zone goes next, and what would happen in each.
-import { isOpen, type Census } from '../budget/index.js';
+import { isEnforced, isOpen, PolicyJudge, type Census } from '../budget/index.js';
 import { groupBy } from '../runtime/maps.js';
 import { naturally } from '../runtime/text.js';
 import type { Node } from '../topology/node.js';
-import { isFinished } from '../topology/pod.js';
+import { isFinished, type Pod } from '../topology/pod.js';
 import { UNLABELLED, zoneOf, type Zone } from '../topology/zone.js';
 import type { Blocker } from './blockers.js';
 import type { ZoneForecast } from './forecast.js';
@@ -11,8 +11,8 @@ import { nameOf, type Objector } from './pods.js';
 import { hasOthersCordon, isMidDrain, progressOf, remainingFor } from './progress.js';
 import type { DrainView } from './view.js';
 
-/** Why a zone goes early, most pressing first. */
-const PRIORITIES = ['resumed', 'disrupted', 'unhealthy', 'none'] as const;
+/** Why a zone goes early, most pressing first. One that a policy holds goes last. */
+const PRIORITIES = ['resumed', 'disrupted', 'unhealthy', 'none', 'held'] as const;
 export type Priority = (typeof PRIORITIES)[number];
 
 export interface Group {
@@ -30,9 +30,13 @@ export interface Plan {
     budgets: string[];
     /** With `--dry-run`. */
     forecast?: ZoneForecast;
+    /** With `--dry-run`: why it could not begin now. */
+    waits?: string[];
   }[];
   /** Nodes that an earlier run has finished. */
   skipped: { name: string; finishedAt: string }[];
+  /** Nodes that were named, and that an earlier run may have deleted. */
+  missing?: string[];
   objections: Objector[];
   /** With `--dry-run`: what would block for good. */
   blockers?: Blocker[];
@@ -65,6 +69,9 @@ export function budgetsOver(view: DrainView, nodes: readonly Node[]): { census: 
 
 function priorityOf(view: DrainView, nodes: readonly Node[]): Priority {
   if (nodes.some(isMidDrain)) return 'resumed';
+  const judge = new PolicyJudge(view.state);
+  const isHeld = (pod: Pod): boolean => judge.refusalsOf(pod).some(isEnforced);
+  if (view.state.policies.size > 0 && nodes.some((node) => view.podsAtStake(node).some(isHeld))) return 'held';
   const budgets = budgetsOver(view, nodes);
   const isDisrupted = budgets.some(({ census, zone }) => census.disruptedZones().has(zone));
   if (isDisrupted && budgets.every(({ census, zone }) => isOpen(census, zone))) return 'disrupted';
@@ -109,6 +116,7 @@ export function planOf(view: DrainView): Plan {
     };
   };
   const unfinished = unfinishedNodes(view);
+  const missing = (view.options.names ?? []).filter((name) => !view.topology.nodes.named(name));
   return {
     zones: groupsOf(view, unfinished).map(({ zone, priority, nodes }) => ({
       zone,
@@ -120,6 +128,7 @@ export function planOf(view: DrainView): Plan {
       .nodes()
       .filter((node) => !unfinished.includes(node))
       .map((node) => ({ name: node.name, finishedAt: progressOf(node)?.finished?.at ?? '' })),
+    missing: missing.length > 0 ? missing : undefined,
     objections: objectorsOn(view, unfinished),
   };
 }

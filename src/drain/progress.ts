@@ -25,6 +25,8 @@ const ProgressSchema = Type.Object({
   awaited: Type.Array(AwaitedSchema),
   /** No command has started since the cordon. Earlier releases do not say, and so may have started one. */
   isUntouched: Type.Optional(Type.Boolean()),
+  /** The run has not reached the node. It only keeps `awaited` for nodes that a command may delete. */
+  isQueued: Type.Optional(Type.Boolean()),
   /** On one node: the run was over, and only its annotations remain to be removed. */
   isComplete: Type.Optional(Type.Boolean()),
   /** Set once the node was empty and the command had succeeded. */
@@ -68,7 +70,7 @@ export function remainingFor(
 /** A finished node that keeps someone else's cordon is as the drain found it. */
 export function isMidDrain(node: Node): boolean {
   const progress = progressOf(node);
-  return node.isCordoned && progress !== undefined && (progress.ownsCordon || !progress.finished);
+  return node.isCordoned && progress !== undefined && !progress.isQueued && (progress.ownsCordon || !progress.finished);
 }
 
 export function hasOthersCordon(node: Node): boolean {
@@ -80,4 +82,13 @@ export function isTouched(node: Node): boolean {
   const progress = progressOf(node);
   if (!node.isCordoned || !progress) return false;
   return !(progress.isUntouched ?? progress.finished?.command === fingerprint());
+}
+
+/** One entry for each workload: the last. */
+export function distinct(awaited: readonly Awaited[]): Awaited[] {
+  return [...new Map(awaited.map((entry) => [entry.owner.uid, entry])).values()];
+}
+
+export function awaitedOn(nodes: readonly Node[], { restart }: Pick<DrainOptions, 'restart'>): Awaited[] {
+  return restart ? [] : nodes.flatMap((node) => progressOf(node)?.awaited ?? []);
 }

@@ -79,6 +79,11 @@ export class AwaitedWorkloads {
     return this.short(false).every(({ fleet, needed }) => fleet.pods.filter(isJudged).length >= needed);
   }
 
+  pods(): Pod[] {
+    const fleetOf = this.fleets();
+    return [...this.awaited.values()].flatMap(({ namespace, owner }) => fleetOf(namespace, owner).pods);
+  }
+
   clear(): void {
     this.awaited.clear();
   }

@@ -45,13 +45,18 @@ const PRIORITY_NOTES: Record<Priority, string> = {
   disrupted: ', already disrupted',
   unhealthy: ', already disrupted',
   none: '',
+  held: ', held by a policy',
 };
 
 const MOST_WAITS_SHOWN = 6;
 const LONGEST_MESSAGE = 600;
 
-function describePlan({ zones, skipped }: Plan, { exec, uncordon, canary }: DrainOptions, hasPods: boolean): string[] {
-  const lines = zones.flatMap(({ zone, priority, nodes, budgets, forecast }, index) => {
+function describePlan(
+  { zones, skipped, missing }: Plan,
+  { exec, uncordon, canary }: DrainOptions,
+  hasPods: boolean,
+): string[] {
+  const lines = zones.flatMap(({ zone, priority, nodes, budgets, forecast, waits = [] }, index) => {
     const pods = plural(nodes.flatMap(({ evict }) => evict).length, 'pod');
     const under = budgets.length > 0 ? ` (budgets: ${listSome(budgets)})` : '';
     const head = `${index + 1}. Zone ${zone}${PRIORITY_NOTES[priority]}: ${plural(nodes.length, 'node')}, ${pods}${under}`;
@@ -60,12 +65,14 @@ function describePlan({ zones, skipped }: Plan, { exec, uncordon, canary }: Drai
       const cordon = alreadyCordoned ? '; already cordoned, and stays so' : '';
       return `     ${name}: evict ${listSome(evict, 10) || 'nothing'}${left}${cordon}`;
     });
-    return hasPods ? [head, ...details, ...(forecast ? describeForecast(forecast) : [])] : [head];
+    const now = waits.slice(0, MOST_WAITS_SHOWN).map((message) => `     It could not begin now: ${message}`);
+    return hasPods ? [head, ...details, ...(forecast ? describeForecast(forecast) : []), ...now] : [head];
   });
   if (skipped.length > 0) {
     const names = listSome(skipped.map(({ name, finishedAt }) => `${name} (${finishedAt})`));
     lines.push(`Skipping what an earlier run finished, unless you add --restart: ${names}`);
   }
+  if (missing) lines.push(`There is no node ${listSome(missing)}. Unless an earlier run deleted it, check the name.`);
   if (canary)
     lines.push(`The first ${plural(canary, 'node')} must finish, and be recovered from, before the others begin.`);
   const first = exec === undefined ? '' : 'has the command run for it, and ';

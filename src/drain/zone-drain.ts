@@ -14,7 +14,7 @@ import { WRITES_AT_ONCE, type NodeClient } from './node-client.js';
 import type { Watchdog } from './watchdog.js';
 import type { Group } from './plan.js';
 import { describeObjectors, nameOf } from './pods.js';
-import { hasOthersCordon, progressOf, remainingFor, type Awaited, isMidDrain, isTouched } from './progress.js';
+import { awaitedOn, distinct, hasOthersCordon, remainingFor, type Awaited, isMidDrain, isTouched } from './progress.js';
 import type { AwaitedWorkloads } from './recovery.js';
 import type { Reporter, Wait } from './report.js';
 import type { DrainView } from './view.js';
@@ -29,12 +29,18 @@ export interface Run {
   view: DrainView;
   hold: Hold;
   watchdog?: Watchdog;
-  /** How many nodes are selected. */
-  total: number;
   nodeClient: NodeClient;
   recovery: AwaitedWorkloads;
   reporter: Reporter;
   signal: AbortSignal;
+}
+
+/** Nodes of one zone that go together. */
+export interface Batch extends Group {
+  /** No more than this many commands start until they have succeeded. */
+  canary?: number;
+  /** The run's nodes that come afterwards. */
+  later: Node[];
 }
 
 /** A `lent` node is open again for a while, to take replacements. A `busy` one has a call or the command under way. */
@@ -63,27 +69,31 @@ export class ZoneDrain {
   private gateWaits: Wait[] = [];
   private isCordoning = false;
   private commands = 0;
+  /** Those whose command has begun. */
+  private readonly served = new Set<Job>();
+  private succeeded = 0;
   private fingerprint = '';
   private changedAt = 0;
   private finishedAtLastLoan = 0;
 
   constructor(
     private readonly run: Run,
-    private readonly group: Group,
+    private readonly group: Batch,
   ) {
     this.evictor = new Evictor(run.client, run.view, run.reporter, () => run.hold.isHeld());
     this.gate = new ZoneGate(run.view, group.nodes);
     this.jobs = group.nodes.map((node) => ({
       node,
       stage: remainingFor(node, run.view.options) === 'uncordon' ? 'returning' : 'queued',
-      awaited: run.view.options.restart ? [] : (progressOf(node)?.awaited ?? []),
+      awaited: awaitedOn([node], run.view.options),
       residents: new Set(),
       podsVersion: '',
       pods: [],
     }));
   }
 
-  async drain(): Promise<void> {
+  /** Gives how many nodes it has finished. */
+  async drain(): Promise<number> {
     const { view, signal } = this.run;
     try {
       await view.until(signal, () => this.step());
@@ -92,6 +102,7 @@ export class ZoneDrain {
       await Promise.all(this.tasks);
     }
     if (this.failures.length > 0) throw new Error(listSome(this.failures));
+    return this.succeeded;
   }
 
   private at(...stages: Stage[]): Job[] {
@@ -131,7 +142,10 @@ export class ZoneDrain {
     this.show(pods, hasLent ? [] : stranded);
 
     if (this.failures.length > 0 && stalledMs > GIVE_UP_AFTER_FAILURE_MS) return true;
-    const over = this.failures.length > 0 ? this.at('done', 'failed', 'queued') : this.at('done');
+    const over =
+      this.failures.length > 0
+        ? this.at('done', 'failed', 'queued', ...(this.isTrying() ? (['empty'] as const) : []))
+        : this.at('done');
     return over.length === this.jobs.length;
   }
 
@@ -140,7 +154,8 @@ export class ZoneDrain {
     const { view } = this.run;
     const out = this.jobs.length - this.at('queued', 'done', 'failed').length;
     const room = this.failures.length > 0 ? 0 : Math.max(0, (view.options.maxParallel ?? Infinity) - out);
-    let jobs = this.at('queued').slice(0, room);
+    // What an earlier run cordoned is out already, and its pods may need every one of those nodes back.
+    let jobs = this.at('queued').filter(({ node }, index) => index < room || isMidDrain(node));
     const waits =
       jobs.length > 0
         ? this.gate.waits(
@@ -167,10 +182,8 @@ export class ZoneDrain {
     if (fresh.length === 0) return;
     for (const { uid } of fresh) this.expected.add(uid);
     const workloads = this.run.recovery.expectLossOf(fresh);
-    for (const job of jobs) {
-      const all = [...job.awaited, ...job.pods.flatMap((pod) => workloads.get(pod) ?? [])];
-      job.awaited = [...new Map(all.map((entry) => [entry.owner.uid, entry])).values()];
-    }
+    for (const job of jobs)
+      job.awaited = distinct([...job.awaited, ...job.pods.flatMap((pod) => workloads.get(pod) ?? [])]);
   }
 
   private async cordon(job: Job): Promise<Stage> {
@@ -207,9 +220,23 @@ export class ZoneDrain {
   }
 
   private serve(job: Job): void {
-    const waits = this.run.view.options.exec === undefined ? [] : this.gate.waits([job.node], 'command');
-    this.gateWaits.push(...waits);
-    if (waits.length === 0) void this.begin(job, () => this.service(job));
+    const { exec, maxParallel = Infinity } = this.run.view.options;
+    if (exec !== undefined) {
+      const busy = this.at('busy', 'returning')
+        .filter((each) => this.served.has(each))
+        .map(({ node }) => node);
+      const tried = busy.length + this.failures.length + this.succeeded;
+      if (busy.length >= maxParallel || (this.isTrying() && tried >= (this.group.canary ?? 0))) return;
+      const waits = [...this.gate.waits([job.node], 'command'), ...this.gate.waitsForRoom(job.node, busy)];
+      this.gateWaits.push(...waits);
+      if (waits.length > 0) return;
+    }
+    this.served.add(job);
+    void this.begin(job, () => this.service(job));
+  }
+
+  private isTrying(): boolean {
+    return this.succeeded < (this.group.canary ?? 0);
   }
 
   private async service(job: Job): Promise<Stage> {
@@ -218,6 +245,9 @@ export class ZoneDrain {
     const node = job.node.name;
     if (command !== undefined) {
       const onLine = (line: string): void => reporter.tell({ event: 'output', node, line });
+      // The command may delete the node, and its record with it.
+      const heir = this.group.later[this.jobs.indexOf(job) % this.group.later.length];
+      if (heir && job.awaited.length > 0) await nodeClient.remember(view.current(heir) ?? heir, job.awaited);
       const touched = await nodeClient.markTouched(view.current(job.node) ?? job.node);
       if (!touched || !hold.isHeld()) return 'evicting';
       job.node = touched;
@@ -234,6 +264,7 @@ export class ZoneDrain {
       }).finally(() => this.commands--);
       reporter.tell({ event: 'executed', node });
     }
+    this.succeeded++;
     const written = await nodeClient.markFinished(view.current(job.node) ?? job.node, command, uncordon);
     job.node = written ?? job.node;
     if (!uncordon) return 'done';

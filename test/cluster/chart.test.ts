@@ -85,14 +85,14 @@ describe.each(['3', '4'])('with Helm %s', (helmVersion) => {
     expect((await render(values)).match(/path: \/(validate|mutate)\/\S+/g)).toEqual(['path: /validate/self-test']);
   });
 
-  test('budgets.backstops drops the rights to write pods and built-in budgets, and guardDeletes its webhook', async () => {
+  test('budgets.backstops and replaceFirst drop the rights to write pods and built-in budgets, and guardDeletes its webhook', async () => {
     const writes = async (values) =>
       (await rendered('ClusterRole', values))
         .flatMap(({ rules }) => rules)
         .filter(({ resources }) => resources.some((name) => /^pods$|^poddisruption/.test(name)))
         .flatMap(({ verbs }) => verbs.filter((verb) => !['get', 'list', 'watch'].includes(verb)));
     expect(await writes({})).toContain('patch');
-    expect(await writes({ budgets: { backstops: false } })).toEqual([]);
+    expect(await writes({ budgets: { backstops: false, replaceFirst: false } })).toEqual([]);
     expect(await render()).toContain('/validate/delete');
     expect(await render({ budgets: { guardDeletes: false } })).not.toContain('/validate/delete');
   });

@@ -141,3 +141,12 @@ test('under sameZone, parallel drains over two zonal workloads finish, a zone at
   await Promise.all(drains).finally(() => clearInterval(looking));
   expect(mostZones).toBe(1);
 });
+
+test('under sameZone, a budget that only warns holds no other', async () => {
+  const [warned, enforced] = [await kafka({ enforcement: 'Warn' }, 3), await kafka({}, 3)];
+  await addPolicy([warned, enforced], { sameZone: true });
+  await warned.setReady('kafka-0', false);
+  await expect.poll(() => warned.status()).toMatchObject({ disruptedZones: 'a' });
+  await warned.untilSeen();
+  expect(await enforced.dryRun('kafka-1')).toEqual(ACCEPTED);
+});

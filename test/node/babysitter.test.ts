@@ -24,10 +24,12 @@ function deployment(name: string, binaries: string) {
     ...Object.entries(folders).map(([name, mountPath]) => ({ name, mountPath, readOnly: true })),
     { name: 'config', mountPath: '/config' },
   ];
+  // It publishes this to every pod.
+  const flags = name === MANAGER ? [`--root-ca-file=${folders.pki}/ca.crt`] : [];
   const container = {
     name,
     image: `${IMAGE.repository}:${IMAGE.tag}`,
-    command: [join(binaries, name), '--kubeconfig=/config/admin.kubeconfig'],
+    command: [join(binaries, name), '--kubeconfig=/config/admin.kubeconfig', ...flags],
     volumeMounts,
   };
   const spec = {

@@ -56,8 +56,8 @@ function outsideWindow(census: Census, zone: Zone): Refusal | undefined {
 }
 
 /** Whether the zone may be disrupted, given the others, the checks and the windows. */
-export function isOpen(census: Census, zone: Zone): boolean {
-  if (outsideWindow(census, zone)) return false;
+export function isOpen(census: Census, zone: Zone, { ignoresWindows = false } = {}): boolean {
+  if (!ignoresWindows && outsideWindow(census, zone)) return false;
   const disrupted = census.disruptedZones();
   const held = census.settling.size > 0 ? new Set([...disrupted, ...census.settling.keys()]) : disrupted;
   // A zone that is held may carry on, since its own first eviction is what makes a check fail.
@@ -81,11 +81,18 @@ export interface Room {
 }
 
 /** The one answer to "how many may go from this zone". `podName` is not charged again if it is charged there already. */
-export function roomIn(census: Census, zone: Zone, turns: readonly Turn[], podName = ''): Room {
+export function roomIn(
+  census: Census,
+  zone: Zone,
+  turns: readonly Turn[],
+  podName = '',
+  { ignoresWindows = false } = {},
+): Room {
   const none = (refusal: Refusal): Room => ({ pods: 0, refusal });
   const limit = census.limitOf(zone);
   if (limit === 0) return none(limitReached(census, zone, zone));
-  if (!isOpen(census, zone)) return none(outsideWindow(census, zone) ?? zoneClosed(census, zone));
+  const closure = ignoresWindows ? undefined : outsideWindow(census, zone);
+  if (closure || !isOpen(census, zone, { ignoresWindows })) return none(closure ?? zoneClosed(census, zone));
   const losses = census.lossesIn(zone);
   const pods = limit - losses.size + (losses.has(podName) ? 1 : 0);
   if (pods <= 0) return none(limitReached(census, zone, zone));

@@ -52,7 +52,7 @@ export function lostIn({ topology }: BudgetState, { spec }: ZonePolicy, snapshot
   for (const { censuses, entries, ledger } of snapshots) {
     for (const census of censuses) {
       const held = new Set(census.parts().flatMap((part) => [...part.disruptedZones(), ...part.settling.keys()]));
-      if (held.size === 0) continue;
+      if (held.size === 0 || census.budget.spec.enforcement === 'Warn') continue;
       const vacancies = entries
         .filter(({ phase, vacancy }) => phase !== 'settled' && census.selects(vacancy))
         .map(({ vacancy }) => vacancy);
@@ -82,7 +82,10 @@ export function lostIn({ topology }: BudgetState, { spec }: ZonePolicy, snapshot
 export class PolicyJudge {
   private readonly lost = new Map<ZonePolicy, LostZones>();
 
-  constructor(private readonly state: BudgetState) {}
+  constructor(
+    private readonly state: BudgetState,
+    private readonly options = { ignoresWindows: false },
+  ) {}
 
   lostZones(policy: ZonePolicy): LostZones {
     const { state } = this;
@@ -109,7 +112,7 @@ export class PolicyJudge {
     if (frozen) return { policy, zone, reason: 'Frozen' };
     if (onlyZones.length > 0 && !onlyZones.includes(zone)) return { policy, zone, reason: 'ZoneNotListed' };
     const { closure } = windowState(windows, this.state.clock.wallTime());
-    if (closure && !this.lostZones(policy).get(zone)?.isBeingDrained)
+    if (closure && !this.options.ignoresWindows && !this.lostZones(policy).get(zone)?.isBeingDrained)
       return { policy, zone, reason: 'OutsideWindow', ...closure };
     if (!sameZone || !isBudgeted(this.state, pod)) return undefined;
     for (const [other, { by }] of this.lostZones(policy))

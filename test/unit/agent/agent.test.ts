@@ -50,7 +50,7 @@ test('a checkpoint that cannot be removed is reported, and the others are still 
   fs.mkdirSync(record);
   const reporter = { tell: vi.fn<() => void>(), warn: vi.fn<() => void>() };
   const controller = new CheckpointController(store, staticPods, reporter, options);
-  await controller.pass(true, { pods: () => new Map([['kube-system', []]]) });
+  await controller.pass(true, { pods: () => new Map([['kube-system', []]]), demandFor: async () => 'met' });
   expect(store.read(OTHER_UID)).toBeUndefined();
   expect(reporter.warn).toHaveBeenCalledWith({ uid: UID }, 'CheckpointFailed', expect.any(String));
 });

@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { ZoneTurn } from '../../../src/autoscaler/zone-turn.js';
 
 // One step every 10 s. A small letter is a candidate and a capital a removal; after ! come the zones that are not whole.
+// A budget refuses the pods of zone x.
 // The turn lasts 60 s. A capital in the result is a turn that is closing.
 test.each([
   ['the first candidate gets it, until its zone has recovered', 'a ab Ab b!a b .', 'aaaab-'],
@@ -10,6 +11,7 @@ test.each([
   ['a removal goes ahead of a candidate, which comes next', 'a aB B!b !b a', 'abbba'],
   ['a mere candidate loses it after its time, and does not take it again', 'a a a a a a a a', 'aaaaaa--'],
   ['a zone with endless removals must close for another', 'A Ab A A A A A A .', 'aaaaaaAAb'],
+  ['a removal that is refused for good gives way after its time', 'X Xb X X X X X X b', 'xxxxxxbbb'],
 ])('%s', (_name, steps, expected) => {
   const turn = new ZoneTurn();
   const turns = steps.split(' ').map((step, index) => {
@@ -20,7 +22,7 @@ test.each([
         node: zone,
         zone,
         isRemoval: mark !== zone,
-        isBlocked: false,
+        isBlocked: zone === 'x',
         isHinted: Boolean(turn.current) && turn.current.zone !== zone,
       };
     });
