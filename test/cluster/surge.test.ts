@@ -200,7 +200,7 @@ test('Argo Rollouts are judged behind their switch', async () => {
   await addOwnerKind(cluster, 'Rollout', false, { group: 'argoproj.io', versions: ['v1alpha1'] });
   const { name } = await cluster.namespace({});
   const nodes = await cluster.client.list(pathOf(NODES));
-  const rollout = make.argoRollout(nodes.length - 1, make.port(7), { blueGreen: {} });
+  const rollout = make.argoRollout(nodes.length - 1, make.port(11), { blueGreen: {} });
   expect(await refusal(name, rollout)).toBeUndefined();
   await cluster.installation.upgrade({ surge: { argoRollouts: true } });
   await expect.poll(() => refusal(name, rollout)).toContain('too few to spare. Use a plain canary');

@@ -132,11 +132,16 @@ test('an installation carries on through helm upgrade --reuse-values, with old a
   await old.daemon.exited;
   expect(await stored()).toMatchObject(before);
   expect(await guarded.evict('kafka-1')).toEqual(refused(/zone a is disrupted \(kafka-0 being evicted/));
+  // Some series are there only while a zone waits.
+  await expect.poll(() => metricsOf(current)).toContainEqual(expect.stringMatching(/^zonewarden_zone_waiting_seconds/));
+  const whileWaiting = await metricsOf(current);
   expect(await guarded.evict('kafka-0')).toEqual(ACCEPTED);
   await guarded.evictEventually('kafka-1');
   rolled.releaseReplacements();
   await rollout.untilComplete(2);
   expect(rollout.left).toEqual(kafka(3, 0, 4, 1, 5, 2));
   expect(witness.mostZonesDown).toBe(1);
-  await expect.poll(() => metricsOf(current)).toEqual(expect.arrayContaining(releasedMetrics));
+  await expect
+    .poll(async () => [...whileWaiting, ...(await metricsOf(current))])
+    .toEqual(expect.arrayContaining(releasedMetrics));
 });
