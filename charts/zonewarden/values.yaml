@@ -180,6 +180,8 @@ prometheusRule:
   # How long a zone may be disrupted, or kept waiting, before an alert.
   disruptedFor: 30m
   waitingFor: 30m
+  # Budgets' conditions that may stay False with no alert, such as FailsClosed.
+  ignoredConditions: []
 # A ConfigMap for Grafana's dashboard sidecar.
 grafanaDashboard:
   enabled: false

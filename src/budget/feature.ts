@@ -7,6 +7,7 @@ import { BackstopController } from './backstop/controller.js';
 import { Releaser } from './backstop/releaser.js';
 import { UnusedReleases } from './backstop/take-back.js';
 import { Sampler } from './checks/sampler.js';
+import { HistoryRecorder } from './controllers/history-recorder.js';
 import { LedgerController } from './controllers/ledger-controller.js';
 import { LedgerProbe } from './controllers/ledger-probe.js';
 import { writePolicyStatuses } from './controllers/policy-controller.js';
@@ -25,6 +26,7 @@ const ROSTER_INTERVAL_MS = 1000;
 const CHECK_INTERVAL_MS = 100;
 const BACKSTOP_INTERVAL_MS = 100;
 const PROBE_INTERVAL_MS = 1000;
+const HISTORY_INTERVAL_MS = 10_000;
 const SCALE_INTERVAL_MS = 5000;
 
 /** Wires up zone budgets: their watches, the eviction webhook and the background work. */
@@ -55,11 +57,13 @@ export function budgetFeature(context: FeatureContext<BudgetSettings>): Feature 
     context.events,
     knowsBudgets,
   );
+  const history = new HistoryRecorder(state, context.events, context.metrics);
   const statusController = new StatusController(
     state,
     connection.client,
     context.validatingWebhooks,
     context.events,
+    history,
     (budget) => backstops.failureOf(budget),
   );
   const ledgerProbe = new LedgerProbe(state, connection.client, context.isLeader);
@@ -71,7 +75,7 @@ export function budgetFeature(context: FeatureContext<BudgetSettings>): Feature 
     () => settings().checks ?? { objects: [], prometheus: {} },
     context.ownNamespace,
   );
-  registerBudgetMetrics(context.metrics, state, turns, checks);
+  registerBudgetMetrics(context.metrics, state, turns, checks, eviction.lastOverrides);
 
   const refreshScales = async (): Promise<void> => {
     for await (const { ledger, fleets } of state.everySnapshot()) {
@@ -95,6 +99,7 @@ export function budgetFeature(context: FeatureContext<BudgetSettings>): Feature 
         isDue: () => state.ledgers.failures.size > 0,
         run: () => ledgerProbe.run(),
       },
+      { task: 'history', runsOn: 'everyReplica', intervalMs: HISTORY_INTERVAL_MS, run: () => history.forgetOld() },
       { task: 'scale look-ups', runsOn: 'everyReplica', intervalMs: SCALE_INTERVAL_MS, run: refreshScales },
       {
         task: 'budget rosters',

@@ -26,3 +26,5 @@ export {
   podsOfDeployment,
   replacesFirst,
 } from './policy/replace-first.js';
+export { describeOpening } from './report/history.js';
+export type { BudgetSpec } from './schema.js';

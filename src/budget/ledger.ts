@@ -26,6 +26,7 @@ const OwnerSchema = Type.Object(
 const ReservationSchema = Type.Object({
   approval: text('New for every approval, so that a retry changes the ledger too.'),
   approvedAt: text("The time of the approval on the API server's clock."),
+  requestedBy: Type.Optional(text('The user who asked.')),
   name: text("The pod's name."),
   uid: text("The pod's UID."),
   podVersion: text("The pod's resourceVersion. An older view cannot settle this reservation."),

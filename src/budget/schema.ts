@@ -6,6 +6,7 @@ import { withBoundedSelector } from '../kube/limits.js';
 import { ZONE_BUDGETS } from '../kube/resources.js';
 import { ZONE_LABEL } from '../topology/zone.js';
 import { ChecksSchema } from './check.js';
+import { HistorySchema } from './history.js';
 import { basisOf, RosterSchema, type Roster } from './roster.js';
 import { SubjectsSchema } from './subjects.js';
 import { WindowsSchema } from './windows.js';
@@ -129,6 +130,13 @@ const StatusSchema = Type.Partial(
     conditions: conditionList('Each is True when all is well, and False where the budget is not doing its job.'),
     ordinaryDeployments: Type.Array(Type.String(), {
       description: 'With replaceFirst: the Deployments whose pods cannot overlap.',
+    }),
+    zonesLostTogether: Type.Array(Type.String(), {
+      description: 'The zones that are down, if they are more than the budget allows. A first start is no loss.',
+    }),
+    history: HistorySchema,
+    recorded: Type.String({
+      description: 'The ends of the UIDs of the latest pods in the history, so that none counts twice.',
     }),
     roster: RosterSchema,
   }),

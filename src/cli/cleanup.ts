@@ -16,7 +16,7 @@ async function run(
   if (flags.hookJob && !(await isRunAsHook(client, flags.hookJob))) {
     return screen.say('Neither Helm nor Argo CD created this Job, so this is no uninstall and nothing was changed.');
   }
-  await cleanUp(client, { deletesWebhooks: flags.webhooks ?? false }, screen);
+  await cleanUp(client, { deletesWebhooks: flags.webhooks ?? false, withdrawsStatus: !flags.keepDrains }, screen);
   if (flags.keepDrains) return;
   const [{ forgetDrains }, { endReplacements }] = await Promise.all([
     import('../drain/abort.js'),
@@ -32,10 +32,10 @@ async function run(
 export function addCleanup(program: Command): void {
   withClusterFlags(program.command('cleanup'))
     .description(
-      "Remove hints and drains' annotations from nodes, take back released pods, and list the workloads that relied on Zonewarden.",
+      "Remove hints and drains' annotations from nodes, take back released pods, withdraw budgets' status, and list the workloads that relied on Zonewarden.",
     )
     .option('--webhooks', 'first delete the validating webhooks, so that no eviction meets a dead one')
-    .option('--keep-drains', 'leave the progress of unfinished drains, and the replacements under way')
+    .option('--keep-drains', "leave unfinished drains, the replacements under way and budgets' status")
     .addOption(
       new Option('--hook-job <namespace/name>', 'do nothing unless Helm or Argo CD created this Job').hideHelp(),
     )

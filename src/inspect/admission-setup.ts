@@ -7,8 +7,12 @@ import {
   evictionWebhooks,
   trimWebhookConfiguration,
   type WebhookConfiguration,
+  type WebhookEntry,
 } from '../kube/webhook-configuration.js';
 import { parseSettings, SETTINGS_KEY } from '../settings/settings.js';
+import { failsToAnswer, livenessByLease, notRunning, type Liveness } from './liveness.js';
+
+const MOST_NAMESPACES_TRIED = 5;
 
 async function readConfigurations(client: KubeClient): Promise<WebhookConfiguration[] | undefined> {
   const lists = [VALIDATING_WEBHOOKS, MUTATING_WEBHOOKS].map((resource) => client.list<KubeObject>(pathOf(resource)));
@@ -42,15 +46,32 @@ export class AdmissionSetup {
     return setup;
   }
 
+  /** `namespaces` are those that the caller is about to speak of. */
+  async liveness(namespaces: Iterable<string>): Promise<Liveness> {
+    if (this.configurations && !this.configurations.some(({ name }) => name === OBJECT_NAME))
+      return notRunning('its ValidatingWebhookConfiguration is gone');
+    const byLease = await livenessByLease(this.client, this.ownNamespace());
+    if (byLease.state === 'notRunning') return byLease;
+    for (const namespace of [...namespaces].slice(0, MOST_NAMESPACES_TRIED)) {
+      if (!(await this.gatekeepersOf(namespace)).failsClosed) continue;
+      return (await failsToAnswer(this.client, namespace)) ? notRunning('the API server cannot reach it') : byLease;
+    }
+    return byLease;
+  }
+
   async gatekeepersOf(namespace: string): Promise<Gatekeepers> {
     if (!this.configurations) return { isEnforced: true, otherWebhooks: [] };
     const found = await this.client.find<KubeObject>(pathOf(NAMESPACES, '', namespace)).catch(ignoring(403));
     const labels = found?.metadata?.labels ?? { 'kubernetes.io/metadata.name': namespace };
-    const asked = (isOurs: boolean): string[] =>
+    const asked = (isOurs: boolean): WebhookEntry[] =>
       (this.configurations ?? [])
         .filter(({ name }) => (name === OBJECT_NAME) === isOurs)
-        .flatMap(({ webhooks }) => evictionWebhooks(webhooks, labels).map(({ name }) => name));
-    return { isEnforced: asked(true).length > 0, otherWebhooks: asked(false) };
+        .flatMap(({ webhooks }) => evictionWebhooks(webhooks, labels));
+    return {
+      isEnforced: asked(true).length > 0,
+      failsClosed: asked(true).some(({ failsClosed }) => failsClosed),
+      otherWebhooks: asked(false).map(({ name }) => name),
+    };
   }
 
   /** The chart's first requirement in each eviction entry leaves out the namespace that it is installed in. */

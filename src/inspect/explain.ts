@@ -9,6 +9,7 @@ import { PodDetail } from '../topology/pod-detail.js';
 import { staysWithNode, type Pod, whyUnschedulable } from '../topology/pod.js';
 import type { Topology } from '../topology/topology.js';
 import { AdmissionSetup } from './admission-setup.js';
+import type { Liveness } from './liveness.js';
 
 export type Target = { kind: 'pod'; namespace: string; name: string } | { kind: 'node'; name: string };
 
@@ -17,6 +18,7 @@ export type Explanation = Target & {
   evictable: boolean;
   /** Whether waiting is of no use. */
   never: boolean;
+  server: Liveness;
   drain?: RunReport;
   pods: PodExplanation[];
   notes: string[];
@@ -50,8 +52,11 @@ export async function explainTarget(client: KubeClient, target: Target, clock: C
   });
   try {
     const pods: PodExplanation[] = [];
-    for (const [name, group] of groupBy(podsOf(observation.topology, target), (pod) => pod.namespace)) {
-      pods.push(...explainPods(observation.state, name, group, await setup.gatekeepersOf(name), clock.wallTime()));
+    const groups = groupBy(podsOf(observation.topology, target), (pod) => pod.namespace);
+    const server = await setup.liveness(groups.keys());
+    for (const [name, group] of groups) {
+      const gatekeepers = { ...(await setup.gatekeepersOf(name)), isDown: server.state === 'notRunning' };
+      pods.push(...explainPods(observation.state, name, group, gatekeepers, clock.wallTime()));
     }
     const { topology } = observation;
     const drains = runsAmong(topology.nodes.all(), clock.wallTime());
@@ -71,6 +76,7 @@ export async function explainTarget(client: KubeClient, target: Target, clock: C
     const drain = drains.find(({ nodes }) => nodes.some(isTarget));
     const isTouched = drain?.nodes.find(isTarget)?.state === 'touched';
     const notes = [
+      ...(server.state === 'running' ? [] : [printable(server.message)]),
       ...(drain ? [headlineOf(drain)] : []),
       ...(isTouched
         ? ["The drain's command has started on this node and has not succeeded, so it may be half done."]
@@ -78,19 +84,19 @@ export async function explainTarget(client: KubeClient, target: Target, clock: C
       ...setup.notes,
     ];
     const evictable = pods.every((pod) => pod.evictable) && !isTouched && drain?.state !== 'running';
-    return { ...target, evictable, never: pods.some(isNever), drain, pods, notes };
+    return { ...target, evictable, never: pods.some(isNever), server, drain, pods, notes };
   } finally {
     observation.stop();
   }
 }
 
-function details(pod: PodExplanation): string[] {
+function details(pod: PodExplanation, isRunning: boolean): string[] {
   const named = (label: string, names: readonly string[]): string[] =>
     names.length > 0 ? [`${label}: ${names.join(', ')}`] : [];
   const advice = [...new Set(pod.obstacles.map((obstacle) => obstacle.advice))];
   return [
     ...pod.obstacles.map(({ message }) => message),
-    ...(pod.evictable ? named('Within budget', pod.budgets) : []),
+    ...(pod.evictable && isRunning ? named('Within budget', pod.budgets) : []),
     ...named('Also subject to PodDisruptionBudget', pod.builtInBudgets),
     ...named('Also asked, and free to refuse, is the webhook', pod.otherWebhooks),
     ...pod.notes,
@@ -98,18 +104,22 @@ function details(pod: PodExplanation): string[] {
   ].map(printable);
 }
 
-export function drawExplanation({ kind, name, evictable, never, pods, notes }: Explanation, screen: Screen): string[] {
+export function drawExplanation(
+  { kind, name, evictable, never, server, pods, notes }: Explanation,
+  screen: Screen,
+): string[] {
+  const isRunning = server.state !== 'notRunning';
   const paint = (isGood: boolean, text: string): string => screen.paint(isGood ? 'green' : 'red', text);
   const answer = paint(evictable, `${evictable ? 'can' : 'cannot'} be ${kind === 'pod' ? 'evicted' : 'drained'} now`);
   const lines = [`${kind}/${name} ${answer}${never ? ', and never will be as things stand' : ''}.`];
-  const quiet = pods.filter((pod) => details(pod).length === 0);
+  const quiet = pods.filter((pod) => details(pod, isRunning).length === 0);
   for (const pod of pods) {
-    if (kind === 'pod') lines.push(...details(pod).map((line) => `  ${line}`));
+    if (kind === 'pod') lines.push(...details(pod, isRunning).map((line) => `  ${line}`));
     else if (!quiet.includes(pod)) {
       lines.push(
         `  ${pod.namespace}/${pod.name} ${paint(pod.evictable, pod.evictable ? 'can go' : isNever(pod) ? 'can never go' : 'must wait')}`,
       );
-      lines.push(...details(pod).map((line) => `    ${line}`));
+      lines.push(...details(pod, isRunning).map((line) => `    ${line}`));
     }
   }
   if (quiet.length > 0)

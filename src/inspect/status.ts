@@ -1,4 +1,4 @@
-import { describeLoss, type BudgetReport, type ZoneReport } from '../budget/index.js';
+import { describeLoss, describeOpening, type BudgetReport, type ZoneReport } from '../budget/index.js';
 import type { Screen } from '../runtime/screen.js';
 import { listSome, plural, printable } from '../runtime/text.js';
 import { isUnknown } from '../topology/zone.js';
@@ -20,13 +20,21 @@ const WAITS: Partial<Record<NonNullable<ZoneReport['blockedBy']>, string>> = {
   OwnerUnknown: "an owner's count is unknown",
 };
 
+export interface Drawing {
+  now: number;
+  /** If not, no budget decides what may go. */
+  isRunning: boolean;
+  /** How many entries of each history to show. */
+  openings: number;
+}
+
 function marksOf({ healthy, unavailable }: ZoneReport): { up: string; down: string } {
   const scale = Math.min(1, MOST_MARKS / (healthy + unavailable.length));
   const down = Math.ceil(unavailable.length * scale);
   return { up: '●'.repeat(Math.min(Math.ceil(healthy * scale), MOST_MARKS - down)), down: '○'.repeat(down) };
 }
 
-function drawZones(zones: readonly ZoneReport[], screen: Screen, now: number): string[] {
+function drawZones(zones: readonly ZoneReport[], screen: Screen, { now, isRunning }: Drawing): string[] {
   const rows = zones.map((zone) => ({ zone, ...marksOf(zone), count: `${zone.healthy}/${zone.expected}` }));
   const widest = (of: (row: (typeof rows)[number]) => string): number => Math.max(...rows.map((row) => of(row).length));
   return rows.flatMap(({ zone, up, down, count }) => {
@@ -37,7 +45,9 @@ function drawZones(zones: readonly ZoneReport[], screen: Screen, now: number): s
       zone.name.padEnd(widest((row) => row.zone.name)),
       screen.paint('green', up) + screen.paint('red', down) + gap,
       count.padStart(widest((row) => row.count)),
-      screen.paint(zone.allowed > 0 ? 'green' : 'yellow', zone.policy ? `${next} (policy ${zone.policy})` : next),
+      ...(isRunning
+        ? [screen.paint(zone.allowed > 0 ? 'green' : 'yellow', zone.policy ? `${next} (policy ${zone.policy})` : next)]
+        : []),
     ];
     const losses = zone.unavailable.map(({ since, ...loss }) =>
       describeLoss({ ...loss, since: Date.parse(since ?? '') }, now),
@@ -71,7 +81,7 @@ function headline({ namespace, name, spec }: BudgetReport, screen: Screen): stri
   return `${screen.paint('bold', `${namespace}/${name}`)}: ${terms.join(', ')}`;
 }
 
-export function drawBudgets(reports: readonly BudgetReport[], screen: Screen, now: number): string[] {
+export function drawBudgets(reports: readonly BudgetReport[], screen: Screen, drawing: Drawing): string[] {
   return reports.flatMap((report, index) => {
     const unknown = report.zones.filter(({ name }) => isUnknown(name));
     const shown = [...report.zones.filter(({ name }) => !isUnknown(name)), ...unknown.slice(0, MOST_UNKNOWN_ZONES)];
@@ -79,9 +89,16 @@ export function drawBudgets(reports: readonly BudgetReport[], screen: Screen, no
     return [
       ...(index > 0 ? [''] : []),
       headline(report, screen),
-      ...drawZones(shown, screen, now),
+      ...drawZones(shown, screen, drawing),
       ...(hidden > 0 ? [`  and ${plural(hidden, 'more pod')} of unknown zone`] : []),
       ...report.problems.map((problem) => `  ${screen.paint('yellow', '!')} ${printable(problem)}`),
+      ...report.history
+        .slice(-drawing.openings)
+        .map((opening) =>
+          printable(
+            `  ${opening.openedAt.replace(/\.\d+/, '')} zone ${opening.zone} opened: ${describeOpening(opening)}`,
+          ),
+        ),
     ];
   });
 }

@@ -1,5 +1,6 @@
 import { liftAllHints } from '../autoscaler/lift-all.js';
 import { takeBackAll } from '../budget/backstop/take-back.js';
+import { withdrawStatuses } from '../budget/controllers/withdraw.js';
 import { ignoring, type KubeClient } from '../kube/client.js';
 import type { KubeObject } from '../kube/identity.js';
 import { OBJECT_NAME } from '../kube/names.js';
@@ -53,7 +54,7 @@ export async function isRunAsHook(client: KubeClient, namespacedJob: string): Pr
 
 export async function cleanUp(
   client: KubeClient,
-  options: { deletesWebhooks: boolean },
+  options: { deletesWebhooks: boolean; withdrawsStatus: boolean },
   screen: Screen,
 ): Promise<void> {
   // Helm would delete the Service before the webhooks that point at it.
@@ -65,5 +66,10 @@ export async function cleanUp(
   }
   screen.say(`Removed the autoscaler hints from ${plural(await liftAllHints(client), 'node')}.`);
   await reportBackstops(client, screen);
+  if (options.withdrawsStatus) {
+    const count = await withdrawStatuses(client, new Date()).catch(ignoring(403));
+    if (count === undefined) screen.say("Budgets' status was left as it is, for want of the right to update it.");
+    else if (count > 0) screen.say(`Withdrew the status of ${plural(count, 'budget')}.`);
+  }
   await listDependants(client, screen);
 }

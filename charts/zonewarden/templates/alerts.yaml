@@ -62,6 +62,24 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: Check {{ "{{ $labels.check }}" }} of budget {{ $budget }} keeps failing, so no zone can be drained.
+        - alert: ZoneBudgetConditionFalse
+          {{- /* The first two have alerts of their own. */}}
+          {{- $ignored := concat (list "Backstopped" "ChecksPassing") (.Values.prometheusRule.ignoredConditions | default list) }}
+          expr: max by (namespace, budget, condition, reason) (zonewarden_budget_condition_false{condition!~"{{ join "|" $ignored }}"}) == 1
+          for: {{ .Values.prometheusRule.disruptedFor }}
+          labels: {severity: warning}
+          annotations:
+            summary: Budget {{ $budget }} is not doing all of its job, since {{ "{{ $labels.condition }}" }} is False ({{ "{{ $labels.reason }}" }}).
+        - alert: ZoneBudgetOverridden
+          expr: time() - max by (namespace, budget) (zonewarden_last_override_timestamp_seconds) < 900
+          labels: {severity: warning}
+          annotations:
+            summary: An eviction passed regardless of budget {{ $budget }}. Its Events name the pod and the override.
+        - alert: ZoneRolloutStalled
+          expr: max by (namespace, rollout) (zonewarden_rollout_stalled) == 1
+          labels: {severity: warning}
+          annotations:
+            summary: Rollout {{ "{{ $labels.namespace }}/{{ $labels.rollout }}" }} is past its progress deadline.
         - alert: ZoneWaitingTooLong
           expr: max by (namespace, budget, zone) (zonewarden_zone_waiting_seconds) > 0
           for: {{ .Values.prometheusRule.waitingFor }}

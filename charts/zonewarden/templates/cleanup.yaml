@@ -56,6 +56,11 @@ rules:
   - apiGroups: [zonewarden.io]
     resources: {{ include "zonewarden.userResources" . | fromYamlArray | toJson }}
     verbs: [list]
+  {{- if .Values.budgets.enabled }}
+  - apiGroups: [zonewarden.io]
+    resources: [zonedisruptionbudgets/status]
+    verbs: [update]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -4,9 +4,12 @@ import type { AdmissionRequest } from '../../feature/admission.js';
 import { STEADY_WORDING } from '../../kube/eviction.js';
 import { isName } from '../../kube/resources.js';
 import type { Labels } from '../../kube/selector.js';
+import { truncate } from '../../runtime/text.js';
 import { InvalidInputError, validator } from '../../runtime/validation.js';
 import type { Eviction } from '../policy/decide.js';
 import { isKubernetes } from '../subjects.js';
+
+const MOST_USER_CHARACTERS = 128;
 
 const optional = <T extends Type.TSchema>(schema: T): Type.TOptional<Type.TUnion<[T, Type.TNull]>> =>
   Type.Optional(Type.Union([schema, Type.Null()]));
@@ -26,6 +29,10 @@ const parseBody = validator(
   'the Eviction',
 );
 
+function requesterOf({ userInfo }: AdmissionRequest): string | undefined {
+  return userInfo?.username && truncate(userInfo.username, MOST_USER_CHARACTERS);
+}
+
 export function evictionOf(request: AdmissionRequest): Eviction {
   const { namespace, name, subResource } = request;
   if (subResource !== 'eviction' || !namespace || !name) {
@@ -38,6 +45,7 @@ export function evictionOf(request: AdmissionRequest): Eviction {
     name,
     // kubectl drain puts its dry-run flag in the body only.
     isDryRun: request.dryRun === true || (options?.dryRun?.length ?? 0) > 0,
+    requestedBy: requesterOf(request),
     wantsSteadyWording: metadata?.annotations?.[STEADY_WORDING] === 'true',
     preconditions: {
       uid: options?.preconditions?.uid ?? undefined,
@@ -76,6 +84,7 @@ export function deleteOf(request: AdmissionRequest): (Eviction & { labels: Label
     name,
     isDryRun: request.dryRun === true,
     preconditions: { uid },
+    requestedBy: requesterOf(request),
     deletedBy: userInfo,
     labels: metadata.labels ?? {},
   };

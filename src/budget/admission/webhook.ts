@@ -18,6 +18,9 @@ export const STARTING = tryLater('Starting', 'Zonewarden is still reading the bu
 
 /** Turns admission requests into evictions, and verdicts into answers and Events. */
 export class EvictionWebhook implements Webhook {
+  /** By the budget's UID, in milliseconds since 1970. */
+  readonly lastOverrides = new Map<string, number>();
+
   constructor(
     private readonly state: BudgetState,
     private readonly approver: Approver,
@@ -25,7 +28,11 @@ export class EvictionWebhook implements Webhook {
     private readonly turns: Turns,
     private readonly events: EventRecorder,
     private readonly knowsBudgets: () => boolean,
-  ) {}
+  ) {
+    state.budgets.onChange((previous, next) => {
+      if (previous && !next) this.lastOverrides.delete(previous.uid);
+    });
+  }
 
   async review(request: AdmissionRequest, deadline: number): Promise<Outcome> {
     const eviction = evictionOf(request);
@@ -117,6 +124,7 @@ export class EvictionWebhook implements Webhook {
       message: `passed regardless of the budget, by ${cause}`,
     };
     for (const budget of budgets.slice(0, MOST_REFUSALS_SHOWN)) this.recordEvent(eviction, budget, notice);
+    for (const { uid } of eviction.isDryRun ? [] : budgets) this.lastOverrides.set(uid, this.state.clock.wallTime());
     const details = { dryRun: eviction.isDryRun, override: cause };
     return { verdict: 'allowed', reason: 'Overridden', auditAnnotations: { override: cause }, details };
   }

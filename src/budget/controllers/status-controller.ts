@@ -14,12 +14,14 @@ import { planBackstops } from '../policy/backstop.js';
 import { describeLoss } from '../policy/messages.js';
 import { backstopCondition } from '../report/backstop.js';
 import { conditionsOf, replaceFirstCondition } from '../report/conditions.js';
-import { ledgerCondition, limitsCondition, statusPast } from '../report/health.js';
+import { ledgerCondition, limitsCondition, NOT_RUNNING, withdrawnStatus } from '../report/health.js';
+import { nextHistory } from '../report/history.js';
 import { zonesLostTogether } from '../report/lost-zones.js';
 import { nextRoster } from '../report/roster.js';
 import { statusOf } from '../report/status.js';
 import { referenceTo, type Budget, type BudgetStatus } from '../schema.js';
 import type { BudgetState } from '../state/state.js';
+import type { HistoryRecorder } from './history-recorder.js';
 
 // For one namespace in one pass.
 const MOST_WRITES = 50;
@@ -30,12 +32,14 @@ export class StatusController {
   /** The snapshots and scopes that are fully reported, each with whatever else its report rested on. */
   private readonly reported = new WeakMap<Snapshot | Scope, readonly unknown[]>();
   private readonly passes: Passes;
+  private hadWebhooks = false;
 
   constructor(
     private readonly state: BudgetState,
     private readonly client: KubeClient,
     private readonly webhooks: () => readonly WebhookEntry[],
     private readonly events: EventRecorder,
+    private readonly history: HistoryRecorder,
     private readonly backstopFailure: (budget: Budget) => string | undefined,
   ) {
     this.passes = new Passes(state.clock);
@@ -46,9 +50,9 @@ export class StatusController {
       // Most reports write nothing, and so would otherwise follow each other with no pause for requests.
       await nextTurn();
       const due = this.state.inBackground(namespace, () => this.dueIn(namespace)) ?? [];
-      await forEachSettled(due, WRITES_AT_ONCE, ([budget, status]) =>
-        writeStatus(this.client, ZONE_BUDGETS, budget, status),
-      );
+      await forEachSettled(due, WRITES_AT_ONCE, async ([budget, status]) => {
+        if (await writeStatus(this.client, ZONE_BUDGETS, budget, status)) this.history.announce(budget, status);
+      });
     });
   }
 
@@ -72,9 +76,12 @@ export class StatusController {
     const { topology } = state;
     const { namespace, spec } = snapshot.ledger;
     const now = new Date(state.clock.wallTime());
-    if (snapshot.excess) {
+    // An uninstall deletes the webhooks first, and the status that it withdraws must stay so.
+    this.hadWebhooks ||= this.webhooks().length > 0;
+    const isUnhooked = this.hadWebhooks && this.webhooks().length === 0;
+    if (isUnhooked || snapshot.excess) {
       for (const budget of state.budgets.in(namespace).values()) {
-        const status = statusPast(snapshot.excess, budget, now);
+        const status = withdrawnStatus(budget, isUnhooked ? NOT_RUNNING : limitsCondition(snapshot.excess), now);
         if (!isDeepStrictEqual(status, budget.status)) yield [budget, status];
       }
       return;
@@ -88,6 +95,7 @@ export class StatusController {
       JSON.stringify(spec.turns),
     ];
     const health = [limitsCondition(), ledgerCondition(state.ledgers.failures.get(namespace))];
+    const approvals = this.history.approvalsIn(namespace);
     for (const scope of snapshot.scopes) {
       const { census } = scope;
       const { budget } = census;
@@ -101,13 +109,16 @@ export class StatusController {
         ...replaceFirstCondition(budget, overlaps),
         ...health,
       ];
+      const lost = zonesLostTogether(census, snapshot);
       const status = {
         ...statusOf(census, spec.turns, conditions, now),
         ...(overlaps && { ordinaryDeployments: [...overlaps.keys()] }),
+        ...(lost.length > 0 && { zonesLostTogether: lost }),
+        ...nextHistory(census, topology, approvals, now),
         roster: nextRoster(scope, snapshot),
       };
       if (status.disruptedZones !== budget.status?.disruptedZones || status.healthyPods !== budget.status?.healthyPods)
-        this.reportLostZones(census, snapshot);
+        this.reportLostZones(census, lost);
       if (isDeepStrictEqual(status, budget.status)) this.reported.set(scope, basis);
       else yield [budget, status];
     }
@@ -117,8 +128,7 @@ export class StatusController {
     return this.reported.get(subject)?.every((part, index) => part === basis[index]) ?? false;
   }
 
-  private reportLostZones(census: Census, snapshot: Snapshot): void {
-    const zones = zonesLostTogether(census, snapshot);
+  private reportLostZones(census: Census, zones: readonly string[]): void {
     if (zones.length === 0) return;
     const losses = zones.map(
       (zone) =>

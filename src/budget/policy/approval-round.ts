@@ -119,6 +119,7 @@ export class ApprovalRound {
     return {
       approval: this.newId(),
       approvedAt: new Date(serverTime).toISOString(),
+      requestedBy: candidate.eviction.requestedBy,
       name: pod.name,
       uid: pod.uid,
       podVersion: pod.resourceVersion,

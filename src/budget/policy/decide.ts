@@ -21,6 +21,7 @@ export interface Eviction {
   namespace: string;
   name: string;
   isDryRun: boolean;
+  requestedBy?: string;
   wantsSteadyWording?: boolean;
   /** Set for a plain DELETE. Only the budgets that list this user may refuse it, and no built-in budget does. */
   deletedBy?: User;

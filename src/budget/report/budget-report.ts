@@ -2,6 +2,7 @@ import { naturally } from '../../runtime/text.js';
 import type { Zone } from '../../topology/zone.js';
 import type { Census, LossCause } from '../count/census.js';
 import { budgetsIn } from '../count/snapshot.js';
+import type { Opening } from '../history.js';
 import type { Turn } from '../ledger.js';
 import { allowedIn, refuseReady } from '../policy/rule.js';
 import type { Refusal } from '../policy/verdict.js';
@@ -28,6 +29,7 @@ export interface BudgetReport {
   spec: Census['budget']['spec'];
   zones: ZoneReport[];
   problems: string[];
+  history: Opening[];
 }
 
 function reportZone(census: Census, zone: Zone, turns: readonly Turn[], policies: PolicyJudge): ZoneReport {
@@ -59,19 +61,20 @@ export function reportBudgets(state: BudgetState): BudgetReport[] {
   return [...state.budgets.namespaces()].sort(naturally).flatMap((namespace) => {
     const { censuses, ledger, excess } = state.snapshot(namespace);
     if (excess)
-      return budgetsIn(state, namespace).map(({ name, spec }) => ({
+      return budgetsIn(state, namespace).map(({ name, spec, status }) => ({
         namespace,
         name,
         spec,
         zones: [],
         problems: [limitsCondition(excess).message],
+        history: status?.history ?? [],
       }));
     return censuses.map((census) => {
       const { name, spec, status } = census.budget;
       const failing = status?.conditions?.filter((condition) => condition.status === 'False');
       const problems = failing?.map(({ message }) => message) ?? ['It has no status yet. Is Zonewarden running?'];
       const zones = census.zones().map((zone) => reportZone(census, zone, ledger.spec.turns, policies));
-      return { namespace, name, spec, zones, problems };
+      return { namespace, name, spec, zones, problems, history: status?.history ?? [] };
     });
   });
 }

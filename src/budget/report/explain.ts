@@ -15,11 +15,14 @@ import type { BudgetState } from '../state/state.js';
 export interface Gatekeepers {
   /** Whether the API server asks Zonewarden about evictions in the namespace. */
   isEnforced: boolean;
+  failsClosed?: boolean;
+  /** No replica answers. */
+  isDown?: boolean;
   otherWebhooks: string[];
 }
 
 export interface Obstacle {
-  reason: Refusal['reason'] | PolicyRefusal['reason'] | 'ReplacingFirst';
+  reason: Refusal['reason'] | PolicyRefusal['reason'] | 'ReplacingFirst' | 'NotRunning';
   policy?: string;
   /** Absent where only a built-in budget is in the way. */
   budget?: string;
@@ -43,6 +46,13 @@ export interface PodExplanation {
   obstacles: Obstacle[];
   notes: string[];
 }
+
+const FAILS_CLOSED: Obstacle = {
+  reason: 'NotRunning',
+  waitingFor: [],
+  message: 'Zonewarden is not running and this namespace fails closed, so every eviction gets a 500',
+  advice: 'Bring Zonewarden back. To stop asking it:\nkubectl delete validatingwebhookconfiguration zonewarden',
+};
 
 function awaitedBy(refusal: Refusal): string[] {
   if ('waitingFor' in refusal) return refusal.waitingFor.map(({ pod }) => pod);
@@ -106,7 +116,8 @@ export function explainPods(
   const ahead: Pick<Reservation, 'name' | 'labels'>[] = [];
 
   const policies = new PolicyJudge(state);
-  const withBackstops = !gatekeepers.isEnforced || !state.releases();
+  const isAsked = gatekeepers.isEnforced && !gatekeepers.isDown;
+  const withBackstops = !isAsked || !state.releases();
 
   return pods.map((pod) => {
     const { name, node } = pod;
@@ -123,7 +134,7 @@ export function explainPods(
       serverTime: now,
       override: overrideOf(state, pod, now),
     };
-    const isJudged = !isLeaving(pod) && gatekeepers.isEnforced;
+    const isJudged = !isLeaving(pod) && isAsked;
     const byPolicies = isJudged && !candidate.override ? policies.refusalsOf(pod) : [];
     const verdict = isJudged ? round.decide(candidate) : pass('NotEnforced');
     const obstacles = (verdict.allowed ? [] : verdict.refusals).map((refusal): Obstacle => ({
@@ -175,20 +186,24 @@ export function explainPods(
         });
     }
     for (const { reason, budget, cause, remedy } of neverEvictable(state, pod, now)) {
-      if (budget && !gatekeepers.isEnforced) continue;
+      if (budget && !isAsked) continue;
       const same = obstacles.find((each) => each.reason === reason && (!budget || each.budget === budget));
       const lasting = { never: true, advice: remedy, ...(!budget && { message: cause }) };
       if (same) Object.assign(same, lasting);
       else obstacles.push({ reason, budget, waitingFor: [], message: cause, ...lasting });
     }
+    if (gatekeepers.isDown && gatekeepers.failsClosed) obstacles.unshift(FAILS_CLOSED);
     if (obstacles.length === 0) ahead.push(pod);
 
     const notes = [...notesOn(verdict, now), ...unreadableOverrides(state, pod)];
     for (const refusal of byPolicies.filter((each) => !isEnforced(each)))
       notes.push(`With enforcement: Enforce it would be refused by ${describePolicyRefusal(refusal)}`);
     if (isLeaving(pod)) notes.push('It is already terminating or finished.');
-    if (!gatekeepers.isEnforced && budgets.length > 0)
-      notes.push('Its budgets are not enforced: evictions in this namespace are not sent to Zonewarden.');
+    const lapse = gatekeepers.isDown
+      ? 'Zonewarden is not running'
+      : 'evictions in this namespace are not sent to Zonewarden';
+    if (!isAsked && !gatekeepers.failsClosed && budgets.length > 0)
+      notes.push(`Its budgets are not enforced: ${lapse}.`);
     const builtInBudgets = builtInBudgetsOf(state.topology, pod, withBackstops).map((budget) => budget.name);
     const guards = censuses.flatMap(({ budget }) => budget.spec.guardDeletes ?? []).map((subject) => subject.name);
     if (guards.length > 0) notes.push(`A plain delete by ${listSome([...new Set(guards)], 3)} is judged too.`);

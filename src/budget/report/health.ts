@@ -1,6 +1,7 @@
 // The conditions that all of a namespace's budgets share.
 import { toConditions, type ConditionInput } from '../../kube/conditions.js';
 import type { Budget, BudgetStatus } from '../schema.js';
+import { historyOf } from './history.js';
 
 const LEDGER_WRITABLE = 'LedgerWritable';
 
@@ -34,14 +35,20 @@ export function withProblem({ status = {}, generation }: Budget, problem: Condit
   return { ...status, conditions, problems: problems.join(',') };
 }
 
-/** With no counts, since none can be vouched for. */
-export function statusPast(excess: string, budget: Budget, now: Date): BudgetStatus {
-  const { generation, status } = budget;
-  const conditions = toConditions([limitsCondition(excess)], status?.conditions, generation, now);
+export const NOT_RUNNING: ConditionInput = {
+  type: 'Enforced',
+  holds: false,
+  reason: 'NotRunning',
+  message: 'Zonewarden is not running, or its webhooks were deleted, so this budget counts and refuses nothing.',
+};
+
+/** With one problem and no counts, since none can be vouched for. */
+export function withdrawnStatus({ generation, status }: Budget, problem: ConditionInput, now: Date): BudgetStatus {
   return {
     observedGeneration: generation,
-    problems: 'OverLimit',
-    conditions,
+    problems: problem.reason,
+    conditions: toConditions([problem], status?.conditions, generation, now),
+    ...historyOf(status),
     ...(status?.roster && { roster: status.roster }),
   };
 }

@@ -15,6 +15,7 @@ export function registerBudgetMetrics(
   state: BudgetState,
   turns: Turns,
   checks: CheckResults,
+  lastOverrides: ReadonlyMap<string, number>,
 ): void {
   const passing = {
     name: 'zonewarden_check_passing',
@@ -54,6 +55,29 @@ export function registerBudgetMetrics(
     for (const { namespace, name, spec, status } of state.budgets.all()) {
       const condition = status?.conditions?.find(({ type }) => type === 'Backstopped');
       if (spec.backstop) yield [{ namespace, budget: name }, Number(condition?.status === 'True')];
+    }
+  });
+
+  const problem = {
+    name: 'zonewarden_budget_condition_false',
+    help: "1 for each of a budget's conditions that is False.",
+    labelNames: [...labelNames, 'condition', 'reason'],
+  };
+  sampledGauge(registry, problem, function* () {
+    for (const { namespace, name, status } of state.budgets.all()) {
+      for (const { type, reason } of status?.conditions?.filter((each) => each.status === 'False') ?? [])
+        yield [{ namespace, budget: name, condition: type, reason }, 1];
+    }
+  });
+  const overridden = {
+    name: 'zonewarden_last_override_timestamp_seconds',
+    help: 'When this replica last let an eviction past a budget by an override.',
+    labelNames,
+  };
+  sampledGauge(registry, overridden, function* () {
+    for (const { namespace, name, uid } of state.budgets.all()) {
+      const at = lastOverrides.get(uid);
+      if (at !== undefined) yield [{ namespace, budget: name }, at / 1000];
     }
   });
 

@@ -16,8 +16,8 @@ export interface ObserveOptions {
   namespace?: string;
   passTaints?: readonly string[];
   releases?: boolean;
-  /** Called before the first list, so that it can keep more of each pod. */
-  prepare?: (topology: Topology) => void;
+  /** Called before the first list, so that it can keep more of each pod, or watch more. */
+  prepare?: (topology: Topology, watches: InformerSet) => void;
 }
 
 /** A command's own copy of the view that the server decides from, read with the user's rights. It writes nothing. */
@@ -35,7 +35,7 @@ export class Observation {
     const { topology } = this;
     const connection = { client, clock, log: pino({ enabled: false }), signal: this.stopper.signal };
     const watches = (this.watches = new InformerSet(connection, 'held'));
-    prepare?.(topology);
+    prepare?.(topology, watches);
     this.state = watchBudgets({
       connection,
       topology,
