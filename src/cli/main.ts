@@ -4,6 +4,7 @@ import { Command, CommanderError } from 'commander';
 import { messageOf } from '../runtime/errors.js';
 import { VERSION } from '../runtime/package.js';
 import { printable } from '../runtime/text.js';
+import { addAdopt } from './adopt.js';
 import { addAgent } from './agent.js';
 import { addCerts } from './certs.js';
 import { addCheck } from './check.js';
@@ -23,6 +24,7 @@ const program = new Command(isPlugin ? 'kubectl zonewarden' : 'zonewarden')
   .version(VERSION)
   .exitOverride();
 addDemo(program);
+addAdopt(program);
 addStatus(program);
 addExplain(program);
 addCheck(program);

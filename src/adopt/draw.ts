@@ -1,0 +1,65 @@
+import { dump } from 'js-yaml';
+import { listSome, plural, printable } from '../runtime/text.js';
+import type { Finding } from './findings.js';
+
+const ASSUMPTION =
+  'Each budget assumes that its application keeps its copies in different zones, and has the capacity to lose one.';
+
+function spreadOf({ zones }: Finding): string {
+  return listSome(Object.entries(zones).map(([zone, pods]) => `${zone}=${pods}`)) || '-';
+}
+
+export function drawTable(findings: readonly Finding[], notes: readonly string[]): string[] {
+  const header = ['WORKLOAD', 'SPREAD', 'AFTER A ZONE LOSS', 'WAVES TODAY', 'WOULD TAKE'];
+  const rows = findings.map((finding) => {
+    const { namespace, name, left, pods, wavesToday, wavesProposed = '-', builtInBudgets } = finding;
+    const today = wavesToday === 1 && builtInBudgets.length === 0 ? '1 (no budget)' : `${wavesToday}`;
+    return [`${namespace}/${name}`, spreadOf(finding), `${left} of ${pods}`, today, `${wavesProposed}`].map(printable);
+  });
+  const widths = header.map((title, column) =>
+    rows.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), title.length),
+  );
+  const line = (cells: readonly string[]): string =>
+    cells
+      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+      .join('  ')
+      .trimEnd();
+  const proposed = findings.flatMap(({ budgets }) => budgets).length;
+  return [
+    line(header),
+    ...findings.flatMap(({ warnings, budgets, advice }, index) => [
+      line(rows[index] ?? []),
+      ...[...warnings, ...(budgets.length > 0 ? [] : advice)].map((text) => `  ${printable(text)}`),
+    ]),
+    '',
+    ...notes,
+    proposed > 0
+      ? `Run again with -o yaml for ${plural(proposed, 'budget')}, and what to remove afterwards.`
+      : 'No budget is proposed.',
+  ];
+}
+
+export function drawYaml(findings: readonly Finding[], notes: readonly string[]): string[] {
+  const comment = (text: string): string => `# ${printable(text)}`;
+  const remarks = (finding: Finding): string[] => {
+    const { namespace, name, left, pods, wavesToday, wavesProposed, warnings, advice } = finding;
+    const waves = wavesProposed ? ` Waves in a full drain: ${wavesToday} today, ${wavesProposed} with this.` : '';
+    return [
+      `${namespace}/${name}: ${spreadOf(finding)}. A zone's loss leaves ${left} of ${pods}.${waves}`,
+      ...warnings,
+      ...advice,
+    ].map(comment);
+  };
+  // Comments alone would make an empty document, which some tools refuse.
+  const without = findings.filter(({ budgets }) => budgets.length === 0).flatMap(remarks);
+  const documents = findings.flatMap((finding) =>
+    finding.budgets.map((budget, index) => [
+      ...(index === 0
+        ? remarks(finding)
+        : [comment(`A floor for one part of ${finding.name}, whose budget has the backstop.`)]),
+      dump(budget, { noRefs: true, lineWidth: -1 }).trimEnd(),
+    ]),
+  );
+  const preface = [...[ASSUMPTION, ...notes].map(comment), ...without, ''];
+  return [...preface, ...documents.flatMap((lines, index) => (index > 0 ? ['---', ...lines] : lines))];
+}

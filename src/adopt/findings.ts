@@ -1,0 +1,120 @@
+import { ZONE_BUDGETS } from '../kube/resources.js';
+import { listSome, naturally } from '../runtime/text.js';
+import { Members, type Spread } from './members.js';
+import { propose, type Proposal, type Spec } from './propose.js';
+import { subjectsOf, type Subject } from './subjects.js';
+import type { Survey } from './survey.js';
+import { overlap, roomOf, wavesByZone, wavesUnder } from './waves.js';
+
+export interface Manifest {
+  apiVersion: string;
+  kind: string;
+  metadata: { namespace: string; name: string };
+  spec: Spec;
+}
+
+export interface Finding extends Spread {
+  namespace: string;
+  name: string;
+  workloads: string[];
+  builtInBudgets: string[];
+  wavesToday: number | 'never';
+  /** Absent where nothing is proposed. */
+  wavesProposed?: number | 'never';
+  /** Of each budget that can never allow an eviction. */
+  warnings: string[];
+  budgets: Manifest[];
+  /** The built-in budgets to delete, once the first step's conditions are True. */
+  remove: string[];
+  /** What to do beside applying the budgets, or why there are none. */
+  advice: string[];
+}
+
+function finite(waves: number): number | 'never' {
+  return Number.isFinite(waves) ? waves : 'never';
+}
+
+function warningsOn(members: Members, { builtIn }: Subject): string[] {
+  const names = listSome(builtIn.map(({ budget }) => budget.name));
+  return [
+    ...(overlap(builtIn)
+      ? [`PodDisruptionBudgets ${names} overlap, so they can never allow an eviction of the pods that they share.`]
+      : []),
+    ...builtIn
+      .filter(({ budget, pods }) => pods.length > 0 && roomOf(members, budget, pods) === 0)
+      .map(({ budget }) => `PodDisruptionBudget ${budget.name} can never allow an eviction.`),
+  ];
+}
+
+function adviceOn({ foreign, recipe }: Subject, { budgets, remove, keep, notes }: Proposal): string[] {
+  const checked = budgets.some(({ spec }) => spec.checks);
+  const when = `once kubectl describe zdb shows Enforced, PodsSelected${checked ? ', ChecksPassing' : ''} and OwnersCounted as True`;
+  const { kind, apiVersion } = foreign?.kind.resource ?? {};
+  return [
+    ...notes,
+    ...(remove.length > 0 ? [`Remove PodDisruptionBudget ${remove.join(', ')} ${when}, and not before.`] : []),
+    ...(remove.length > 0 && recipe?.removal ? [`To keep it from coming back, ${recipe.removal}.`] : []),
+    ...(foreign ? [`Remove ${kind} ${foreign.name} of ${apiVersion} ${when}.`] : []),
+    ...keep.map((name) => `Keep PodDisruptionBudget ${name}: it guards what this budget does not.`),
+  ];
+}
+
+function findingsIn(members: Members): Finding[] {
+  const { namespace, survey } = members;
+  const names = new Set(survey.zoneBudgets.filter((budget) => budget.namespace === namespace).map(({ name }) => name));
+  const manifestOf = ({ name: wanted, spec }: Proposal['budgets'][number]): Manifest => {
+    // A label value or a built-in budget's name may be no name for a custom resource.
+    const base =
+      wanted
+        .toLowerCase()
+        .replace(/[^a-z0-9]+/g, '-')
+        .slice(0, 200)
+        .replace(/^-|-$/g, '') || 'budget';
+    let name = base;
+    for (let suffix = 2; names.has(name); suffix++) name = `${base}-${suffix}`;
+    names.add(name);
+    return { apiVersion: ZONE_BUDGETS.apiVersion, kind: ZONE_BUDGETS.kind, metadata: { namespace, name }, spec };
+  };
+  return subjectsOf(members).map((subject) => {
+    const { name, pods, builtIn, foreign } = subject;
+    const spread = members.spreadOf(pods);
+    const conversion = foreign?.kind.convert(foreign.spec, members.sizesOf(pods));
+    const theirs = conversion && 'spec' in conversion && !conversion.spec.enforcement ? conversion.spec : undefined;
+    const isForbidden = theirs?.maxUnavailable === 0;
+    const atOnce = theirs && (isForbidden || !theirs.partitionKey) ? theirs.maxUnavailable : Infinity;
+    const byZone =
+      theirs || survey.zoneBudgets.some((budget) => budget.namespace === namespace && budget.name === name);
+    const finding = {
+      namespace,
+      name,
+      workloads: members
+        .fleetsOf(pods)
+        .map(({ owner }) => (owner ? `${owner.kind}/${owner.name}` : 'bare pods'))
+        .sort(naturally),
+      builtInBudgets: builtIn.map(({ budget }) => budget.name),
+      ...spread,
+      wavesToday: finite(Math.max(wavesUnder(members, builtIn), byZone ? wavesByZone(spread, atOnce) : 0)),
+      warnings: [
+        ...warningsOn(members, subject),
+        ...(isForbidden ? [`Its zone budget ${name} can never allow an eviction.`] : []),
+      ],
+    };
+    const proposal = propose(members, subject);
+    if ('refusal' in proposal)
+      return { ...finding, budgets: [], remove: [], advice: [`Nothing is proposed: ${proposal.refusal}.`] };
+    const { waves, budgets, remove } = proposal;
+    return {
+      ...finding,
+      wavesProposed: finite(waves),
+      budgets: budgets.map(manifestOf),
+      remove,
+      advice: adviceOn(subject, proposal),
+    };
+  });
+}
+
+export function findingsOf(survey: Survey): Finding[] {
+  const budgeted = [...survey.builtInBudgets, ...survey.foreignBudgets].map(({ namespace }) => namespace);
+  const namespaces = [...new Set([...survey.topology.pods.namespaces(), ...budgeted])].sort(naturally);
+  return namespaces.flatMap((namespace) => findingsIn(new Members(survey, namespace)));
+}

@@ -1,0 +1,122 @@
+// One namespace's pods, by label and by the workload that keeps them.
+import { matches, type Labels, type LabelSelector } from '../kube/selector.js';
+import { entryOf, groupBy } from '../runtime/maps.js';
+import { naturally } from '../runtime/text.js';
+import { Fleets, type Fleet } from '../topology/fleet.js';
+import { isLeaving, staysWithNode, type Pod } from '../topology/pod.js';
+import { zoneOf, ZONE_LABEL, type Zone } from '../topology/zone.js';
+import type { Survey } from './survey.js';
+
+export interface Spread {
+  /** Those that are missing or unscheduled too. */
+  pods: number;
+  zones: Record<Zone, number>;
+  /** After the loss of the largest zone. A pod with no node is taken to be lost with it. */
+  left: number;
+}
+
+// These differ between a workload's pods, or change with a rollout or a failover.
+const UNSTEADY = /hash|revision|pod-name|pod-index|version|chart|role$|^zonewarden\.io\//i;
+
+export class Members {
+  readonly pods: Pod[];
+  private readonly fleets: Fleets;
+  private readonly byLabel = new Map<string, Pod[]>();
+  private readonly byFleet: Map<Fleet, Pod[]>;
+
+  constructor(
+    readonly survey: Survey,
+    readonly namespace: string,
+  ) {
+    this.fleets = new Fleets(survey.topology, survey.scales, namespace);
+    this.pods = [...survey.topology.pods.in(namespace).values()].filter(
+      (pod) => !isLeaving(pod) && !staysWithNode(pod) && pod.owner?.kind !== 'Job',
+    );
+    this.byFleet = groupBy(this.pods, (pod) => this.fleets.of(pod.owner));
+    for (const pod of this.pods)
+      for (const key in pod.labels) entryOf(this.byLabel, `${key}=${pod.labels[key]}`, () => []).push(pod);
+  }
+
+  selectedBy(selector: LabelSelector | undefined): Pod[] {
+    const lists = Object.entries(selector?.matchLabels ?? {}).map(
+      ([key, value]) => this.byLabel.get(`${key}=${value}`) ?? [],
+    );
+    const fewest = lists.reduce((left, right) => (right.length < left.length ? right : left), this.pods);
+    return fewest.filter(({ labels }) => matches(selector, labels));
+  }
+
+  fleetsOf(pods: readonly Pod[]): Fleet[] {
+    return [...new Set(pods.map((pod) => this.fleets.of(pod.owner)))];
+  }
+
+  podsOf(fleet: Fleet): Pod[] {
+    return this.byFleet.get(fleet) ?? [];
+  }
+
+  /** Whether they leave out no pod of their workloads, as a budget on a primary does. */
+  areWhole(pods: readonly Pod[]): boolean {
+    const counts = groupBy(pods, (pod) => this.fleets.of(pod.owner));
+    return [...counts].every(([fleet, some]) => !fleet.owner || some.length === this.podsOf(fleet).length);
+  }
+
+  /** How many pods each of their workloads should have among them. */
+  sizesOf(pods: readonly Pod[]): number[] {
+    return [...groupBy(pods, (pod) => this.fleets.of(pod.owner))].map(([fleet, some]) =>
+      'wanted' in fleet && some.length === this.podsOf(fleet).length ? fleet.wanted : some.length,
+    );
+  }
+
+  spreadOf(pods: readonly Pod[]): Spread {
+    const placed = pods.flatMap((pod) => zoneOf(this.survey.topology, ZONE_LABEL, pod) ?? []).sort(naturally);
+    const counts = [...groupBy(placed, (zone) => zone)].map(([zone, each]) => [zone, each.length] as const);
+    return {
+      pods: Math.max(
+        placed.length,
+        this.sizesOf(pods).reduce((sum, size) => sum + size, 0),
+      ),
+      zones: Object.fromEntries(counts),
+      left: placed.length - Math.max(0, ...counts.map(([, count]) => count)),
+    };
+  }
+
+  isInOneZone(fleet: Fleet): boolean {
+    return Object.keys(this.spreadOf(this.podsOf(fleet)).zones).length <= 1;
+  }
+
+  /** Those that are one a zone and differ only in the end of their names, such as `ingester-zone-a`, count as one. */
+  workloadsOf(pods: readonly Pod[]): { name: string; fleets: Fleet[]; pods: Pod[] }[] {
+    const owned = this.fleetsOf(pods).filter(({ owner }) => owner);
+    const stemOf = (fleet: Fleet): string => fleet.owner?.name.replace(/(-zone)?-[^-]+$/, '') ?? '';
+    const labelsOf = (fleet: Fleet): Labels => this.podsOf(fleet)[0]?.labels ?? {};
+    const families = groupBy(owned, (fleet) =>
+      fleet.kind === 'named' && this.isInOneZone(fleet) ? stemOf(fleet) : fleet,
+    );
+    return [...families.values()]
+      .flatMap((fleets) => {
+        const all = fleets.flatMap((fleet) => this.podsOf(fleet));
+        const isOneEach = Object.keys(this.spreadOf(all).zones).length === fleets.length;
+        const areAlike = Object.keys(commonLabels(fleets.map(labelsOf))).length > 0;
+        return isOneEach && areAlike ? [fleets] : fleets.map((fleet) => [fleet]);
+      })
+      .map((fleets) => ({
+        name: fleets.map((fleet) => (fleets.length > 1 ? stemOf(fleet) : fleet.owner?.name))[0] ?? '',
+        fleets,
+        pods: fleets.flatMap((fleet) => this.podsOf(fleet)),
+      }))
+      .sort((left, right) => naturally(left.name, right.name));
+  }
+
+  /** The owner's own, or else the steady labels that all of the pods share. */
+  selectorOf({ fleets, pods }: { fleets: Fleet[]; pods: Pod[] }): LabelSelector {
+    const own = fleets.length === 1 ? this.survey.selectors.get(fleets[0]?.owner?.uid ?? '') : undefined;
+    return own ?? { matchLabels: commonLabels(pods.map(({ labels }) => labels)) };
+  }
+}
+
+function commonLabels([first = {}, ...others]: readonly Labels[]): Labels {
+  return Object.fromEntries(
+    Object.entries(first).filter(
+      ([key, value]) => !UNSTEADY.test(key) && others.every((labels) => labels[key] === value),
+    ),
+  );
+}
