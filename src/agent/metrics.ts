@@ -11,13 +11,7 @@ const GAUGES = {
   unprotected: ['zonewarden_checkpoint_unprotected_pods', 'Marked pods on this node that have no checkpoint.'],
 } as const;
 
-/** A port that is taken must not keep the agent from its work. */
-export function serveMetrics(
-  port: number,
-  host: string | undefined,
-  controller: () => CheckpointController | undefined,
-  log: Logger,
-): void {
+export function agentRegistry(controller: () => CheckpointController | undefined): Registry {
   const registry = new Registry();
   for (const key of ['saved', 'active', 'unprotected'] as const) {
     const [name, help] = GAUGES[key];
@@ -26,6 +20,17 @@ export function serveMetrics(
       return counts ? [[{}, counts[key]]] : [];
     });
   }
+  return registry;
+}
+
+/** A port that is taken must not keep the agent from its work. */
+export function serveMetrics(
+  port: number,
+  host: string | undefined,
+  controller: () => CheckpointController | undefined,
+  log: Logger,
+): void {
+  const registry = agentRegistry(controller);
   createServer((_request, response) => {
     void registry.metrics().then((page) => response.setHeader('content-type', registry.contentType).end(page));
   })

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
+import { dirname } from 'node:path';
 import type { Command } from 'commander';
 import { packagePath } from '../runtime/package.js';
 import { exitCodeFor, interruption } from './signals.js';
@@ -28,7 +29,10 @@ async function run({ keep }: { keep?: boolean }): Promise<void> {
       process.exitCode = mostZonesDown > 1 ? 1 : 0;
       if (!keep) return;
       screen.say(`\nThe cluster stays up until Ctrl-C. In another terminal:\n`);
-      screen.say(`  export KUBECONFIG=${sandbox.controlPlane.kubeconfig}\n  ${programs.kubectl} get zdb -A`);
+      screen.say(
+        `  export KUBECONFIG=${sandbox.controlPlane.kubeconfig}\n  export PATH=${dirname(programs.kubectl)}:$PATH\n  kubectl get zdb -A`,
+      );
+      screen.say('\ndocs/tutorial.md goes on from here.');
       await interrupted;
     } finally {
       await sandbox.stop();

@@ -12,7 +12,11 @@ export function registerRolloutMetrics(registry: Registry, rollouts: Collection<
       }
     });
   gauge('zonewarden_rollout_expected_pods', 'Pods that a rollout covers.', (status) => status.expectedPods);
-  gauge('zonewarden_rollout_updated_pods', 'Those at the wanted revision.', (status) => status.updatedPods);
+  gauge(
+    'zonewarden_rollout_updated_pods',
+    "A rollout's pods that are at the wanted revision.",
+    (status) => status.updatedPods,
+  );
   gauge('zonewarden_rollout_complete', '1 once a rollout is complete.', isComplete);
   gauge('zonewarden_rollout_stalled', '1 while a rollout is past its progress deadline.', isStalled);
 

@@ -2,6 +2,7 @@ import { pathOf, STATEFUL_SETS, ZONE_BUDGETS } from '../kube/resources.js';
 import { waitFor } from '../runtime/clock.js';
 import type { Screen } from '../runtime/screen.js';
 import { ZONE_LABEL } from '../topology/zone.js';
+import { addHealthReport, CHECK_VALUES, IN_SYNC, lagBehindOnce } from './demo-check.js';
 import { showSurgeRefusal } from './demo-surge.js';
 import { Installation } from './installation.js';
 import type { Sandbox } from './sandbox.js';
@@ -17,7 +18,7 @@ const PODS = 18;
 async function setUp(sandbox: Sandbox, screen: Screen): Promise<void> {
   const { client } = sandbox;
   screen.say('Installing the chart with Helm and starting two replicas...');
-  const installation = await Installation.create(sandbox);
+  const installation = await Installation.create(sandbox, CHECK_VALUES);
   await installation.startReplicas(2);
 
   screen.say(
@@ -26,11 +27,17 @@ async function setUp(sandbox: Sandbox, screen: Screen): Promise<void> {
   for (const { name, zone } of NODES) await sandbox.addNode(name, { [ZONE_LABEL]: zone });
   await sandbox.addNamespace(NAMESPACE, { 'zonewarden.io/fail-closed': 'true' });
   await addZonalStatefulSet(sandbox, { namespace: NAMESPACE, name: 'kafka', zones: ZONES, replicas: PODS });
+  await addHealthReport(client, NAMESPACE);
   await client.create(pathOf(ZONE_BUDGETS, NAMESPACE), {
     apiVersion: ZONE_BUDGETS.apiVersion,
     kind: ZONE_BUDGETS.kind,
     metadata: { name: 'kafka' },
-    spec: { selector: { matchLabels: { app: 'kafka' } }, maxUnavailable: '100%' },
+    spec: {
+      selector: { matchLabels: { app: 'kafka' } },
+      maxUnavailable: '100%',
+      minAvailable: 'Majority',
+      checks: [IN_SYNC],
+    },
   });
   await waitFor('the pods to be Ready', async () => {
     const set = await client.get<{ status: { readyReplicas?: number } }>(pathOf(STATEFUL_SETS, NAMESPACE, 'kafka'));
@@ -68,13 +75,17 @@ export async function runDemo(sandbox: Sandbox, screen: Screen): Promise<number>
   draw();
 
   const startedAt = performance.now();
-  const refusals = await drainEveryNode(sandbox);
+  const [refusals, held] = await Promise.all([
+    drainEveryNode(sandbox),
+    lagBehindOnce(sandbox.client, NAMESPACE, witness),
+  ]);
   await waitFor('the last zone to recover', () => witness.zonesDown().length === 0);
   const seconds = (performance.now() - startedAt) / 1000;
   witness.onChange = undefined;
   if (witness.gaps > 0) throw new Error('the independent watch was interrupted, so its record proves nothing');
 
   screen.say(`\nkubectl was told to wait ${refusals.length} times, for example:\n  ${refusals.at(-1)}`);
+  screen.say(`\nThe first zone was Ready before it had caught up, so a check held the next:\n  ${held}`);
   screen.say(`\nDrained ${NODES.length} nodes and ${PODS} pods in ${seconds.toFixed(1)} s.`);
   screen.say(`Most zones down at once, as an independent watch saw it: ${witness.mostZonesDown}`);
   return witness.mostZonesDown;

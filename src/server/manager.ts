@@ -134,7 +134,7 @@ export class Manager {
     sampledGauge(this.metrics, { name: 'zonewarden_feature_view_age_seconds', help, labelNames: ['feature'] }, ages);
     sampledGauge(
       this.metrics,
-      { name: 'zonewarden_view_age_seconds', help: 'The age of the oldest of those views.' },
+      { name: 'zonewarden_view_age_seconds', help: "The age of the oldest of the features' views." },
       () => [[{}, Math.max(...ages().map(([, seconds]) => seconds))]],
     );
   }

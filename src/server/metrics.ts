@@ -51,10 +51,14 @@ export class ControllerMetrics {
   ) {
     const common = { labelNames: ['controller'], registers: [registry] };
     this.runs = new Counter({ name: 'zonewarden_controller_runs_total', help: 'Runs of a controller.', ...common });
-    this.errors = new Counter({ name: 'zonewarden_controller_errors_total', help: 'Those that failed.', ...common });
+    this.errors = new Counter({
+      name: 'zonewarden_controller_errors_total',
+      help: 'Runs of a controller that failed.',
+      ...common,
+    });
     this.durations = new Histogram({
       name: 'zonewarden_controller_duration_seconds',
-      help: 'Time that a run took.',
+      help: 'Time that a run of a controller took.',
       buckets: [0.001, 0.01, 0.1, 1, 10],
       ...common,
     });

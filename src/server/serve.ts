@@ -31,7 +31,7 @@ export interface ServeOptions {
   termination: AbortSignal;
 }
 
-function registerProcessMetrics(
+export function registerProcessMetrics(
   registry: Registry,
   election: LeaderElection,
   certificates: CertificateController,

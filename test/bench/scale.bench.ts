@@ -77,6 +77,7 @@ async function measure(large: LargeCluster, budgets: number) {
 
   const figures = await underChurn(budgets, async () => {
     const listMs = await timed(plainList);
+    const adoptMs = await timed(async () => expect((await cluster.zonewarden(['adopt', '-A'])).code).toBe(0));
     const readyMs = await timed(() => cluster.installation.startReplica({ apiPort: proxy.port, nodeArgs: NODE_FLAGS }));
     const [replica] = cluster.installation.replicas;
     await expect.poll(() => new TestNamespace(cluster, namespaceOf(0)).dryRun(podName(3))).toMatchObject({ code: 201 });
@@ -85,7 +86,7 @@ async function measure(large: LargeCluster, budgets: number) {
     proxy.calls.length = 0;
     const stallMs = await stallInRelist(proxy, replica);
     const peakMiB = Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${replica.daemon.pid}/status`, 'utf8'))[1]) / 1024;
-    return { listMs, readyMs, approvalMs, refusalMs, stallMs, peakMiB };
+    return { listMs, adoptMs, readyMs, approvalMs, refusalMs, stallMs, peakMiB };
   });
   await cluster.installation.killAll();
   report(
@@ -105,5 +106,6 @@ test('the largest cluster, beside a tenth of it', async () => {
   expect.soft(tenth.peakMiB).toBeLessThan(250);
   expect.soft(whole.peakMiB).toBeLessThan(400);
   expect.soft(whole.readyMs / whole.listMs).toBeLessThanOrEqual(2);
+  for (const { adoptMs, listMs } of [tenth, whole]) expect.soft(adoptMs / listMs).toBeLessThan(2);
   expect.soft(whole.stallMs).toBeLessThanOrEqual(100);
 });

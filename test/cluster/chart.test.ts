@@ -105,6 +105,14 @@ describe.each(['3', '4'])('with Helm %s', (helmVersion) => {
     ).toEqual([annotations, annotations]);
   });
 
+  test('the values for budgets alone leave no mutating webhook, and no right to resize', async () => {
+    const text = await render(parse(readFileSync(packagePath('examples/budgets-only.values.yaml'), 'utf8')));
+    expect(new Set(text.match(/(?<=path: )\/(validate|mutate)\/\S+/g))).toEqual(
+      new Set(['self-test', 'eviction', 'delete'].map((name) => `/validate/${name}`)),
+    );
+    expect(text).not.toContain('pods/resize');
+  });
+
   test('CRDs can be left out', async () => {
     expect(await rendered('CustomResourceDefinition', { crds: { enabled: false } })).toEqual([]);
   });

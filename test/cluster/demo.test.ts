@@ -8,7 +8,7 @@ import { toolchainFromEnvironment } from '../../src/cli/toolchain.js';
 import { KubeClient } from '../../src/kube/client.js';
 import { pathOf, ZONE_BUDGETS } from '../../src/kube/resources.js';
 import { packagePath } from '../../src/runtime/package.js';
-import { runOrThrow } from '../../src/sandbox/processes.js';
+import { run, runOrThrow } from '../../src/sandbox/processes.js';
 
 function startDemo(...flags: string[]) {
   const scratch = mkdtempSync(join(tmpdir(), 'demo-test-'));
@@ -35,24 +35,57 @@ function startDemo(...flags: string[]) {
   return demo;
 }
 
-test('the demo drains every zone, one at a time, and --keep leaves the cluster up until Ctrl-C', async () => {
-  const demo = startDemo('--keep');
-  await expect.poll(() => demo.output, { timeout: 170_000 }).toMatch(/KUBECONFIG=\S+\n|zonewarden: /);
+/** Runs each command of the tutorial in a shell, until it prints the lines shown. Durations and `...` stand for any. */
+async function followTutorial(demoOutput: string) {
+  const preamble = `${demoOutput.match(/export .*/g).join('\n')}
+    zonewarden() { "${process.execPath}" "${packagePath('dist/cli/main.js')}" "$@"; }`;
+  const cwd = mkdtempSync(join(tmpdir(), 'tutorial-'));
+  onTestFinished(() => rmSync(cwd, { recursive: true }));
+  const blocks = readFileSync(packagePath('docs/tutorial.md'), 'utf8').match(/(?<=```console\n)[^`]*/g);
+  const steps = blocks.join('').split(/^\$ /m).slice(1);
+  expect(steps.length).toBeGreaterThan(10);
+  const patternOf = (line: string) =>
+    line
+      .trim()
+      .replace(/[$()*+.?[\\\]^{|}]/g, '\\$&')
+      .replaceAll('\\.\\.\\.', '.*')
+      .replace(/\d+s\b/g, '\\w+')
+      .replace(/ +/g, ' +');
+  for (const [command, ...lines] of steps.map((step) => step.trimEnd().split('\n'))) {
+    const output = async () =>
+      (await run('sh', ['-c', `${preamble}\n{ ${command}; } 2>&1`], { cwd, env: { HOME: cwd, PATH: '/usr/bin:/bin' } }))
+        .stdout;
+    await expect
+      .poll(output, { message: command, interval: 500 })
+      .toMatch(new RegExp(lines.map(patternOf).join('[^]*')));
+  }
+}
 
-  expect(demo.output).toMatch(/Drained 6 nodes and 18 pods in [\d.]+ s/);
-  expect(demo.output).toContain('as an independent watch saw it: 1\n');
-  for (const zone of ['a', 'b', 'c'])
-    expect(demo.output).toMatch(new RegExp(`^zone-${zone}: [0-5]/6 Ready, disrupted$`, 'm'));
-  expect(demo.output).not.toContain('\u001b');
-  const client = KubeClient.fromFile(/KUBECONFIG=(\S+)/.exec(demo.output)[1]);
-  expect(await client.list(pathOf(ZONE_BUDGETS))).toHaveLength(1);
+test(
+  'the demo drains every zone, one at a time, and --keep leaves the cluster up for the tutorial until Ctrl-C',
+  { timeout: 300_000 },
+  async () => {
+    const demo = startDemo('--keep');
+    await expect.poll(() => demo.output, { timeout: 170_000 }).toMatch(/goes on from here|zonewarden: /);
 
-  demo.child.kill('SIGINT');
-  expect(await demo.exited).toBe(0);
-  expect(await demo.processes()).toEqual([]);
-  expect(demo.files()).toEqual(['users-own']);
-  expect(demo.usersKubeconfig()).toBe('not: [a kubeconfig');
-});
+    expect(demo.output).toMatch(/Drained 6 nodes and 18 pods in [\d.]+ s/);
+    expect(demo.output).toContain('as an independent watch saw it: 1\n');
+    for (const zone of ['a', 'b', 'c'])
+      expect(demo.output).toMatch(new RegExp(`^zone-${zone}: [0-5]/6 Ready, disrupted$`, 'm'));
+    expect(demo.output).toMatch(/check in-sync: .* reports 12.* must wait/);
+    expect(demo.output).not.toContain('\u001b');
+    const client = KubeClient.fromFile(/KUBECONFIG=(\S+)/.exec(demo.output)[1]);
+    expect(await client.list(pathOf(ZONE_BUDGETS))).toHaveLength(1);
+
+    await followTutorial(demo.output);
+
+    demo.child.kill('SIGINT');
+    expect(await demo.exited).toBe(0);
+    expect(await demo.processes()).toEqual([]);
+    expect(demo.files()).toEqual(['users-own']);
+    expect(demo.usersKubeconfig()).toBe('not: [a kubeconfig');
+  },
+);
 
 test.each([
   ['SIGINT', 130],

@@ -509,6 +509,49 @@ spec:
                   items:
                     type: string
                   description: "With replaceFirst: the Deployments whose pods cannot overlap."
+                zonesLostTogether:
+                  type: array
+                  items:
+                    type: string
+                  description: The zones that are down, if they are more than the budget allows. A first start is no loss.
+                history:
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - zone
+                      - openedAt
+                      - lastEvictedAt
+                      - pods
+                      - requestedBy
+                    properties:
+                      zone:
+                        type: string
+                        description: The zone.
+                      openedAt:
+                        type: string
+                        format: date-time
+                        description: When its first eviction was approved.
+                      lastEvictedAt:
+                        type: string
+                        format: date-time
+                        description: When its last one was.
+                      recoveredAt:
+                        type: string
+                        format: date-time
+                        description: When its pods were back and its checks passed. Absent until then.
+                      pods:
+                        type: integer
+                        description: How many available pods were evicted.
+                      requestedBy:
+                        type: array
+                        items:
+                          type: string
+                        description: The first few of the users who asked.
+                  description: The last 20 times that evictions opened a zone, oldest first.
+                recorded:
+                  type: string
+                  description: The ends of the UIDs of the latest pods in the history, so that none counts twice.
                 roster:
                   type: object
                   required:

@@ -60,6 +60,9 @@ spec:
                       approvedAt:
                         type: string
                         description: The time of the approval on the API server's clock.
+                      requestedBy:
+                        type: string
+                        description: The user who asked.
                       name:
                         type: string
                         description: The pod's name.

@@ -1,0 +1,197 @@
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { toolchainFromEnvironment } from '../../src/cli/toolchain.js';
+import { BUILT_IN_BUDGETS } from '../../src/kube/resources.js';
+import { Installation } from '../../src/sandbox/installation.js';
+import { findPrograms } from '../../src/sandbox/programs.js';
+import { Sandbox } from '../../src/sandbox/sandbox.js';
+import { ZONE_LABEL } from '../../src/topology/zone.js';
+import { addBuiltIn, addDeployment, addSet, adopt, findingsIn } from '../support/adoption.js';
+import { Cluster, ZONES } from '../support/cluster.js';
+import { addOwnerKind } from '../support/owners.js';
+
+// Zonewarden is installed only halfway through this file.
+const cluster = new Cluster();
+beforeAll(async () => {
+  cluster.sandbox = await Sandbox.start(await findPrograms(toolchainFromEnvironment()));
+  for (const zone of ZONES) await cluster.sandbox.addNode(`${zone}1`, { [ZONE_LABEL]: zone });
+});
+afterAll(() => cluster.sandbox?.stop());
+
+const printed: string[] = [];
+const specsOf = ({ budgets }) => budgets.map(({ spec }) => spec);
+const nothing = (why: string) => ({ budgets: [], remove: [], advice: [expect.stringContaining(why)] });
+
+test('with no install and only the right to read, it judges each workload and built-in budget', async () => {
+  const ns = await cluster.namespace({});
+  const sets = {
+    kafka: 'aabbcc',
+    etcd: 'aaabc',
+    pair: 'ab',
+    frozen: 'abc',
+    twice: 'abc',
+    pg: 'abc',
+    roomy: 'aaabbbccc',
+  };
+  for (const [name, zones] of Object.entries(sets)) await addSet(ns, name, zones);
+  await addDeployment(ns, 'web', 1);
+  await addDeployment(ns, 'wiki', 2, { strategy: { type: 'Recreate' } });
+  for (const name of ['kafka', 'etcd', 'twice', 'ghost']) await addBuiltIn(ns, name);
+  await addBuiltIn(ns, 'again', undefined, { app: 'twice' });
+  await addBuiltIn(ns, 'frozen', { maxUnavailable: 0 });
+  await addBuiltIn(ns, 'web', { minAvailable: 1 });
+  await addBuiltIn(ns, 'roomy', { minAvailable: 7 });
+  await addBuiltIn(ns, 'primary', { maxUnavailable: 1 }, { 'statefulset.kubernetes.io/pod-name': 'pg-0' });
+  await ns.untilReady(34);
+
+  const found = await findingsIn(ns, '--kubeconfig', await cluster.kubeconfigWith(ns.name, ['get', 'list']));
+  expect(found).toMatchObject({
+    kafka: { zones: { a: 2, b: 2, c: 2 }, left: 4, wavesToday: 6, wavesProposed: 3, remove: ['kafka'] },
+    etcd: nothing('losing zone a would leave 2 of 5 pods'),
+    pair: nothing('would leave 1 of 2'),
+    ghost: nothing('selects no pod'),
+    frozen: {
+      ...nothing('forbids every eviction'),
+      wavesToday: 'never',
+      warnings: [expect.stringContaining('frozen can never')],
+    },
+    again: { wavesToday: 'never', wavesProposed: 3, remove: ['again', 'twice'] },
+    web: { wavesToday: 'never', wavesProposed: 1, remove: [], budgets: [{ spec: { replaceFirst: true } }] },
+    roomy: { wavesToday: 5, wavesProposed: 6, budgets: [{ spec: { minAvailable: 7 } }] },
+    pg: { remove: [], advice: [expect.stringContaining('Keep PodDisruptionBudget primary')] },
+  });
+  const usual = { maxUnavailable: '100%', backstop: true };
+  expect(specsOf(found.kafka)).toEqual([
+    { selector: { matchLabels: { app: 'kafka' } }, minAvailable: 'Majority', ...usual },
+  ]);
+  expect(specsOf(found.wiki)).toEqual([{ selector: { matchLabels: { app: 'wiki' } }, minAvailable: '50%', ...usual }]);
+  expect(await adopt(ns)).toMatch(/\/kafka +a=2, b=2, c=2 +4 of 6 +6 +3\n/);
+  printed.push(await adopt(ns, '-o', 'yaml'));
+  expect(printed.at(-1)).toContain('# Remove PodDisruptionBudget kafka once');
+});
+
+test('a built-in budget over several workloads gives each a floor, and one StatefulSet a zone counts as one', async () => {
+  const ns = await cluster.namespace({});
+  for (const name of ['masters', 'data']) await addSet(ns, name, 'abc', { system: 'search' });
+  for (const zone of ZONES) await addSet(ns, `cache-zone-${zone}`, zone + zone, { system: 'cache' });
+  for (const [name, zone] of [
+    ['redis', 'a'],
+    ['mongo', 'b'],
+    ['mysql', 'c'],
+  ])
+    await addSet(ns, name, zone + zone, { system: 'mixed' });
+  for (const system of ['search', 'mixed']) await addBuiltIn(ns, system, undefined, { system });
+  await ns.untilReady(18);
+
+  const found = await findingsIn(ns);
+  expect(Object.keys(found)).toEqual(['cache', 'mixed', 'search']);
+  expect(specsOf(found.cache)).toMatchObject([
+    { selector: { matchLabels: { system: 'cache' } }, minAvailable: 'Majority' },
+  ]);
+  expect(found.mixed).toMatchObject(nothing('would leave 0 of 2 pods of mongo'));
+  expect(specsOf(found.search).map(({ selector }) => selector.matchLabels)).toEqual([
+    { system: 'search' },
+    { app: 'data' },
+    { app: 'masters' },
+  ]);
+  printed.push(await adopt(ns, '-o', 'yaml'));
+});
+
+test("it adds a known system's check, and converts AWS's and Grafana's zone budgets", async () => {
+  const ns = await cluster.namespace({});
+  const aws = await addOwnerKind(cluster, 'ZoneDisruptionBudget', false, { group: 'zonecontrol.k8s.aws' });
+  const grafana = await addOwnerKind(cluster, 'ZoneAwarePodDisruptionBudget', false, {
+    group: 'rollout-operator.grafana.com',
+  });
+  await addSet(ns, 'es', 'abc', { 'elasticsearch.k8s.elastic.co/cluster-name': 'on' });
+  await addSet(ns, 'db', 'abc', { 'cnpg.io/cluster': 'db', 'cnpg.io/podRole': 'instance' });
+  await addBuiltIn(ns, 'db');
+  await addSet(ns, 'queue', 'aabbcc');
+  await ns.create(aws, 'queue', { spec: { selector: { matchLabels: { app: 'queue' } }, maxUnavailable: '20%' } });
+  for (const zone of ZONES) await addSet(ns, `ingester-zone-${zone}`, zone.repeat(3), { group: 'ingester' });
+  for (const zone of ['a', 'b']) await addSet(ns, `astride-zone-${zone}`, 'abc', { group: 'astride' });
+  for (const group of ['ingester', 'astride'])
+    await ns.create(grafana, group, { spec: { selector: { matchLabels: { group } }, maxUnavailablePercentage: 50 } });
+  await ns.untilReady(27);
+
+  expect(await findingsIn(ns)).toMatchObject({
+    on: { budgets: [{ spec: { checks: [{ object: { kind: 'Elasticsearch', name: 'on' } }] } }] },
+    db: { remove: [], budgets: [{ spec: { checks: [{ name: 'lag' }] } }] },
+    queue: { wavesToday: 3, budgets: [{ spec: { maxUnavailable: 2 } }] },
+    ingester: { wavesToday: 9, budgets: [{ spec: { maxUnavailable: 1 } }] },
+    astride: nothing('a real zone may hold every copy'),
+  });
+  printed.push(await adopt(ns, '-o', 'yaml'));
+  for (const { definition } of [aws, grafana]) await cluster.client.delete(definition);
+});
+
+test('once installed, the API server accepts all that was printed', async () => {
+  cluster.installation = await Installation.create(cluster.sandbox);
+  await cluster.installation.startReplicas(1);
+  expect(printed).toHaveLength(3);
+  for (const yaml of printed)
+    expect(
+      await cluster.sandbox.kubectl(['apply', '--dry-run=server', '--validate=strict', '-f', '-'], yaml),
+    ).toContain('created');
+});
+
+test('following the guide drains mixed workloads at least five times sooner, with none less protected', async () => {
+  const ns = await cluster.namespace({});
+  const wanted = { kafka: 45, zk: 3, api: 6, web: 2 };
+  await addSet(ns, 'kafka', 'abc'.repeat(15));
+  await addSet(ns, 'zk', 'abc');
+  await addDeployment(ns, 'api', 6);
+  await addDeployment(ns, 'web', 2);
+  for (const name of Object.keys(wanted)) await addBuiltIn(ns, name);
+  await ns.untilReady(56);
+  const today = await findingsIn(ns);
+
+  expect((await ns.kubectl(['apply', '-f', '-'], await adopt(ns, '-o', 'yaml'))).code).toBe(0);
+  const holds = async (name: string, type: string) =>
+    (await ns.status(name))?.conditions?.find((each) => each.type === type)?.status;
+  for (const { name, remove } of Object.values(today)) {
+    for (const type of ['Enforced', 'PodsSelected', 'OwnersCounted'])
+      await expect.poll(() => holds(name, type)).toBe('True');
+    for (const each of remove) await ns.delete(BUILT_IN_BUDGETS, each);
+    await expect.poll(() => holds(name, 'Backstopped')).toBe('True');
+  }
+  expect(Object.values(await findingsIn(ns))).toMatchObject(Array(4).fill(nothing('it has the zone budget')));
+
+  // Time is counted in waves: no replacement turns Ready until every eviction that can pass has passed.
+  const originals = await ns.pods();
+  const isUp = (pod) => pod.ready && !pod.terminatingSince;
+  const stillThere = async () =>
+    (await ns.pods()).filter((pod) => isUp(pod) && originals.some(({ uid }) => uid === pod.uid));
+  let waves = 0;
+  for (let left = originals; left.length > 0; left = await stillThere()) {
+    expect(++waves).toBeLessThanOrEqual(today.kafka.wavesToday / 5);
+    ns.holdReplacements();
+    for (const { name } of left) await ns.evict(name);
+    const up = (await ns.pods()).filter(isUp);
+    for (const [app, pods] of Object.entries(wanted)) {
+      expect(up.filter(({ labels }) => labels.app === app).length).toBeGreaterThanOrEqual(
+        app === 'web' ? 1 : Math.floor(pods / 2) + 1,
+      );
+      const gone = left.filter((pod) => pod.labels.app === app && !up.some(({ uid }) => uid === pod.uid));
+      expect(new Set(gone.map(({ node }) => node)).size).toBeLessThanOrEqual(1);
+    }
+    ns.releaseReplacements();
+    for (const name of Object.keys(wanted))
+      await expect
+        .poll(() => ns.status(name))
+        .toMatchObject({ disruptedZones: 'none', healthyPods: expect.any(Number) });
+    await expect.poll(() => ns.reserved()).toEqual([]);
+    await expect.poll(async () => (await ns.pods()).every(isUp)).toBe(true);
+  }
+
+  await ns.untilReady(56);
+  await expect
+    .poll(async () => (await ns.builtInBudgets()).map(({ status }) => status.disruptionsAllowed))
+    .toEqual([1, 1, 1, 1]);
+  await cluster.installation.killAll();
+  ns.holdReplacements();
+  const pods = await ns.pods();
+  for (const app of Object.keys(wanted)) {
+    const [first, second] = pods.filter(({ labels }) => labels.app === app);
+    expect([(await ns.evict(first.name)).code, (await ns.evict(second.name)).code]).toEqual([201, 429]);
+  }
+});
