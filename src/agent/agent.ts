@@ -1,6 +1,6 @@
 import fs from 'node:fs';
-import type { KubeConfig } from '@kubernetes/client-node';
 import type { Logger } from 'pino';
+import type { ClientConfig } from '../kube/kubeconfig.js';
 import { pause } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
 import { repeat } from '../runtime/repeat.js';
@@ -20,7 +20,7 @@ import { AgentTrail, isBeingUninstalled } from './uninstall.js';
 
 /** The DaemonSet's pod, which has credentials and does all the work while it runs. */
 export interface LiveRole {
-  config: KubeConfig;
+  config: ClientConfig;
   node: string;
   standby?: RawPod;
   /** Whether to use the addresses that API servers advertise, when the configured one is silent. */
@@ -62,7 +62,7 @@ class Workspace {
 
   constructor(
     private readonly options: AgentOptions,
-    config?: KubeConfig,
+    config?: ClientConfig,
   ) {
     const { stateFolder, manifestsFolder, procFolder, log, clock } = options;
     for (const folder of [stateFolder, manifestsFolder, procFolder]) {

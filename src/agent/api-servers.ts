@@ -1,8 +1,8 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
-import { KubeConfig, type Cluster, type User } from '@kubernetes/client-node';
 import { Type, type Static } from 'typebox';
 import { hasCode, KubeClient } from '../kube/client.js';
+import type { ClientConfig } from '../kube/kubeconfig.js';
 import { entryOf } from '../runtime/maps.js';
 import { validator } from '../runtime/validation.js';
 import { ifPresent, removeFile, replaceFile } from './disk.js';
@@ -33,7 +33,7 @@ export class ApiServers {
   /** The standby has no `own`. */
   constructor(
     stateFolder: string,
-    private readonly own?: KubeConfig,
+    private readonly own?: ClientConfig,
   ) {
     this.file = join(stateFolder, 'api.json');
   }
@@ -47,7 +47,7 @@ export class ApiServers {
 
   /** Writes only what is new. The addresses learnt longest ago make room. */
   remember(advertised: readonly string[]): void {
-    const cluster = this.own?.getCurrentCluster();
+    const cluster = this.own?.cluster;
     if (!cluster) return;
     const caData = cluster.caFile ? fs.readFileSync(cluster.caFile, 'base64') : cluster.caData;
     const added = advertised.filter((server) => URL.canParse(server) && !this.known.servers.includes(server));
@@ -62,19 +62,15 @@ export class ApiServers {
   async answering(): Promise<string | undefined> {
     const { last } = this;
     if (last && (await this.answers(last))) return last;
-    const servers = new Set([this.own?.getCurrentCluster()?.server, ...this.known.servers]);
+    const servers = new Set([this.own?.cluster.server, ...this.known.servers]);
     const others = [...servers].filter((server) => server !== undefined).filter((server) => server !== last);
     const tries = others.map(async (server) => ((await this.answers(server)) ? server : Promise.reject(new Error())));
     return (this.last = await Promise.any(tries).catch(() => undefined));
   }
 
-  configFor(server: string): KubeConfig {
-    const base = this.own?.getCurrentCluster() ?? { caData: this.known.caData, skipTLSVerify: false };
-    const cluster: Cluster = { ...base, name: 'api', server };
-    const user: User = this.own?.getCurrentUser() ?? { name: 'anonymous' };
-    const config = new KubeConfig();
-    config.loadFromClusterAndUser(cluster, user);
-    return config;
+  configFor(server: string): ClientConfig {
+    const base = this.own?.cluster ?? { caData: this.known.caData, skipTLSVerify: false };
+    return { cluster: { ...base, server }, user: this.own?.user ?? { name: 'anonymous' } };
   }
 
   erase(): void {

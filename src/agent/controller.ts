@@ -83,10 +83,12 @@ export class CheckpointController {
     const pods: PodsByNamespace = session?.pods() ?? new Map();
     const review = (): void =>
       this.eachCheckpoint((checkpoint) => this.review(checkpoint, pods.get(checkpoint.namespace)));
-    // First too, so that a replacement finds its predecessor departed.
-    review();
     const { sound } = this.inventory;
-    const wanted = [...pods.values()].flat().filter((pod) => isWanted(pod, this.policy.markKeys, inherits(pod, sound)));
+    const wanted = [...pods.values()].flatMap((all) =>
+      all.filter((pod) => isWanted(pod, this.policy.markKeys, inherits(pod, sound, all))),
+    );
+    // First too, so that the demand for a pod that has just departed is read in this pass.
+    review();
     if (session) {
       await this.saver.saveAll(wanted, this.inventory, session);
       this.unprotected = wanted.filter(({ uid }) => !sound.has(uid)).length;

@@ -14,12 +14,19 @@ export function isWanted({ raw }: NodePod, markKeys: readonly string[], isHeir =
   return isLive(raw) && (isMarked(annotations, markKeys) || (isHeir && !optsOut(annotations, markKeys)));
 }
 
-export function inherits({ uid, raw }: NodePod, checkpoints: ReadonlyMap<string, Checkpoint>): boolean {
+export function inherits(
+  { uid, raw }: NodePod,
+  checkpoints: ReadonlyMap<string, Checkpoint>,
+  pods: readonly NodePod[],
+): boolean {
   const own = checkpoints.get(uid);
   const lineage = lineageOf(raw);
   if (own) return own.state.isInherited === true;
+  // An agent that was away finds the predecessor gone and the successor proven in one look.
+  const hasJustGone = (each: Checkpoint): boolean =>
+    each.state.standing === 'placed' && each.state.wasReady && heirOf(each, pods)?.uid !== each.uid;
   return [...checkpoints.values()].some(
-    (each) => lineage && each.lineage === lineage && each.state.standing === 'departed',
+    (each) => lineage && each.lineage === lineage && (each.state.standing === 'departed' || hasJustGone(each)),
   );
 }
 

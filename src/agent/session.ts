@@ -1,11 +1,11 @@
 import { setMaxListeners } from 'node:events';
-import type { KubeConfig } from '@kubernetes/client-node';
 import { ApiError, KubeClient } from '../kube/client.js';
 import { Collection } from '../kube/collection.js';
 import { EventRecorder } from '../kube/events.js';
 import { identityOf } from '../kube/identity.js';
 import { STALE_AFTER_MS } from '../kube/informer-set.js';
 import { Informer, type Connection } from '../kube/informer.js';
+import type { ClientConfig } from '../kube/kubeconfig.js';
 import { CONFIG_MAPS, pathOf, PODS, SECRETS } from '../kube/resources.js';
 import type { Clock } from '../runtime/clock.js';
 import { readDemand, type Demand } from './demand.js';
@@ -35,7 +35,7 @@ export class Session {
   private readonly stopper = new AbortController();
 
   constructor(
-    config: KubeConfig,
+    config: ClientConfig,
     { node, namespaces }: Scope,
     { log, clock }: Pick<Connection, 'log' | 'clock'>,
     onChange: () => void,

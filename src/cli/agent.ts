@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
-import type { KubeConfig } from '@kubernetes/client-node';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { RawPod } from '../agent/pod.js';
 import { DEFAULT_KEYS, DEFAULT_NAMESPACES } from '../checkpoint/marks.js';
+import type { ClientConfig } from '../kube/kubeconfig.js';
 import { systemClock } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
 import { httpsHost, namespaceName, wholeNumber } from './flags.js';
@@ -48,11 +48,9 @@ function httpsUrl(text: string): string {
   return text;
 }
 
-async function credentials({ kubeconfig, apiServer }: Flags): Promise<KubeConfig> {
+async function credentials({ kubeconfig, apiServer }: Flags): Promise<ClientConfig> {
   const config = (await import('./cluster.js')).daemonConfig(kubeconfig);
-  if (!config.getCurrentCluster()) throw new Error('the kubeconfig has no current cluster');
-  if (apiServer) config.clusters = config.clusters.map((cluster) => ({ ...cluster, server: apiServer }));
-  return config;
+  return apiServer ? { ...config, cluster: { ...config.cluster, server: apiServer } } : config;
 }
 
 function standbyPod(file: string): RawPod {

@@ -2,12 +2,11 @@ import type { IncomingMessage } from 'node:http';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { pipeline, type Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
-import type { KubeConfig } from '@kubernetes/client-node';
 import { jittered, pause, systemClock } from '../runtime/clock.js';
 import { KeyedLimit } from '../runtime/concurrency.js';
 import { messageOf } from '../runtime/errors.js';
 import { entryOf } from '../runtime/maps.js';
-import { loadKubeconfig } from './kubeconfig.js';
+import { loadKubeconfig, type ClientConfig } from './kubeconfig.js';
 import { ListReader } from './list-reader.js';
 import { Transport, type Call, type Pool } from './transport.js';
 
@@ -87,7 +86,7 @@ export class KubeClient {
   private readonly limit?: KeyedLimit;
 
   constructor(
-    source: KubeConfig | Transport,
+    source: ClientConfig | Transport,
     private readonly pool: Pool = 'command',
     private readonly siblings = new Map<Pool, KubeClient>(),
   ) {

@@ -1,17 +1,27 @@
 import { readFile } from 'node:fs/promises';
 import type https from 'node:https';
-import type { KubeConfig } from '@kubernetes/client-node';
 import { runPlugin } from './exec-plugin.js';
-import type { FullUser } from './kubeconfig.js';
+import type { ClientConfig } from './kubeconfig.js';
 
 // Files are read again this often.
 const FILES_MS = 30_000;
+
+async function pemOf(file: string | undefined, base64: string | undefined): Promise<Buffer | undefined> {
+  return file ? readFile(file) : base64 ? Buffer.from(base64, 'base64') : undefined;
+}
+
+/** For proxies and legacy auth providers. The library takes longer to load than most commands take to run. */
+async function applyLibrary({ cluster, user }: ClientConfig, options: https.RequestOptions): Promise<void> {
+  const config = new (await import('@kubernetes/client-node')).KubeConfig();
+  config.loadFromClusterAndUser({ ...cluster, name: 'cluster' }, user);
+  await config.applyToHTTPSOptions(options);
+}
 
 /** A kubeconfig's user as request options, kept until they expire or are turned down. */
 export class Credentials {
   private current?: { options: Promise<https.RequestOptions>; expiresAt: number };
 
-  constructor(private readonly config: KubeConfig) {}
+  constructor(private readonly config: ClientConfig) {}
 
   options(): Promise<https.RequestOptions> {
     if (this.current && Date.now() < this.current.expiresAt) return this.current.options;
@@ -30,12 +40,24 @@ export class Credentials {
   }
 
   private async load(): Promise<{ options: https.RequestOptions; expiresAt: number }> {
-    const { plugin, tokenFile, impersonation }: Partial<FullUser> = this.config.getCurrentUser() ?? {};
+    const { cluster, user } = this.config;
+    const { plugin, tokenFile, impersonation, impersonateUser, username } = user;
     const issued = plugin && (await runPlugin(plugin));
-    const token = tokenFile ? (await readFile(tokenFile, 'utf8')).trim() : issued?.token;
-    const headers: Record<string, string | string[]> = { ...impersonation };
-    const options = { headers, cert: issued?.clientCertificateData, key: issued?.clientKeyData };
-    await this.config.applyToHTTPSOptions(options);
+    const token = tokenFile ? (await readFile(tokenFile, 'utf8')).trim() : (issued?.token ?? user.token);
+    const headers: Record<string, string | string[]> = {
+      ...impersonation,
+      ...(impersonateUser && { 'Impersonate-User': impersonateUser }),
+    };
+    const options = {
+      headers,
+      ca: await pemOf(cluster.caFile, cluster.caData),
+      cert: (await pemOf(user.certFile, user.certData)) ?? issued?.clientCertificateData,
+      key: (await pemOf(user.keyFile, user.keyData)) ?? issued?.clientKeyData,
+      rejectUnauthorized: !cluster.skipTLSVerify,
+      ...(cluster.tlsServerName && { servername: cluster.tlsServerName }),
+      ...(username && { auth: `${username}:${user.password}` }),
+    };
+    if (cluster.proxyUrl || user.authProvider) await applyLibrary(this.config, options);
     if (token) headers.Authorization = `Bearer ${token}`;
     // A plugin may prompt, so it is run no more often than kubectl would.
     const expiresAt = issued ? Date.parse(issued.expirationTimestamp ?? '') || Infinity : Date.now() + FILES_MS;

@@ -1,17 +1,28 @@
 // Reads kubeconfig files as kubectl does. The client library drops fields, and refuses entries that are not in use.
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
+import { isIPv6 } from 'node:net';
 import { dirname, resolve } from 'node:path';
-import { KubeConfig, type User } from '@kubernetes/client-node';
+import type { Cluster, User } from '@kubernetes/client-node';
 import { parse } from 'yaml';
 import { messageOf } from '../runtime/errors.js';
 import type { Plugin } from './exec-plugin.js';
 import { proxyFor } from './proxy.js';
 
-/** What `credentials.ts` applies itself. */
 export interface FullUser extends User {
   tokenFile?: string;
   plugin?: Plugin;
   impersonation?: Record<string, string | string[]>;
+}
+
+/** Where an API server is, and who calls it. */
+export interface ClientConfig {
+  cluster: Omit<Cluster, 'name'>;
+  user: FullUser;
+}
+
+export interface Loaded {
+  config: ClientConfig;
+  namespace: string | undefined;
 }
 
 type Fields = Record<string, string | undefined>;
@@ -88,11 +99,7 @@ function userOf({ fields, path }: Entry, cluster: Entry, environment: NodeJS.Pro
 }
 
 /** The first file to define something wins. */
-export function loadKubeconfig(
-  files: readonly string[],
-  environment: NodeJS.ProcessEnv,
-  contextName?: string,
-): { config: KubeConfig; namespace: string | undefined } {
+export function loadKubeconfig(files: readonly string[], environment: NodeJS.ProcessEnv, contextName?: string): Loaded {
   const parts = files.map((file) => ({ file, raw: read(file) }));
   const find = (section: Section, name: string | undefined): Entry | undefined => {
     for (const { file, raw } of parts) {
@@ -114,10 +121,8 @@ export function loadKubeconfig(
   if (!URL.canParse(server)) throw new Error(`the kubeconfig's server ${address} is not a URL`);
 
   const { fields, path } = cluster;
-  const config = new KubeConfig();
-  config.loadFromClusterAndUser(
-    {
-      name: 'cluster',
+  const config = {
+    cluster: {
       server,
       caFile: path(fields['certificate-authority']),
       caData: fields['certificate-authority-data'],
@@ -126,7 +131,23 @@ export function loadKubeconfig(
       tlsServerName: fields['tls-server-name'],
       proxyUrl: fields['proxy-url'] || proxyFor(new URL(server), environment),
     },
-    userOf(find('user', context.user) ?? { fields: {}, path }, cluster, environment),
-  );
+    user: userOf(find('user', context.user) ?? { fields: {}, path }, cluster, environment),
+  };
   return { config, namespace: context.namespace };
+}
+
+const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
+
+/** The pod's own ServiceAccount. */
+export function loadInCluster({
+  KUBERNETES_SERVICE_HOST: host = '',
+  KUBERNETES_SERVICE_PORT: port = '443',
+}: NodeJS.ProcessEnv): Loaded {
+  const server = `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;
+  const config = {
+    cluster: { server, caFile: `${SERVICE_ACCOUNT}/ca.crt`, skipTLSVerify: false },
+    user: { name: 'user', tokenFile: `${SERVICE_ACCOUNT}/token` },
+  };
+  const file = `${SERVICE_ACCOUNT}/namespace`;
+  return { config, namespace: existsSync(file) ? readFileSync(file, 'utf8') : undefined };
 }

@@ -1,9 +1,9 @@
 import http from 'node:http';
 import https from 'node:https';
-import type { KubeConfig } from '@kubernetes/client-node';
 import { entryOf } from '../runtime/maps.js';
 import { VERSION } from '../runtime/package.js';
 import { Credentials } from './credentials.js';
+import type { ClientConfig } from './kubeconfig.js';
 
 export interface Call {
   method: string;
@@ -37,10 +37,8 @@ export class Transport {
   private readonly credentials: Credentials;
   private pools = { fingerprint: '', agents: new Map<Pool, http.Agent>() };
 
-  constructor(private readonly config: KubeConfig) {
-    const cluster = config.getCurrentCluster();
-    if (!cluster) throw new Error('the kubeconfig has no current cluster');
-    this.server = new URL(cluster.server);
+  constructor(private readonly config: ClientConfig) {
+    this.server = new URL(config.cluster.server);
     this.credentials = new Credentials(config);
   }
 
@@ -51,7 +49,7 @@ export class Transport {
     const response = await this.exchange(call, {
       ...credentials,
       // Only the client's own agent knows how to go through a kubeconfig's proxy-url.
-      agent: this.config.getCurrentCluster()?.proxyUrl ? agent : pool,
+      agent: this.config.cluster.proxyUrl ? agent : pool,
       method: call.method,
       path: this.server.pathname.replace(/\/$/, '') + call.path,
       signal: call.signal,

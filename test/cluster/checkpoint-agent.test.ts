@@ -235,12 +235,15 @@ describe.concurrent('the agent', () => {
     const change = (spec: object) => sandbox.client.mergePatch(pathOf(DEPLOYMENTS, site.name, 'scheduler'), { spec });
     const metrics = async () => (await fetch(`http://127.0.0.1:${port}/metrics`)).text();
     const stateOf = (uid: string) => JSON.parse(fs.readFileSync(site.record(uid), 'utf8')).checkpoint.state;
-    site.agent({ 'metrics-port': port, 'metrics-address': '127.0.0.1' });
+    const agent = site.agent({ 'metrics-port': port, 'metrics-address': '127.0.0.1' });
     await expect.poll(() => stateOf(site.saved()[0])).toMatchObject({ wasReady: true });
     const [first] = site.saved();
 
-    // Its successor has no mark, as when it misses the webhook.
+    // Its successor has no mark, as when it misses the webhook, and is Ready before the agent looks.
+    agent.signal('SIGSTOP');
     await change({ template: { metadata: { annotations: null } } });
+    await sandbox.kubectl(['rollout', 'status', 'deployment/scheduler', '-n', site.name]);
+    agent.signal('SIGCONT');
     await expect.poll(() => site.saved().map((uid) => [uid === first, stateOf(uid).wasReady])).toEqual([[false, true]]);
     const [second] = site.saved();
     await change({ template: { spec: { schedulerName: 'gone' } } });
