@@ -14,9 +14,10 @@ import { failsToAnswer, livenessByLease, notRunning, type Liveness } from './liv
 
 const MOST_NAMESPACES_TRIED = 5;
 
-async function readConfigurations(client: KubeClient): Promise<WebhookConfiguration[] | undefined> {
+/** The validating ones, and then the mutating. */
+async function readConfigurations(client: KubeClient): Promise<WebhookConfiguration[][] | undefined> {
   const lists = [VALIDATING_WEBHOOKS, MUTATING_WEBHOOKS].map((resource) => client.list<KubeObject>(pathOf(resource)));
-  return (await Promise.all(lists).catch(ignoring(403)))?.flat().map(trimWebhookConfiguration);
+  return (await Promise.all(lists).catch(ignoring(403)))?.map((list) => list.map(trimWebhookConfiguration));
 }
 
 /** Who is asked about evictions, and with what settings. Users who may not read this get the usual case and a note. */
@@ -28,10 +29,16 @@ export class AdmissionSetup {
   private constructor(
     private readonly client: KubeClient,
     private readonly configurations: WebhookConfiguration[] | undefined,
+    private readonly isUnhooked: boolean,
   ) {}
 
   static async read(client: KubeClient): Promise<AdmissionSetup> {
-    const setup = new AdmissionSetup(client, await readConfigurations(client));
+    const lists = await readConfigurations(client);
+    const setup = new AdmissionSetup(
+      client,
+      lists?.flat(),
+      lists?.[0]?.every(({ name }) => name !== OBJECT_NAME) ?? false,
+    );
     if (!setup.configurations)
       setup.notes.push('You may not read webhook configurations, so other webhooks are not shown.');
     const path = pathOf(CONFIG_MAPS, setup.ownNamespace(), OBJECT_NAME);
@@ -48,8 +55,7 @@ export class AdmissionSetup {
 
   /** `namespaces` are those that the caller is about to speak of. */
   async liveness(namespaces: Iterable<string>): Promise<Liveness> {
-    if (this.configurations && !this.configurations.some(({ name }) => name === OBJECT_NAME))
-      return notRunning('its ValidatingWebhookConfiguration is gone');
+    if (this.isUnhooked) return notRunning('its ValidatingWebhookConfiguration is gone');
     const byLease = await livenessByLease(this.client, this.ownNamespace());
     if (byLease.state === 'notRunning') return byLease;
     for (const namespace of [...namespaces].slice(0, MOST_NAMESPACES_TRIED)) {

@@ -34,6 +34,8 @@ function deployment(name: string, binaries: string) {
   };
   const spec = {
     hostNetwork: true,
+    // With a token, the controller manager wants rights that the default ServiceAccount lacks.
+    automountServiceAccountToken: false,
     securityContext: { runAsUser: 0 },
     terminationGracePeriodSeconds: 2,
     containers: [container],
