@@ -33,8 +33,11 @@ maxAgeSeconds: 0
 # The socket gives the agent full control of the node.
 backoff:
   enabled: false
+  # The container runtime's CRI socket on the node.
   runtimeSocket: /run/containerd/containerd.sock
+  # The agent's own limit, counted apart from the server's.
   restartsPerNodePerMinute: 30
+  # No annotation can restart a container sooner than this.
   minDelaySeconds: 0
 
 metrics:

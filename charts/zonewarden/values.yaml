@@ -8,6 +8,7 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
+# Every replica answers webhooks, and one of them runs the controllers.
 replicaCount: 2
 logLevel: info
 
@@ -57,8 +58,9 @@ tls:
   mode: selfManaged
   # With existingSecret it must hold ca.crt, tls.crt and tls.key.
   secretName: zonewarden-tls
-  # Lifetimes. Each certificate is renewed with a third of its life left.
+  # The CA's lifetime. Each certificate is renewed with a third of its life left.
   caSeconds: 315360000
+  # The serving certificate's.
   servingSeconds: 31536000
   # With certManager: the name, kind and group of an issuer that fills in ca.crt. Empty creates a self-signed CA.
   issuerRef: {}
@@ -99,6 +101,7 @@ checks:
 autoscalerHints:
   # Keeps the cluster-autoscaler and Karpenter off nodes whose pods a budget would refuse, by annotating them.
   enabled: true
+  # To nodes. Five seconds' worth may go at once.
   patchesPerSecond: 20
   # At an autoscaler's first taint, gives that zone the turn and hints the others at once.
   turns: true
@@ -134,6 +137,7 @@ checkpoint:
   enabled: true
   # New pods in these namespaces that match any of the selectors get the annotations.
   namespaces: [kube-system]
+  # Label selectors for those pods.
   selectors:
     - matchLabels: { tier: control-plane }
     - matchExpressions:
@@ -165,6 +169,7 @@ networkPolicy:
   enabled: false
   # NetworkPolicy peers. Empty means any, since the API server's address cannot be known here.
   apiServer: []
+  # The peers that may scrape the metrics.
   metricsFrom: []
   # Where checks may go. The default is every pod. Add an ipBlock for hostNetwork pods or an outside Prometheus.
   checksTo: [{ namespaceSelector: {} }]
@@ -173,12 +178,14 @@ networkPolicy:
 serviceMonitor:
   enabled: false
   labels: {}
+  # Between scrapes.
   interval: 30s
 prometheusRule:
   enabled: false
   labels: {}
-  # How long a zone may be disrupted, or kept waiting, before an alert.
+  # How long a zone may be disrupted, or a budget's condition False, before an alert.
   disruptedFor: 30m
+  # How long a zone may be kept waiting.
   waitingFor: 30m
   # Budgets' conditions that may stay False with no alert, such as FailsClosed.
   ignoredConditions: []

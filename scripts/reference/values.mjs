@@ -3,8 +3,29 @@ import { isMap, parseDocument } from 'yaml';
 import { packagePath } from '../../dist/runtime/package.js';
 import { code, table } from './markdown.mjs';
 
-// For the values that several features have, where they carry no comment of their own.
+// For the values that occur in several places, where they carry no comment of their own.
+const AS_IN_A_POD = [
+  'pullPolicy',
+  'imagePullSecrets',
+  'requests',
+  'limits',
+  'nodeSelector',
+  'tolerations',
+  'affinity',
+  'priorityClassName',
+  'runAsNonRoot',
+  'runAsUser',
+  'runAsGroup',
+  'seccompProfile',
+];
 const USUAL = {
+  ...Object.fromEntries(AS_IN_A_POD.map((name) => [name, "As in a pod's spec."])),
+  repository: "The image's name, without a tag.",
+  logLevel: 'The least severe level that is logged.',
+  podAnnotations: 'Added to the pods.',
+  podLabels: 'Added to the pods.',
+  labels: 'Added to the object, for whatever selects it.',
+  annotationKeys: 'The annotations that mark a pod for a checkpoint.',
   enabled: 'Switches it on.',
   failurePolicy: "The webhook's. Ignore lets requests pass while Zonewarden is unreachable.",
   timeoutSeconds: 'How long the API server waits for the webhook.',
