@@ -88,6 +88,17 @@ test(
 
     // Each alone as well, with BABYSITTER=all.
     for (const names of [[SCHEDULER, MANAGER], ...(process.env.BABYSITTER === 'all' ? [[SCHEDULER], [MANAGER]] : [])]) {
+      // Otherwise each may bring its own replacement about as it shuts down.
+      for (const name of names) {
+        const [{ status }] = await podsOf(name);
+        await rig.script(
+          'ctr',
+          'tasks',
+          'kill',
+          '--signal=SIGSTOP',
+          status.containerStatuses[0].containerID.split('//')[1],
+        );
+      }
       const startedAt = performance.now();
       await rig.kubectl(['-n', SYSTEM, 'delete', 'pods', '-l', `component in (${names.join()})`]);
       const isPlaced = async (name: string) => (await podsOf(name)).some(({ spec }) => spec.nodeName);
