@@ -1,4 +1,4 @@
-import { dump } from 'js-yaml';
+import { Document, visit } from 'yaml';
 import { listSome, plural, printable } from '../runtime/text.js';
 import type { Finding } from './findings.js';
 
@@ -39,6 +39,17 @@ export function drawTable(findings: readonly Finding[], notes: readonly string[]
   ];
 }
 
+function yamlOf(object: object): string {
+  const document = new Document(object, { version: '1.1', aliasDuplicateObjects: false });
+  // kubectl reads more texts as numbers than any YAML schema does, such as 0X1F.
+  visit(document, {
+    Scalar(_key, scalar) {
+      if (typeof scalar.value === 'string' && /^\d[^%]*$/.test(scalar.value)) scalar.type = 'QUOTE_DOUBLE';
+    },
+  });
+  return document.toString({ lineWidth: 0, directives: false }).trimEnd();
+}
+
 export function drawYaml(findings: readonly Finding[], notes: readonly string[]): string[] {
   const comment = (text: string): string => `# ${printable(text)}`;
   const remarks = (finding: Finding): string[] => {
@@ -57,7 +68,7 @@ export function drawYaml(findings: readonly Finding[], notes: readonly string[])
       ...(index === 0
         ? remarks(finding)
         : [comment(`A floor for one part of ${finding.name}, whose budget has the backstop.`)]),
-      dump(budget, { noRefs: true, lineWidth: -1 }).trimEnd(),
+      yamlOf(budget),
     ]),
   );
   const preface = [...[ASSUMPTION, ...notes].map(comment), ...without, ''];

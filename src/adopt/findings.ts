@@ -47,8 +47,13 @@ function warningsOn(members: Members, { builtIn }: Subject): string[] {
 }
 
 function adviceOn({ foreign, recipe }: Subject, { budgets, remove, keep, notes }: Proposal): string[] {
-  const checked = budgets.some(({ spec }) => spec.checks);
-  const when = `once kubectl describe zdb shows Enforced, PodsSelected${checked ? ', ChecksPassing' : ''} and OwnersCounted as True`;
+  const conditions = [
+    'Enforced',
+    'PodsSelected',
+    ...(budgets.some(({ spec }) => spec.checks) ? ['ChecksPassing'] : []),
+    ...(budgets.some(({ spec }) => spec.replaceFirst) ? ['ReplacesFirst'] : []),
+  ];
+  const when = `once kubectl describe zdb shows ${conditions.join(', ')} and OwnersCounted as True`;
   const { kind, apiVersion } = foreign?.kind.resource ?? {};
   return [
     ...notes,

@@ -18,8 +18,17 @@ export interface Spread {
 // These differ between a workload's pods, or change with a rollout or a failover.
 const UNSTEADY = /hash|revision|pod-name|pod-index|version|chart|role$|^zonewarden\.io\//i;
 
+// As in -a, -1b or -zone2.
+const ZONE_SUFFIX = /(-zone)?-(zone|az)?(\d{0,2}[a-z]|\d{1,2})$/;
+
+function isBystander(pod: Pod): boolean {
+  return staysWithNode(pod) || pod.owner?.kind === 'Job';
+}
+
 export class Members {
   readonly pods: Pod[];
+  /** The pods of Jobs and DaemonSets, and static ones. A budget must not count them. */
+  readonly bystanders: Pod[];
   private readonly fleets: Fleets;
   private readonly byLabel = new Map<string, Pod[]>();
   private readonly byFleet: Map<Fleet, Pod[]>;
@@ -29,10 +38,17 @@ export class Members {
     readonly namespace: string,
   ) {
     this.fleets = new Fleets(survey.topology, survey.scales, namespace);
-    this.pods = [...survey.topology.pods.in(namespace).values()].filter(
-      (pod) => !isLeaving(pod) && !staysWithNode(pod) && pod.owner?.kind !== 'Job',
+    const all = [...survey.topology.pods.in(namespace).values()];
+    this.bystanders = all.filter(isBystander);
+    this.byFleet = groupBy(
+      all.filter((pod) => !isLeaving(pod) && !isBystander(pod)),
+      (pod) => this.fleets.of(pod.owner),
     );
-    this.byFleet = groupBy(this.pods, (pod) => this.fleets.of(pod.owner));
+    // A rollout's surge pods will not last.
+    for (const [fleet, pods] of this.byFleet)
+      if (fleet.kind === 'interchangeable')
+        pods.sort((left, right) => Number(right.ready) - Number(left.ready)).splice(fleet.wanted);
+    this.pods = [...this.byFleet.values()].flat();
     for (const pod of this.pods)
       for (const key in pod.labels) entryOf(this.byLabel, `${key}=${pod.labels[key]}`, () => []).push(pod);
   }
@@ -83,10 +99,15 @@ export class Members {
     return Object.keys(this.spreadOf(this.podsOf(fleet)).zones).length <= 1;
   }
 
-  /** Those that are one a zone and differ only in the end of their names, such as `ingester-zone-a`, count as one. */
+  /** Those that are one a zone and are named for it, such as `ingester-zone-a`, count as one. */
   workloadsOf(pods: readonly Pod[]): { name: string; fleets: Fleet[]; pods: Pod[] }[] {
     const owned = this.fleetsOf(pods).filter(({ owner }) => owner);
-    const stemOf = (fleet: Fleet): string => fleet.owner?.name.replace(/(-zone)?-[^-]+$/, '') ?? '';
+    const stemOf = (fleet: Fleet): string => {
+      const [name = '', [zone]] = [fleet.owner?.name, Object.keys(this.spreadOf(this.podsOf(fleet)).zones)];
+      return name.endsWith(`-${zone}`)
+        ? name.slice(0, -`-${zone}`.length).replace(/-zone$/, '')
+        : name.replace(ZONE_SUFFIX, '');
+    };
     const labelsOf = (fleet: Fleet): Labels => this.podsOf(fleet)[0]?.labels ?? {};
     const families = groupBy(owned, (fleet) =>
       fleet.kind === 'named' && this.isInOneZone(fleet) ? stemOf(fleet) : fleet,

@@ -2,9 +2,9 @@
 import type { BudgetSpec } from '../budget/index.js';
 import { resolveShare } from '../kube/int-or-percent.js';
 import { DEPLOYMENTS } from '../kube/resources.js';
-import type { LabelSelector } from '../kube/selector.js';
+import { matches, type LabelSelector } from '../kube/selector.js';
 import { plural } from '../runtime/text.js';
-import type { Pod } from '../topology/pod.js';
+import { staysWithNode, type Pod } from '../topology/pod.js';
 import { UNLABELLED, ZONE_LABEL } from '../topology/zone.js';
 import type { Members, Spread } from './members.js';
 import type { Subject } from './subjects.js';
@@ -61,11 +61,13 @@ function floorFor(members: Members, pods: readonly Pod[], acceptsHalf: boolean, 
   };
 }
 
-function obstacleTo(members: Members, { pods, obstacle, foreign, recipe }: Subject): string | undefined {
+function obstacleTo(members: Members, { pods, selector, obstacle, foreign, recipe }: Subject): string | undefined {
   if (obstacle) return obstacle;
   if (pods.length === 0) return 'it selects no pod that a drain would move';
   const fleets = members.fleetsOf(pods);
   if (fleets.some(({ owner }) => !owner)) return 'it has bare pods, which nothing would replace';
+  const resident = members.bystanders.find((pod) => staysWithNode(pod) && matches(selector, pod.labels));
+  if (resident) return `its selector also picks ${resident.name}, which no drain moves`;
   const unknown = fleets.find(({ kind }) => kind === 'unknown')?.owner;
   if (unknown) return `the size of ${unknown.kind} ${unknown.name} cannot be read`;
   if (UNLABELLED in members.spreadOf(pods).zones) return `some of its nodes lack the label ${ZONE_LABEL}`;
@@ -90,11 +92,22 @@ function partsOf(members: Members, { name, selector, pods, recipe, foreign }: Su
   return parts.filter((part) => part.pods.length > 0 && part.pods.length < pods.length);
 }
 
-/** A floor that a built-in budget states is kept, unless it is only a way of saying "one at a time". */
-function statedFloor(members: Members, { builtIn, pods }: Subject): Floor | undefined {
-  const [only] = builtIn;
-  if (!only || builtIn.length > 1 || only.pods.length !== pods.length) return undefined;
-  return roomOf(members, only.budget, pods) > 1 ? only.budget.spec.minAvailable : undefined;
+/** The built-in budgets whose floor is more than a way of saying "one at a time". */
+function statedFloors(members: Members, { builtIn }: Subject): Subject['builtIn'] {
+  return builtIn.filter(
+    ({ budget, pods }) => budget.spec.minAvailable !== undefined && roomOf(members, budget, pods) > 1,
+  );
+}
+
+function areSame(some: readonly Pod[], others: readonly Pod[]): boolean {
+  return some.length === others.length && new Set([...some, ...others]).size === some.length;
+}
+
+/** A Job's pods often carry the labels of the application that they serve. */
+function withoutJobs({ bystanders }: Members, selector: LabelSelector): LabelSelector {
+  if (!bystanders.some(({ labels }) => matches(selector, labels))) return selector;
+  const notOfAJob = { key: 'batch.kubernetes.io/job-name', operator: 'DoesNotExist' };
+  return { ...selector, matchExpressions: [...(selector.matchExpressions ?? []), notOfAJob] };
 }
 
 export function propose(members: Members, subject: Subject): Proposal | Refusal {
@@ -119,11 +132,22 @@ export function propose(members: Members, subject: Subject): Proposal | Refusal 
     return {
       refusal: `PodDisruptionBudget ${forbidding[0].budget.name} forbids every eviction, and a zone budget would not. Decide what may go, and say so there`,
     };
-  const stated = statedFloor(members, subject);
-  const floor = stated !== undefined && podsKeptBy(stated, spread) > podsKeptBy(least, spread) ? stated : least;
+  const stated = statedFloors(members, subject).filter(isReplaceable);
+  const raised = (lowest: Floor, over: readonly Pod[]): Floor => {
+    const theirs = stated
+      .filter((each) => areSame(each.pods, over))
+      .flatMap(({ budget }) => budget.spec.minAvailable ?? []);
+    const within = members.spreadOf(over);
+    return theirs.reduce((most, each) => (podsKeptBy(each, within) > podsKeptBy(most, within) ? each : most), lowest);
+  };
+  const floor = raised(least, pods);
 
   const budgets: Proposal['budgets'] = [];
   const parts = partsOf(members, subject);
+  for (const { budget, pods: over } of stated) {
+    if (![{ pods }, ...parts].some((part) => areSame(part.pods, over)))
+      parts.push({ name: budget.name, selector: budget.spec.selector ?? {}, pods: over });
+  }
   const isCounted = fleets.every(({ kind }) => kind !== 'uncounted');
   const atOnce =
     conversion?.spec.partitionKey && conversion.spec.maxUnavailable > 0 ? Infinity : conversion?.spec.maxUnavailable;
@@ -134,11 +158,12 @@ export function propose(members: Members, subject: Subject): Proposal | Refusal 
       )
     : wavesByZone(spread, Math.min(atOnce ?? Infinity, spread.pods - podsKeptBy(floor, spread)));
   for (const part of parts) {
-    const minAvailable = floorFor(members, part.pods, false, ` of ${part.name}`);
-    if (typeof minAvailable === 'object') return minAvailable;
+    const lowest = floorFor(members, part.pods, false, ` of ${part.name}`);
+    if (typeof lowest === 'object') return lowest;
+    const minAvailable = raised(lowest, part.pods);
     if (members.selectedBy(part.selector).length !== part.pods.length)
       return { refusal: `no selector picks out the pods of ${part.name} alone` };
-    const spec = { selector: part.selector, maxUnavailable: '100%', minAvailable };
+    const spec = { selector: withoutJobs(members, part.selector), maxUnavailable: '100%', minAvailable };
     budgets.push({ name: part.name, spec: { ...spec, ...(recipe && part.hasCheck && { checks: [recipe.check] }) } });
     const within = members.spreadOf(part.pods);
     waves = Math.max(waves, wavesByZone(within, within.pods - podsKeptBy(minAvailable, within)));
@@ -148,7 +173,7 @@ export function propose(members: Members, subject: Subject): Proposal | Refusal 
   const keepsAll = conversion?.spec.enforcement === 'Warn' || (recipe !== undefined && !recipe.removal);
   const kept = builtIn.filter((each) => keepsAll || !isReplaceable(each));
   const spec: Spec = {
-    selector,
+    selector: withoutJobs(members, selector),
     maxUnavailable: '100%',
     minAvailable: floor,
     ...conversion?.spec,
@@ -167,6 +192,7 @@ export function propose(members: Members, subject: Subject): Proposal | Refusal 
     notes: [
       ...(conversion?.notes ?? []),
       ...(recipe ? [`As ${recipe.system}, it needs ${recipe.needs}.`] : []),
+      ...(replaceFirst ? ['A drain waits for each replacement, so there must be room for one more pod.'] : []),
       ...(isCounted ? [] : ['Its owner does not say how many pods it wants, so change expectedPods when you scale.']),
       ...(forbidding.length > 0
         ? [

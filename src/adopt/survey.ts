@@ -48,10 +48,19 @@ const LOOK_UPS_AT_ONCE = 8;
 
 /** Errs towards no. The server has the last word, in the budget's `ReplacesFirst` condition. */
 function canOverlap(raw: Wire<V1Deployment>): boolean {
-  const { containers = [], volumes = [], affinity, hostNetwork } = raw.spec?.template.spec ?? {};
+  const {
+    containers = [],
+    volumes = [],
+    affinity,
+    hostNetwork,
+    nodeName,
+    nodeSelector,
+  } = raw.spec?.template.spec ?? {};
   return (
     Boolean(trimWorkload(raw).surge?.pods) &&
     !hostNetwork &&
+    !nodeName &&
+    !nodeSelector?.['kubernetes.io/hostname'] &&
     !containers.some(({ ports }) => ports?.some(({ hostPort }) => hostPort)) &&
     !volumes.some(({ persistentVolumeClaim }) => persistentVolumeClaim) &&
     !affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.length

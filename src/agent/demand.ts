@@ -10,7 +10,7 @@ import { hasStayedUp, isLive, isReady, type RawPod, lineageOf } from './pod.js';
 export type Demand = 'met' | 'short' | 'abandoned';
 
 interface Owner extends KubeObject {
-  spec: { replicas?: number; selector: LabelSelector };
+  spec: { replicas?: number; ordinals?: { start?: number }; selector: LabelSelector };
   status?: { desiredNumberScheduled?: number };
 }
 
@@ -25,6 +25,9 @@ export function demandOf(
   const wanted = owner?.metadata?.deletionTimestamp
     ? 0
     : (owner?.spec.replicas ?? owner?.status?.desiredNumberScheduled ?? 0);
+  const place = Number(podName?.split('-').at(-1)) - (owner?.spec.ordinals?.start ?? 0);
+  // A StatefulSet has scaled it away.
+  if (place < 0 || place >= wanted) return 'met';
   const live = pods.filter(isLive);
   // One on this node may be Ready only because the copy answers its probes.
   const elsewhere = live.filter(({ spec }) => spec?.nodeName !== undefined && spec.nodeName !== node);

@@ -4,7 +4,7 @@ import type { Wire } from '../kube/identity.js';
 import { DEPLOYMENTS, NODES, pathOf, PODS, REPLICA_SETS } from '../kube/resources.js';
 import { listSome, plural } from '../runtime/text.js';
 import { trimNode } from '../topology/node.js';
-import { isLeaving, trimPod } from '../topology/pod.js';
+import { isTerminating, trimPod } from '../topology/pod.js';
 import { Topology } from '../topology/topology.js';
 import { trimWorkload, type RawWorkload } from '../topology/workload.js';
 import { ASKED } from './labels.js';
@@ -32,9 +32,9 @@ export async function endReplacements(client: KubeClient, now: number): Promise<
   for (const namespace of new Set(asked?.map(({ metadata }) => metadata?.namespace ?? ''))) {
     const topology = await readNamespace(client, namespace);
     for (const pod of topology.pods.all()) {
-      if (!(ASKED in pod.labels) || isLeaving(pod)) continue;
-      const isDone = await tidy(client, topology, pod, now).catch(ignoring(403));
-      (isDone ? ended : left).push(`${namespace}/${pod.name}`);
+      if (!(ASKED in pod.labels) || isTerminating(pod)) continue;
+      const outcome = await tidy(client, topology, pod, now).catch(ignoring(403));
+      (outcome === 'done' ? ended : left).push(`${namespace}/${pod.name}`);
     }
   }
   return [

@@ -1,11 +1,12 @@
 import { Counter } from 'prom-client';
 import { deploymentOf, isBeingReplaced, podsOfDeployment, type BudgetState } from '../budget/index.js';
 import type { FeatureContext } from '../feature/feature.js';
+import type { Notice } from '../kube/events.js';
 import { isAtLeast } from '../kube/identity.js';
 import { Passes } from '../runtime/concurrency.js';
 import { groupBy } from '../runtime/maps.js';
 import { isAvailable } from '../topology/availability.js';
-import { isLeaving, type Pod } from '../topology/pod.js';
+import { isTerminating, type Pod } from '../topology/pod.js';
 import { budgetFor } from './gate.js';
 import { ASKED, letOut } from './labels.js';
 import { holdOn } from './terms.js';
@@ -14,6 +15,10 @@ import { tidy } from './tidy.js';
 // Longer than an eviction that has just been passed takes to arrive.
 const QUIET_MS = 10_000;
 const RETRY_MS = 2000;
+
+function referenceTo({ namespace, name, uid }: Pod): Notice['about'] {
+  return { apiVersion: 'v1', kind: 'Pod', namespace, name, uid };
+}
 
 /** Starts the replacements that were asked for, within `maxSurge`, and ends those that nobody waits for. */
 export class ReplaceController {
@@ -37,7 +42,7 @@ export class ReplaceController {
     });
     state.topology.pods.onChange((previous, next) => {
       const known = this.asked.get((next ?? previous)?.uid ?? '');
-      if (next && (ASKED in next.labels || isBeingReplaced(next)) && !isLeaving(next)) {
+      if (next && (ASKED in next.labels || isBeingReplaced(next)) && !isTerminating(next)) {
         const since = known && known.pod.labels[ASKED] === next.labels[ASKED] ? known.since : state.clock.now();
         this.asked.set(next.uid, { pod: next, since, retryAt: 0 });
       } else if (known) this.asked.delete(known.pod.uid);
@@ -87,7 +92,12 @@ export class ReplaceController {
 
   private async end(pod: Pod): Promise<void> {
     const { topology, clock } = this.state;
-    if ((await tidy(this.context.connection.client, topology, pod, clock.wallTime())) && isBeingReplaced(pod))
+    const outcome = await tidy(this.context.connection.client, topology, pod, clock.wallTime());
+    if (outcome === 'refused') {
+      const message = 'its ReplicaSet is gone, and a budget refuses its eviction. Delete it, or that budget';
+      this.context.events.record({ about: referenceTo(pod), type: 'Warning', reason: 'ReplacedPodLeft', message });
+    }
+    if (outcome === 'done' && isBeingReplaced(pod))
       this.tell(
         pod,
         'abandoned',
@@ -96,13 +106,8 @@ export class ReplaceController {
       );
   }
 
-  private tell({ namespace, name, uid }: Pod, step: string, reason: string, message: string): void {
+  private tell(pod: Pod, step: string, reason: string, message: string): void {
     this.steps.inc({ step });
-    this.context.events.record({
-      about: { apiVersion: 'v1', kind: 'Pod', namespace, name, uid },
-      type: 'Normal',
-      reason,
-      message,
-    });
+    this.context.events.record({ about: referenceTo(pod), type: 'Normal', reason, message });
   }
 }

@@ -2,7 +2,7 @@
 import { deploymentOf, isBeingReplaced, isReplaced } from '../budget/index.js';
 import type { KubeClient } from '../kube/client.js';
 import { evict } from '../kube/eviction.js';
-import { isLeaving, type Pod } from '../topology/pod.js';
+import { isFinished, isLeaving, type Pod } from '../topology/pod.js';
 import type { Topology } from '../topology/topology.js';
 import { putBack } from './labels.js';
 
@@ -10,18 +10,28 @@ export type Tidying = 'putBack' | 'evict' | 'keep';
 
 export function tidyingOf(topology: Topology, pod: Pod, now: number): Tidying {
   if (!isBeingReplaced(pod)) return 'putBack';
-  const set = topology.replicaSets.get(pod.namespace, pod.owner?.name ?? '');
+  if (isFinished(pod)) return 'evict';
+  const found = topology.replicaSets.get(pod.namespace, pod.owner?.name ?? '');
+  // One that is being deleted adopts no pod.
+  const set = found?.isDeleted ? undefined : found;
   const peers = [...topology.podsOf(pod.namespace, set?.uid ?? '?')];
   const ready = peers.filter((each) => each.ready && !isLeaving(each) && !isBeingReplaced(each)).length;
   if (set && ready < set.wanted) return 'putBack';
   // It would be surplus to its ReplicaSet, while a rollout's new pods do not serve yet.
-  if (pod.ready && deploymentOf(topology, pod) && !isReplaced(topology, pod, now)) return 'keep';
+  if (pod.ready && deploymentOf(topology, pod)?.isDeleted === false && !isReplaced(topology, pod, now)) return 'keep';
   return set ? 'putBack' : 'evict';
 }
 
-/** Gives whether the pod has been dealt with. */
-export async function tidy(client: KubeClient, topology: Topology, pod: Pod, now: number): Promise<boolean> {
+/** `refused`: its eviction was, and Zonewarden has no right to delete it. */
+export async function tidy(
+  client: KubeClient,
+  topology: Topology,
+  pod: Pod,
+  now: number,
+): Promise<'done' | 'waiting' | 'refused'> {
   const tidying = tidyingOf(topology, pod, now);
-  if (tidying === 'putBack') return (await putBack(client, pod)) !== undefined;
-  return tidying === 'evict' && (await evict(client, pod, { preconditions: { uid: pod.uid } })).result === 'evicted';
+  if (tidying === 'putBack') return (await putBack(client, pod)) ? 'done' : 'waiting';
+  if (tidying === 'keep') return 'waiting';
+  const { result } = await evict(client, pod, { preconditions: { uid: pod.uid } });
+  return result === 'evicted' ? 'done' : result === 'refused' ? 'refused' : 'waiting';
 }

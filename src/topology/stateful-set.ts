@@ -7,7 +7,6 @@ export interface StatefulSet extends Workload {
   labels: Labels;
   podSelector: LabelSelector;
   isOnDelete: boolean;
-  isDeleted: boolean;
   minReadySeconds: number;
   /** Until the StatefulSet controller has seen the spec, `revision` is that of an earlier template. */
   isObserved: boolean;
@@ -26,7 +25,6 @@ export function trimStatefulSet(raw: RawStatefulSet, previous?: StatefulSet): St
     // The selector cannot change, and selections are remembered by selector object.
     podSelector: previous?.podSelector ?? spec?.selector ?? {},
     isOnDelete: spec?.updateStrategy?.type === 'OnDelete',
-    isDeleted: metadata?.deletionTimestamp !== undefined,
     minReadySeconds: spec?.minReadySeconds ?? 0,
     isObserved: (status?.observedGeneration ?? 0) >= workload.generation && Boolean(status?.updateRevision),
     revision: status?.updateRevision ?? '',

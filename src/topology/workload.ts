@@ -6,6 +6,7 @@ import { controllerOf, type OwnerRef } from './pod.js';
 /** A StatefulSet, Deployment or ReplicaSet. */
 export interface Workload extends Identity {
   generation: number;
+  isDeleted: boolean;
   wanted: number;
   firstOrdinal: number;
   templateLabels: Labels;
@@ -35,6 +36,7 @@ export function trimWorkload(raw: RawWorkload): Workload {
   return {
     ...identityOf(raw),
     generation: raw.metadata?.generation ?? 0,
+    isDeleted: raw.metadata?.deletionTimestamp !== undefined,
     wanted: replicas,
     firstOrdinal: raw.spec?.ordinals?.start ?? 0,
     templateLabels: raw.spec?.template?.metadata?.labels ?? {},

@@ -1,9 +1,10 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { toolchainFromEnvironment } from '../../src/cli/toolchain.js';
-import { BUILT_IN_BUDGETS } from '../../src/kube/resources.js';
+import { BUILT_IN_BUDGETS, DEPLOYMENTS, JOBS } from '../../src/kube/resources.js';
 import { Installation } from '../../src/sandbox/installation.js';
 import { findPrograms } from '../../src/sandbox/programs.js';
 import { Sandbox } from '../../src/sandbox/sandbox.js';
+import { podTemplate } from '../../src/sandbox/workloads.js';
 import { ZONE_LABEL } from '../../src/topology/zone.js';
 import { addBuiltIn, addDeployment, addSet, adopt, findingsIn } from '../support/adoption.js';
 import { Cluster, ZONES } from '../support/cluster.js';
@@ -74,9 +75,9 @@ test('a built-in budget over several workloads gives each a floor, and one State
   for (const name of ['masters', 'data']) await addSet(ns, name, 'abc', { system: 'search' });
   for (const zone of ZONES) await addSet(ns, `cache-zone-${zone}`, zone + zone, { system: 'cache' });
   for (const [name, zone] of [
-    ['redis', 'a'],
-    ['mongo', 'b'],
-    ['mysql', 'c'],
+    ['shop-redis', 'a'],
+    ['shop-mongo', 'b'],
+    ['shop-mysql', 'c'],
   ])
     await addSet(ns, name, zone + zone, { system: 'mixed' });
   for (const system of ['search', 'mixed']) await addBuiltIn(ns, system, undefined, { system });
@@ -87,7 +88,7 @@ test('a built-in budget over several workloads gives each a floor, and one State
   expect(specsOf(found.cache)).toMatchObject([
     { selector: { matchLabels: { system: 'cache' } }, minAvailable: 'Majority' },
   ]);
-  expect(found.mixed).toMatchObject(nothing('would leave 0 of 2 pods of mongo'));
+  expect(found.mixed).toMatchObject(nothing('would leave 0 of 2 pods of shop-mongo'));
   expect(specsOf(found.search).map(({ selector }) => selector.matchLabels)).toEqual([
     { system: 'search' },
     { app: 'data' },
@@ -124,10 +125,42 @@ test("it adds a known system's check, and converts AWS's and Grafana's zone budg
   for (const { definition } of [aws, grafana]) await cluster.client.delete(definition);
 });
 
+test("surge pods, Jobs, a role's own floor and labels that look like numbers mislead it in nothing", async () => {
+  const ns = await cluster.namespace({});
+  const es = (role: string) => ({
+    'elasticsearch.k8s.elastic.co/cluster-name': '0x1f',
+    [`elasticsearch.k8s.elastic.co/node-${role}`]: 'true',
+  });
+  await addSet(ns, 'data', 'aaabbbccc', es('data'));
+  await addSet(ns, 'masters', 'abc', es('master'));
+  await addBuiltIn(ns, 'data', { minAvailable: 7 });
+  await addBuiltIn(ns, 'masters');
+  await addSet(ns, 'db', 'abc');
+  await addDeployment(ns, 'odd', 1, {
+    selector: { matchLabels: { a: '0X1F', b: '1_000' } },
+    template: podTemplate({ a: '0X1F', b: '1_000' }),
+  });
+  await ns.create(JOBS, 'backup', { spec: { template: podTemplate({ app: 'db' }, { restartPolicy: 'Never' }) } });
+  const on = (app: string, nodeSelector: object) => ({ template: podTemplate({ app }, { nodeSelector }) });
+  await addDeployment(ns, 'rolling', 2, on('rolling', { [ZONE_LABEL]: 'a' }));
+  await addDeployment(ns, 'pinned', 1, on('pinned', { 'kubernetes.io/hostname': 'a1' }));
+  await ns.untilReady(20);
+  ns.holdReplacements();
+  await ns.patch(DEPLOYMENTS, 'rolling', { spec: on('rolling', { [ZONE_LABEL]: 'b' }) });
+  await expect.poll(async () => (await ns.pods()).filter(({ node }) => node)).toHaveLength(21);
+
+  const found = await findingsIn(ns);
+  expect(Object.keys(found).sort()).toEqual(['0x1f', 'db', 'odd', 'rolling']);
+  expect(specsOf(found['0x1f']).map(({ minAvailable }) => minAvailable)).toEqual(['Majority', 'Majority', 7]);
+  expect(specsOf(found.db)[0].selector.matchExpressions).toMatchObject([{ operator: 'DoesNotExist' }]);
+  expect(found.rolling).toMatchObject(nothing('would leave 0 of 2'));
+  printed.push(await adopt(ns, '-o', 'yaml'));
+});
+
 test('once installed, the API server accepts all that was printed', async () => {
   cluster.installation = await Installation.create(cluster.sandbox);
   await cluster.installation.startReplicas(1);
-  expect(printed).toHaveLength(3);
+  expect(printed).toHaveLength(4);
   for (const yaml of printed)
     expect(
       await cluster.sandbox.kubectl(['apply', '--dry-run=server', '--validate=strict', '-f', '-'], yaml),

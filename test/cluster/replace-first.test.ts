@@ -132,6 +132,28 @@ test.concurrent.for([
   expect((await live()).map(({ uid }) => uid)).toEqual([first.uid].slice(0, wanted));
 });
 
+test.concurrent('the old pod goes when its Deployment and budget are deleted in the foreground', async ({ expect }) => {
+  const { ns, first, live } = await web();
+  ns.behave((pod) => ({ startMs: Infinity, stopMs: pod.uid === first.uid ? 0 : Infinity }));
+  expect(await ns.evict(first.name)).toEqual(WAITS);
+  await expect.poll(live).toHaveLength(2);
+  await ns.delete(ZONE_BUDGETS, 'web');
+  await ns.delete(DEPLOYMENTS, 'web', { propagationPolicy: 'Foreground' });
+  await expect.poll(live).toEqual([]);
+});
+
+test('an old pod that a built-in budget keeps says so, and goes once it has failed', async () => {
+  const { ns, first, live } = await web();
+  await ns.create(BUILT_IN_BUDGETS, 'web', { spec: { selector: { matchLabels: labels }, minAvailable: 1 } });
+  ns.holdReplacements();
+  expect(await ns.evict(first.name)).toEqual(WAITS);
+  await expect.poll(live).toHaveLength(2);
+  await ns.delete(DEPLOYMENTS, 'web');
+  await expect.poll(() => ns.events('ReplacedPodLeft')).toHaveLength(1);
+  await cluster.sandbox.kubelets.exit(first, 1);
+  await expect.poll(() => ns.pods()).toEqual([]);
+});
+
 test('a window holds before anything starts, and pods that cannot overlap keep the ordinary rule', async () => {
   const closed = await web(1, {}, { windows: [{ schedule: '0 0 29 2 *', duration: '1m' }] });
   expect((await closed.ns.evict(closed.first.name)).message).toContain('window');
