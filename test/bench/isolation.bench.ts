@@ -82,7 +82,7 @@ test("another namespace's refusal, beside one at every limit and churning", asyn
   await many(1, 500, (name) => budget(ns, name));
   for (const create of [rollout, policy]) await many(0, 500, (name) => create(ns, name));
   for (const resource of [ZONE_BUDGETS, ZONE_ROLLOUTS]) await untilReported(ns, resource);
-  expect(await ns.condition('WithinLimits', 'all')).toMatchObject({ status: 'True' });
+  await expect.poll(() => ns.condition('WithinLimits', 'all')).toMatchObject({ status: 'True' });
   const beside = await churning(ns, 'n0', refusals);
   const ratios = reportRatios(
     "Another namespace's refusal",
