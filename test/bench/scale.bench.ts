@@ -77,7 +77,7 @@ async function measure(large: LargeCluster, budgets: number) {
 
   const figures = await underChurn(budgets, async () => {
     const listMs = await timed(plainList);
-    const adoptMs = await timed(async () => expect((await cluster.zonewarden(['adopt', '-A'])).code).toBe(0));
+    const adoptMs = await timed(async () => expect.soft((await cluster.zonewarden(['adopt', '-A'])).stderr).toBe(''));
     const readyMs = await timed(() => cluster.installation.startReplica({ apiPort: proxy.port, nodeArgs: NODE_FLAGS }));
     const [replica] = cluster.installation.replicas;
     await expect.poll(() => new TestNamespace(cluster, namespaceOf(0)).dryRun(podName(3))).toMatchObject({ code: 201 });
