@@ -1,5 +1,6 @@
 import { generateKeyPairSync, randomBytes } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
+import { totalmem } from 'node:os';
 import { join } from 'node:path';
 import { KubeClient } from '../kube/client.js';
 import { pathOf, SERVICE_ACCOUNTS } from '../kube/resources.js';
@@ -13,7 +14,8 @@ type Flags = Record<string, string | number | boolean>;
 
 const CERTIFICATE_SECONDS = 30 * 86_400;
 // A small cluster spends much of its time collecting garbage, and has memory to spare.
-const GO_ENVIRONMENT = { GOGC: '400' };
+// The limit keeps an API server that holds a very large cluster within the machine.
+const GO_ENVIRONMENT = { GOGC: '400', GOMEMLIMIT: `${Math.floor(totalmem() * 0.55)}` };
 const START_TIMEOUT_MS = 120_000;
 
 /** Real etcd, API server, controller manager and scheduler on loopback ports. */
