@@ -92,8 +92,8 @@ test('30 evictions at once in one zone', async () => {
   await burst(ours, async () =>
     report('API calls for each approval', [(((await decisionCalls(cluster)) - before) / 30).toFixed(2)]),
   );
-  expect(ratios.Zonewarden).toBeLessThanOrEqual(3);
-  expect(ratios['with a backstop']).toBeLessThanOrEqual(4);
+  expect.soft(ratios.Zonewarden).toBeLessThanOrEqual(2);
+  expect.soft(ratios['with a backstop']).toBeLessThanOrEqual(4);
 });
 
 test('one refusal', async () => {
