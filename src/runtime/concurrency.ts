@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { within, type Clock } from './clock.js';
 import { entryOf } from './maps.js';
 
@@ -34,6 +35,13 @@ export class KeyedLimit {
       else if (--line.running === 0) this.lines.delete(key);
     }
   }
+}
+
+let lastTurn = Promise.resolve();
+
+/** Waits for a turn of the event loop that no other caller shares. With `setImmediate`, all that wait wake in one. */
+export function ownTurn(): Promise<void> {
+  return (lastTurn = lastTurn.then(() => nextTurn()));
 }
 
 const KEYS_AT_ONCE = 4;

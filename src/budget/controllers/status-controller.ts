@@ -1,11 +1,10 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeClient } from '../../kube/client.js';
 import type { EventRecorder } from '../../kube/events.js';
 import { ZONE_BUDGETS } from '../../kube/resources.js';
 import { writeStatus } from '../../kube/status.js';
 import type { WebhookEntry } from '../../kube/webhook-configuration.js';
-import { forEachSettled, Passes } from '../../runtime/concurrency.js';
+import { forEachSettled, ownTurn, Passes } from '../../runtime/concurrency.js';
 import { listSome } from '../../runtime/text.js';
 import type { Scope } from '../count/scope.js';
 import type { Snapshot } from '../count/snapshot.js';
@@ -48,7 +47,7 @@ export class StatusController {
   run(): Promise<void> {
     return this.passes.over(this.state.budgets.namespaces(), async (namespace) => {
       // Most reports write nothing, and so would otherwise follow each other with no pause for requests.
-      await nextTurn();
+      await ownTurn();
       const due = this.state.inBackground(namespace, () => this.dueIn(namespace)) ?? [];
       await forEachSettled(due, WRITES_AT_ONCE, async ([budget, status]) => {
         if (await writeStatus(this.client, ZONE_BUDGETS, budget, status)) this.history.announce(budget, status);

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { KeyedLimit, Passes } from '../../../src/runtime/concurrency.js';
+import { KeyedLimit, ownTurn, Passes } from '../../../src/runtime/concurrency.js';
 import { FairShare } from '../../../src/runtime/fair-share.js';
 
 test('a key that works without end gets its share, and another is not paced', () => {
@@ -39,4 +39,16 @@ test('a pass goes on without a slow key, does not start it twice, and reports it
   fail(new Error('late'));
   await nextTurn();
   await expect(pass()).rejects.toThrow('late');
+});
+
+test('the event loop turns between callers that each wait for their own turn', async () => {
+  const seen = [];
+  await Promise.all(
+    ['a', 'b', 'c'].map(async (name) => {
+      await ownTurn();
+      seen.push(name);
+      setImmediate(() => seen.push('turn'));
+    }),
+  );
+  expect(seen.join(' ')).toBe('a turn b turn c');
 });
