@@ -43,7 +43,7 @@ async function drainAndRoll(system: typeof etcd | typeof valkey, isProtected: bo
     const drain = (zone: string) => cluster.sandbox.kubectl(['drain', `${ns.name}-old-${zone}`]);
     const drains = [drain('a')];
     const leaving = Math.min(zones.filter((zone) => zone === 'a').length, isProtected ? 2 : 3);
-    await expect.poll(() => pods.running.size).toBeLessThanOrEqual(zones.length - leaving);
+    await expect.poll(() => pods.running.size + pods.stopping.size).toBeLessThanOrEqual(zones.length - leaving);
     drains.push(drain('b'), drain('c'));
     const { taken } = writes;
     await expect.poll(() => writes.failed > 0 || writes.taken > taken + 20).toBe(true);

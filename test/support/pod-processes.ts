@@ -17,6 +17,8 @@ export interface Running {
 export class PodProcesses {
   /** The ordinals whose server is up. */
   readonly running = new Set<number>();
+  /** Those that were told to stop, and may still be serving. */
+  readonly stopping = new Set<number>();
   /** While set, new pods stay unstarted. */
   isHeld = false;
   private readonly network = `127.${randomInt(1, 250)}.${randomInt(0, 250)}`;
@@ -68,7 +70,9 @@ export class PodProcesses {
       await kubelets.setReady(pod, (isReady = true));
     }
     this.running.delete(ordinal);
+    this.stopping.add(ordinal);
     await server.stop();
+    this.stopping.delete(ordinal);
     if (!this.isClosed && !signal.aborted) await kubelets.exit(pod, 0).catch(ignoring(404));
   }
 }
