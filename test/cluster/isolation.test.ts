@@ -112,16 +112,22 @@ test('a huge selector is not kept', async () => {
   await expectProblems(ns, 'huge').toMatch(/limit of 32 KiB/);
 });
 
-test('owners whose reads hang hold up no other namespace', async () => {
+test('owners whose reads hang are refused by name, and hold up no other budget or namespace', async () => {
   const [ns, kind] = [await cluster.namespace(), await addOwnerKind(cluster, 'Herd', true)];
+  await ns.statefulSet('neighbour', 3);
+  await ns.budget('neighbour');
   onTestFinished(() => proxy.heal());
   proxy.holds = ({ url }) => url.endsWith('/scale');
   await many(0, 40, async (name) => {
     const ownerReferences = [referenceTo(await ns.create(kind, name, { spec: { replicas: 1 } }))];
     await ns.create(PODS, name, { spec: podTemplate({}).spec }, { labels: { app: 'kafka' }, ownerReferences });
   });
-  await ns.untilReady(40);
+  await ns.untilReady(43);
   await ns.budget();
-  await many(0, 8, async (name) => expect((await ns.dryRun(name)).code).toBe(429));
+  const herd = Array.from({ length: 8 }, (_, index) => ns.dryRun(`n${index}`));
+  expect(await Promise.all([ns.dryRun('neighbour-0'), ...herd])).toEqual([
+    ACCEPTED,
+    ...herd.map(() => refused(/cannot tell how many pods Herd n\d+ wants/)),
+  ]);
   await expectProblems(ns, 'kafka').toMatch(/OwnerUnknown/);
 });

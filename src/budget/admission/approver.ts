@@ -100,7 +100,10 @@ export class Approver {
     const verdict = decide({ ...termsOf(state, eviction), snapshot, pod, justApproved: state.justApproved(snapshot) });
     if (verdict.allowed) return undefined;
     // An owner that was never looked up is no reason to refuse: the round waits for the look-up.
-    const isUndecided = verdict.refusals.every((why) => why.reason === 'OwnerUnknown' && why.fleet.cause === 'pending');
+    const isUndecided = verdict.refusals.every(
+      (why) =>
+        why.reason === 'OwnerUnknown' && why.fleet.cause === 'pending' && state.scales.patienceMs(why.fleet.owner) > 0,
+    );
     return isUndecided ? undefined : verdict;
   }
 
@@ -135,7 +138,7 @@ export class Approver {
     const read = await this.prepareAll(tickets, ledger, reads);
     if (read.length === 0) return [];
 
-    await state.scales.lookUp(namespace, [...this.snapshot(namespace).fleets.scaled, ...reads.fleets.scaled]);
+    await state.scales.lookUpBriefly(namespace, [...this.snapshot(namespace).fleets.scaled, ...reads.fleets.scaled]);
     const isCurrent = (await this.catchUp(ledger)) && !state.isStale();
     const pending = read.filter(({ ticket, candidate }) => {
       if (isCurrent || candidate.override) return !this.expire(ticket);

@@ -1,13 +1,15 @@
 import { entryOf } from '../../runtime/maps.js';
-import { Fleets } from '../../topology/fleet.js';
+import { Fleets, type UnknownFleet } from '../../topology/fleet.js';
 import type { OwnerReading } from '../../topology/owner-reader.js';
 import type { Pod } from '../../topology/pod.js';
-import type { Candidate, LiveOwner } from '../policy/approval-round.js';
+import type { Candidate } from '../policy/approval-round.js';
 import { isHarmless, type Eviction } from '../policy/decide.js';
 import { overrideOf } from '../policy/override.js';
 import type { Pass } from '../policy/verdict.js';
 import { isBudgeted } from '../state/policies.js';
 import type { BudgetState } from '../state/state.js';
+
+type OwnerRead = Pick<Candidate, 'liveOwner' | 'unreadFleet'>;
 
 /** The live reads of one round. They must start after the round has taken its version of the ledger. */
 export class LiveReads {
@@ -32,22 +34,31 @@ export class LiveReads {
     if (!isBudgeted(this.state, live.pod)) return 'NotSelected';
 
     const isCached = cached?.uid === live.pod.uid && cached.owner?.uid === live.pod.owner?.uid;
-    const liveOwner = await ((isCached ? earlyOwner : undefined) ?? this.ownerOf(live.pod, new Map()));
+    const owner = await ((isCached ? earlyOwner : undefined) ?? this.ownerOf(live.pod, new Map()));
     const pod = { ...live.pod, hasBeenReady: live.pod.hasBeenReady || (isCached && cached.hasBeenReady) };
     return {
       eviction,
       pod,
       serverTime: live.serverTime,
-      liveOwner,
+      ...owner,
       override: overrideOf(this.state, pod, this.state.clock.wallTime()),
     };
   }
 
-  private async ownerOf(pod: Pod, shared: Map<string, Promise<OwnerReading>>): Promise<LiveOwner | undefined> {
+  private async ownerOf(pod: Pod, shared: Map<string, Promise<OwnerReading>>): Promise<OwnerRead> {
     const fleet = this.fleets.of(pod.owner);
-    if (fleet.kind === 'uncounted' || (fleet.kind === 'unknown' && typeof fleet.cause === 'object')) return undefined;
+    if (fleet.kind === 'uncounted') return {};
     const { owner } = fleet;
+    if (fleet.kind === 'unknown' && !(await this.isAnswering(fleet))) return { unreadFleet: fleet };
     const reading = await entryOf(shared, owner.uid, () => this.state.api.readOwner(this.namespace, owner));
-    return typeof reading === 'object' ? { ...reading, uid: owner.uid } : undefined;
+    return typeof reading === 'object' ? { liveOwner: { ...reading, uid: owner.uid } } : {};
+  }
+
+  /** An owner that fails or hangs is kept off the connections that the namespace's approvals share. */
+  private async isAnswering({ owner, cause }: UnknownFleet): Promise<boolean> {
+    if (cause !== 'pending') return typeof cause === 'string';
+    const { scales } = this.state;
+    await scales.lookUpBriefly(this.namespace, [owner]);
+    return scales.of(this.namespace, owner) !== 'pending';
   }
 }

@@ -1,5 +1,6 @@
 import { isAtLeast, newest } from '../../kube/identity.js';
 import { isAvailable } from '../../topology/availability.js';
+import type { UnknownFleet } from '../../topology/fleet.js';
 import type { OwnerSize } from '../../topology/owner-reader.js';
 import { isLeaving, type Pod } from '../../topology/pod.js';
 import { isUnknown } from '../../topology/zone.js';
@@ -20,6 +21,7 @@ export type LiveOwner = OwnerSize & { uid: string };
 export interface Candidate extends LivePod {
   eviction: Eviction;
   liveOwner?: LiveOwner;
+  unreadFleet?: UnknownFleet;
   override?: string;
 }
 
@@ -60,10 +62,18 @@ export class ApprovalRound {
     const hasRecovered =
       cached?.uid === read.pod.uid && cached.ready && !isAtLeast(read.pod.resourceVersion, cached.resourceVersion);
     const candidate = hasRecovered ? { ...read, pod: cached } : read;
-    const { pod, eviction, liveOwner, override } = candidate;
+    const { pod, eviction, liveOwner, unreadFleet, override } = candidate;
     const { snapshot, justApproved } = this;
     if (snapshot.excess) return failSafe(this.view, eviction, pod, 'OverLimit', snapshot.excess, override);
-    const evidence: Case = { ...termsOf(this.view, eviction), snapshot, pod, liveOwner, justApproved, override };
+    const evidence: Case = {
+      ...termsOf(this.view, eviction),
+      snapshot,
+      pod,
+      liveOwner,
+      unreadFleet,
+      justApproved,
+      override,
+    };
     const verdict = decide(evidence);
     if (!isApproval(verdict)) return verdict;
 

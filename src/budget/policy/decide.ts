@@ -1,7 +1,7 @@
 import { isAtLeast } from '../../kube/identity.js';
 import { matches } from '../../kube/selector.js';
 import { isAvailable } from '../../topology/availability.js';
-import type { Fleet } from '../../topology/fleet.js';
+import type { Fleet, UnknownFleet } from '../../topology/fleet.js';
 import type { OwnerSize } from '../../topology/owner-reader.js';
 import { isLeaving, type Pod } from '../../topology/pod.js';
 import type { Topology } from '../../topology/topology.js';
@@ -44,6 +44,8 @@ export interface Case {
   pod: Pod;
   /** The owner's size as just read, where there was a read. */
   liveOwner?: OwnerSize;
+  /** Set if the owner could not be read. An answer that has come since may be older than the pod. */
+  unreadFleet?: UnknownFleet;
   justApproved: readonly Reservation[];
   /** Why no budget may hold this pod back, if so. */
   override?: string;
@@ -87,7 +89,7 @@ function objectionOf(census: Census, zone: Zone, evidence: Case): Refusal | unde
   if (!pod.ready) return deletedBy ? undefined : refuseUnready(census, zone, pod);
   if (scaleDownOf(evidence) === 'underWay') return undefined;
   // The census knows nothing of the owner of a pod that the view has not seen yet.
-  const fleet = snapshot.fleets.of(pod.owner);
+  const fleet = evidence.unreadFleet ?? snapshot.fleets.of(pod.owner);
   const refusal = refuseReady(census, zone, pod.name, snapshot.ledger.spec.turns);
   // An operator scales down by deleting, and the floor is no reason to keep more than it wants.
   const wanted = evidence.liveOwner?.wanted ?? ('wanted' in fleet ? fleet.wanted : Infinity);

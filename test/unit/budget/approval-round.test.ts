@@ -21,3 +21,20 @@ test.each([{}, { partitionKey: 'shard' }])('a round counts its own approvals and
   expect(contents(snapshot)).toEqual(contents(scene.snapshot()));
   expect([snapshot.ledger.spec, justApproved]).toEqual([{ reservations: [], turns: [] }, []]);
 });
+
+test.each([
+  [{}, 'WithinBudget'],
+  [{ isUnread: true }, 'OwnerUnknown'],
+  [{ isUnread: true, override: 'an emergency' }, 'Overridden'],
+])('an owner that the view knows, but the round could not read: %j gives %s', ({ isUnread, override }, reason) => {
+  const scene = Scene.statefulSet();
+  const pod = scene.topology.pods.get(NAMESPACE, 'app-0');
+  const verdict = new ApprovalRound(scene, scene.snapshot(), [], () => 'id').decide({
+    eviction: { namespace: NAMESPACE, name: pod.name },
+    pod,
+    serverTime: 0,
+    override,
+    unreadFleet: isUnread ? { kind: 'unknown', owner: pod.owner, pods: [pod], cause: 'pending' } : undefined,
+  });
+  expect(verdict.refusals?.[0].reason ?? verdict.reason).toBe(reason);
+});
