@@ -33,7 +33,7 @@ async function evictUntilGivingUp(autoscaler, ns: TestNamespace, pod) {
   for (let attempt = 0; attempt === 0 || performance.now() < giveUpAt; attempt++) {
     const body = { kind: 'Eviction', metadata: { name: pod.name }, ...autoscaler.eviction(pod) };
     try {
-      await ns.client.create(pathOf(PODS, ns.name, pod.name, 'eviction'), body);
+      await ns.cluster.drainer.create(pathOf(PODS, ns.name, pod.name, 'eviction'), body);
       return true;
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;

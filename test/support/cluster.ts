@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect } from 'vitest';
 import { toolchainFromEnvironment } from '../../src/cli/toolchain.js';
-import { ApiError } from '../../src/kube/client.js';
+import { ApiError, KubeClient } from '../../src/kube/client.js';
 import { BUILT_IN_BUDGETS, EVENTS, pathOf, PODS, ZONE_BUDGETS, ZONE_LEDGERS } from '../../src/kube/resources.js';
 import { packagePath } from '../../src/runtime/package.js';
 import { Installation } from '../../src/sandbox/installation.js';
@@ -15,11 +15,15 @@ import { ZONE_LABEL } from '../../src/topology/zone.js';
 
 export const ZONES = ['a', 'b', 'c'];
 const FAIL_CLOSED = { 'zonewarden.io/fail-closed': 'true' };
+// Past any webhook's timeout, so that a test judges the API server's answer.
+const EVICTION_TIMEOUT_MS = 40_000;
 
 /** A sandbox with the chart installed. Its nodes are `a1`, `a2`, `b1` and so on. */
 export class Cluster {
   sandbox: Sandbox;
   installation: Installation;
+  /** Evictions have their own connections, as a real drainer does, so slow ones hold up no kubelet and no test. */
+  drainer: KubeClient;
   private namespaces = 0;
 
   get client() {
@@ -28,6 +32,8 @@ export class Cluster {
 
   async start({ values = {}, replicas = 2, nodesPerZone = 2, root, ...pinned } = {}) {
     this.sandbox = await Sandbox.start(await findPrograms({ ...toolchainFromEnvironment(), ...pinned }));
+    this.drainer = KubeClient.fromFile(this.sandbox.controlPlane.kubeconfig);
+    this.sandbox.onStop(() => this.drainer.close());
     for (const zone of ZONES) {
       for (let index = 1; index <= nodesPerZone; index++) {
         await this.sandbox.addNode(`${zone}${index}`, { [ZONE_LABEL]: zone });
@@ -191,7 +197,11 @@ export class TestNamespace {
   async evict(name: string, { query = '', deleteOptions }: { query?: string; deleteOptions?: object } = {}) {
     const eviction = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name }, deleteOptions };
     try {
-      await this.client.create(pathOf(PODS, this.name, name, 'eviction') + query, eviction);
+      await this.cluster.drainer.create(
+        pathOf(PODS, this.name, name, 'eviction') + query,
+        eviction,
+        EVICTION_TIMEOUT_MS,
+      );
       return { code: 201, message: '' };
     } catch (error) {
       if (error instanceof ApiError) return { code: error.code, message: error.message };
