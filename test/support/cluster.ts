@@ -22,18 +22,24 @@ const EVICTION_TIMEOUT_MS = 40_000;
 export class Cluster {
   sandbox: Sandbox;
   installation: Installation;
-  /** Evictions have their own connections, as a real drainer does, so slow ones hold up no kubelet and no test. */
-  drainer: KubeClient;
+  private ownDrainer: KubeClient;
   private namespaces = 0;
 
   get client() {
     return this.sandbox.client;
   }
 
+  /** Evictions have their own connections, as a real drainer does, so slow ones hold up no kubelet and no test. */
+  get drainer() {
+    if (!this.ownDrainer) {
+      this.ownDrainer = KubeClient.fromFile(this.sandbox.controlPlane.kubeconfig);
+      this.sandbox.onStop(() => this.ownDrainer.close());
+    }
+    return this.ownDrainer;
+  }
+
   async start({ values = {}, replicas = 2, nodesPerZone = 2, root, ...pinned } = {}) {
     this.sandbox = await Sandbox.start(await findPrograms({ ...toolchainFromEnvironment(), ...pinned }));
-    this.drainer = KubeClient.fromFile(this.sandbox.controlPlane.kubeconfig);
-    this.sandbox.onStop(() => this.drainer.close());
     for (const zone of ZONES) {
       for (let index = 1; index <= nodesPerZone; index++) {
         await this.sandbox.addNode(`${zone}${index}`, { [ZONE_LABEL]: zone });
