@@ -27,6 +27,11 @@ export class ApiError extends Error {
   ) {
     super(message);
   }
+
+  /** How long to wait before asking again. */
+  waitMs(): number {
+    return this.retryAfterMs ?? jittered(RETRY_MS);
+  }
 }
 
 export function hasCode(error: unknown, ...codes: number[]): boolean {
@@ -76,7 +81,7 @@ function bodyOf(response: IncomingMessage): Readable {
     : response;
 }
 
-type Request = Omit<Call, 'timeoutMs' | 'pool'> & Partial<Call>;
+type Request = Omit<Call, 'timeoutMs' | 'pool'> & Partial<Call> & { callerRetries?: boolean };
 
 /** JSON calls to the Kubernetes API. Any answer outside 2xx is an ApiError. */
 export class KubeClient {
@@ -115,8 +120,12 @@ export class KubeClient {
   }
 
   /** Like `find`, with the time on the API server's clock, which is the one that stamps objects. */
-  findDated<T>(path: string, timeoutMs?: number): Promise<{ body: T; serverTime: number } | undefined> {
-    return this.call<T>({ method: 'GET', path, timeoutMs }).catch(ignoring(404));
+  findDated<T>(
+    path: string,
+    timeoutMs?: number,
+    { callerRetries = false } = {},
+  ): Promise<{ body: T; serverTime: number } | undefined> {
+    return this.call<T>({ method: 'GET', path, timeoutMs, callerRetries }).catch(ignoring(404));
   }
 
   create<T>(path: string, object: object, timeoutMs?: number): Promise<T> {
@@ -228,9 +237,10 @@ export class KubeClient {
         return await (this.limit?.run(/\/namespaces\/([^/]+)\//.exec(path)?.[1] ?? '', attempt) ?? attempt());
       } catch (error) {
         if (!(error instanceof ApiError)) throw error;
-        const waitMs = error.retryAfterMs ?? jittered(RETRY_MS);
+        const waitMs = error.waitMs();
         // An eviction's 429 is an answer, and its caller has a pace of its own.
-        const isThrottled = error.code === 429 && !path.includes('/eviction') && spentMs() + waitMs < timeoutMs;
+        const isOursToRetry = !call.callerRetries && !path.includes('/eviction');
+        const isThrottled = error.code === 429 && isOursToRetry && spentMs() + waitMs < timeoutMs;
         const isEarly =
           error.code === 403 && / is forbidden: User /.test(error.message) && spentMs() < this.forbiddenPatienceMs;
         if (!(isThrottled || isEarly) || call.signal?.aborted) throw error;

@@ -154,6 +154,23 @@ test('a budget that only warns refuses nothing, even then', async () => {
   });
 });
 
+test('a throttled read is made by a later round, so that a prune in between does not waste it', async () => {
+  const { ns, review } = await kafka();
+  const isRead = ({ url }) => url.endsWith(`${ns.name}/pods/kafka-0`);
+  proxy.throttles = isRead;
+  const slow = review(troubled, 'kafka-0', { timeout: '30s' });
+  await expect.poll(() => proxy.calls.some(isRead)).toBe(true);
+  expect(await review(troubled, 'kafka-3')).toMatchObject({ allowed: true });
+  await ns.delete(PODS, 'kafka-3', { gracePeriodSeconds: 0 });
+  await expect.poll(() => ns.reserved()).toEqual([]);
+
+  // The prune must have reached it, too.
+  expect(await review(troubled, 'kafka-3', { dryRun: true })).toMatchObject({ allowed: true });
+  proxy.heal();
+  expect(await slow).toMatchObject({ allowed: true });
+  expect(proxy.calls.filter((call) => isRead(call) && call.isAnswered)).toHaveLength(1);
+});
+
 test("with a slow API it answers before the caller's timeout, and then holds no zone", async () => {
   const { ns, review } = await kafka();
   proxy.holds = ({ url }) => url.endsWith('/pods/kafka-0');

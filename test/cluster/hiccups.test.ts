@@ -14,7 +14,8 @@ import { useCluster } from '../support/cluster.js';
 import { randomSource } from '../support/random.js';
 import { reviewer } from '../support/review.js';
 
-const cluster = useCluster({ replicas: 0, nodesPerZone: 1 });
+// Random throttling can outlast any timeout, and the longest leaves that to neither luck nor the machine's speed.
+const cluster = useCluster({ replicas: 0, nodesPerZone: 1, values: { budgets: { timeoutSeconds: 30 } } });
 const file = (name: string) => join(cluster.sandbox.directory, name);
 let proxy: ApiProxy;
 

@@ -1,3 +1,4 @@
+import { ApiError } from '../../kube/client.js';
 import { isAtLeast } from '../../kube/identity.js';
 import { pause, within } from '../../runtime/clock.js';
 import { messageOf } from '../../runtime/errors.js';
@@ -28,7 +29,7 @@ export type Release = (decisions: readonly Decision[]) => (Verdict | Promise<Ver
 
 // Enough to share a write widely, and few enough that the first of a large burst are answered early.
 const MOST_PER_ROUND = 128;
-// A read that is throttled or hung for longer joins a later round, and holds up no other.
+// A read that takes longer joins a later round, and holds up no other.
 const READ_PATIENCE_MS = 250;
 // Of the event loop's time, for the recounts that one namespace's evictions ask for.
 const REQUESTS_SHARE = 0.2;
@@ -196,7 +197,8 @@ export class Approver {
     if (this.expire(ticket)) return [];
     try {
       const early = this.verdictFromView(ticket.eviction);
-      const result = early ?? stillValid(ticket, ledger) ?? (await reads.read(ticket.eviction));
+      const result =
+        early ?? stillValid(ticket, ledger) ?? (await reads.read(ticket.eviction, ticket.earlier?.candidate));
       if (typeof result === 'string') ticket.answer(pass(result));
       else if ('allowed' in result) ticket.answer(result);
       else {
@@ -204,7 +206,11 @@ export class Approver {
         return [{ ticket, candidate: result }];
       }
     } catch (error) {
-      this.fail(ticket, 'InternalError', messageOf(error));
+      // A throttled read is made by a later round. Made for this one, it would be out of date by the time it came.
+      const waitMs = error instanceof ApiError && error.code === 429 ? error.waitMs() : Infinity;
+      const { clock } = this.state;
+      if (clock.now() + waitMs < ticket.deadline) clock.after(waitMs, () => this.enqueue(ticket));
+      else this.fail(ticket, 'InternalError', messageOf(error));
     }
     return [];
   }

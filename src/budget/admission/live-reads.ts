@@ -11,6 +11,12 @@ import type { BudgetState } from '../state/state.js';
 
 type OwnerRead = Pick<Candidate, 'liveOwner' | 'unreadFleet'>;
 
+/** An earlier round read the owner while this very pod existed, which is all that the read must show. */
+function keptOwner({ uid, owner }: Pod, earlier?: Candidate): Promise<OwnerRead> | undefined {
+  const isSame = earlier?.liveOwner && earlier.pod.uid === uid && earlier.pod.owner?.uid === owner?.uid;
+  return isSame ? Promise.resolve({ liveOwner: earlier.liveOwner }) : undefined;
+}
+
 /** The live reads of one round. They must start after the round has taken its version of the ledger. */
 export class LiveReads {
   readonly fleets: Fleets;
@@ -24,12 +30,15 @@ export class LiveReads {
   }
 
   /** What a round needs to judge the eviction, or why it need not. */
-  async read(eviction: Eviction): Promise<Candidate | Pass> {
+  async read(eviction: Eviction, earlier?: Candidate): Promise<Candidate | Pass> {
     const cached = this.state.topology.pods.get(this.namespace, eviction.name);
     // The owner must be read when the pod is known to exist. For a cached pod that is now, so the round shares one read.
-    const earlyOwner = cached && isBudgeted(this.state, cached) ? this.ownerOf(cached, this.owners) : undefined;
+    const earlyOwner =
+      cached && isBudgeted(this.state, cached)
+        ? (keptOwner(cached, earlier) ?? this.ownerOf(cached, this.owners))
+        : undefined;
     earlyOwner?.catch(() => undefined);
-    const live = await this.state.api.readPod(this.namespace, eviction.name);
+    const live = await this.state.api.readPod(this.namespace, eviction.name, { callerRetries: true });
     if (!live || isHarmless(live.pod, eviction)) return 'PodGone';
     if (!isBudgeted(this.state, live.pod)) return 'NotSelected';
 

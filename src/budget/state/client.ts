@@ -9,7 +9,8 @@ import type { LivePod } from '../policy/approval-round.js';
 
 /** Every live call that the ledger protocol makes. */
 export interface BudgetClient {
-  readPod(namespace: string, name: string): Promise<LivePod | undefined>;
+  /** With `callerRetries`, a 429 is thrown at once. */
+  readPod(namespace: string, name: string, options?: { callerRetries: boolean }): Promise<LivePod | undefined>;
   readOwner: (namespace: string, owner: OwnerRef) => Promise<OwnerReading>;
   /** The same, on connections that no approval uses. */
   pollOwner?: BudgetClient['readOwner'];
@@ -29,8 +30,8 @@ export function budgetClient(given: KubeClient): BudgetClient {
   const client = given.on('approvals');
   const [owners, polled] = [new OwnerReader(client), new OwnerReader(given.on('lookUps'))];
   return {
-    async readPod(namespace, name) {
-      const found = await client.findDated<Wire<V1Pod>>(pathOf(PODS, namespace, name), TIMEOUT_MS);
+    async readPod(namespace, name, options) {
+      const found = await client.findDated<Wire<V1Pod>>(pathOf(PODS, namespace, name), TIMEOUT_MS, options);
       return found && { pod: trimPod(found.body), serverTime: found.serverTime };
     },
     readOwner: (namespace, owner) => owners.read(namespace, owner),

@@ -86,7 +86,8 @@ export class LedgerCache {
   async write(base: Ledger, spec: LedgerSpec): Promise<boolean> {
     const written = await this.noting(base.namespace, this.api.writeLedger({ ...base, spec }));
     if (written) this.offer(written);
-    else await this.refresh(base.namespace);
+    // The watch has often brought the new one already.
+    else if (this.of(base.namespace).resourceVersion === base.resourceVersion) await this.refresh(base.namespace);
     return written !== undefined;
   }
 
