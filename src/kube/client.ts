@@ -34,6 +34,11 @@ export class ApiError extends Error {
   }
 }
 
+/** How long the API server asked us to wait, if that is what the error is. */
+export function throttledMs(error: unknown): number | undefined {
+  return error instanceof ApiError && error.code === 429 ? error.waitMs() : undefined;
+}
+
 export function hasCode(error: unknown, ...codes: number[]): boolean {
   return error instanceof ApiError && codes.includes(error.code);
 }
@@ -81,7 +86,12 @@ function bodyOf(response: IncomingMessage): Readable {
     : response;
 }
 
-type Request = Omit<Call, 'timeoutMs' | 'pool'> & Partial<Call> & { callerRetries?: boolean };
+/** With `callerRetries`, a 429 is thrown at once. */
+export interface Retries {
+  callerRetries?: boolean;
+}
+
+type Request = Omit<Call, 'timeoutMs' | 'pool'> & Partial<Call> & Retries;
 
 /** JSON calls to the Kubernetes API. Any answer outside 2xx is an ApiError. */
 export class KubeClient {
@@ -123,17 +133,17 @@ export class KubeClient {
   findDated<T>(
     path: string,
     timeoutMs?: number,
-    { callerRetries = false } = {},
+    retries?: Retries,
   ): Promise<{ body: T; serverTime: number } | undefined> {
-    return this.call<T>({ method: 'GET', path, timeoutMs, callerRetries }).catch(ignoring(404));
+    return this.call<T>({ method: 'GET', path, timeoutMs, ...retries }).catch(ignoring(404));
   }
 
-  create<T>(path: string, object: object, timeoutMs?: number): Promise<T> {
-    return this.write('POST', path, object, undefined, timeoutMs);
+  create<T>(path: string, object: object, timeoutMs?: number, retries?: Retries): Promise<T> {
+    return this.write('POST', path, object, undefined, timeoutMs, retries);
   }
 
-  replace<T>(path: string, object: object, timeoutMs?: number): Promise<T> {
-    return this.write('PUT', path, object, undefined, timeoutMs);
+  replace<T>(path: string, object: object, timeoutMs?: number, retries?: Retries): Promise<T> {
+    return this.write('PUT', path, object, undefined, timeoutMs, retries);
   }
 
   mergePatch<T>(path: string, patch: object): Promise<T> {
@@ -210,8 +220,9 @@ export class KubeClient {
     body: object,
     contentType?: string,
     timeoutMs?: number,
+    retries?: Retries,
   ): Promise<T> {
-    return (await this.call<T>({ method, path, body: JSON.stringify(body), contentType, timeoutMs })).body;
+    return (await this.call<T>({ method, path, body: JSON.stringify(body), contentType, timeoutMs, ...retries })).body;
   }
 
   private call<T>(call: Request): Promise<{ body: T; serverTime: number }> {
@@ -255,7 +266,7 @@ export class KubeClient {
     });
     if ((response.statusCode ?? 0) < 300) return response;
     const error = await errorOf(response);
-    error.retryAfterMs = Number(response.headers['retry-after']) * 1000 || undefined;
+    error.retryAfterMs = Math.max(0, Number(response.headers['retry-after'])) * 1000 || undefined;
     throw error;
   }
 }

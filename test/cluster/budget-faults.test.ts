@@ -171,6 +171,33 @@ test('a throttled read is made by a later round, so that a prune in between does
   expect(proxy.calls.filter((call) => isRead(call) && call.isAnswered)).toHaveLength(1);
 });
 
+test('a throttled write is not sent again for a caller that has had its answer', async () => {
+  const { ns, review } = await kafka();
+  proxy.throttles = ({ method, url }) => method !== 'GET' && url.includes(`${ns.name}/zoneledgers`);
+  expect(await review(troubled, 'kafka-0', { timeout: '2s' })).toMatchObject(tooMany(/could not decide/));
+
+  proxy.heal();
+  expect(await review(troubled, 'kafka-1')).toMatchObject({ allowed: true });
+  expect(await ns.reserved()).toEqual(['kafka-1']);
+});
+
+test.each([
+  ['its owner hangs', 'holds', '/statefulsets/kafka'],
+  ['the pod fails', 'fails', '/pods/kafka-1'],
+])('an override is let out of the backstop when the read of %s', async (_name, fault, path) => {
+  const { ns, review } = await kafka({ backstop: true });
+  await expect.poll(() => ns.condition('FailsClosed')).toMatchObject({ status: 'True' });
+  await ns.setReady('kafka-0', false);
+  await ns.kubectl(['annotate', 'pod', 'kafka-1', 'zonewarden.io/allow-eviction-until=2100-01-01T00:00:00Z']);
+  await expect.poll(() => review(troubled, 'kafka-1', { dryRun: true })).toMatchObject({ allowed: true });
+  await expect.poll(async () => (await ns.builtInBudgets())[0]?.status).toMatchObject({ currentHealthy: 5 });
+
+  const isRelease = ({ method, url }) => method === 'PATCH' && url.includes(`${ns.name}/pods/kafka-1`);
+  proxy[fault] = ({ method, url }) => method === 'GET' && url.endsWith(ns.name + path);
+  expect(await review(troubled, 'kafka-1')).toMatchObject({ allowed: true });
+  expect(proxy.calls.filter(isRelease)).toMatchObject([{ isAnswered: true }]);
+});
+
 test("with a slow API it answers before the caller's timeout, and then holds no zone", async () => {
   const { ns, review } = await kafka();
   proxy.holds = ({ url }) => url.endsWith('/pods/kafka-0');

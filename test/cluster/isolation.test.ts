@@ -112,7 +112,7 @@ test('a huge selector is not kept', async () => {
   await expectProblems(ns, 'huge').toMatch(/limit of 32 KiB/);
 });
 
-test('owners whose reads hang are refused by name, and hold up no other budget or namespace', async () => {
+test('owners whose reads hang are refused by name, and hold up no StatefulSet and no other namespace', async () => {
   const [ns, kind] = [await cluster.namespace(), await addOwnerKind(cluster, 'Herd', true)];
   await ns.statefulSet('neighbour', 3);
   await ns.budget('neighbour');

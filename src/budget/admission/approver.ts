@@ -1,4 +1,4 @@
-import { ApiError } from '../../kube/client.js';
+import { throttledMs } from '../../kube/client.js';
 import { isAtLeast } from '../../kube/identity.js';
 import { pause, within } from '../../runtime/clock.js';
 import { messageOf } from '../../runtime/errors.js';
@@ -155,7 +155,11 @@ export class Approver {
     const decided = pending.map(({ ticket, candidate }) => ({ ticket, candidate, verdict: round.decide(candidate) }));
     const spec = round.toWrite();
     if (spec) {
-      if (!(await state.ledgers.write(ledger, spec))) return again;
+      try {
+        if (!(await state.ledgers.write(ledger, spec, { callerRetries: true }))) return again;
+      } catch (error) {
+        return this.afterFailedWrite(namespace, again, error);
+      }
     } else if (decided.some(({ verdict }) => isApproval(verdict))) {
       // A dry run makes no write that could reveal an old ledger, so it looks.
       if ((await state.ledgers.refresh(namespace)).resourceVersion !== ledger.resourceVersion) return again;
@@ -163,6 +167,23 @@ export class Approver {
     // The next round need not wait for the releases.
     for (const [index, verdict] of this.release(decided).entries()) decided[index]?.ticket.answer(verdict);
     return [];
+  }
+
+  /** A throttled write is decided anew after the wait, since by then a caller may have gone or a pod turned Ready. */
+  private async afterFailedWrite(namespace: string, tickets: Ticket[], error: unknown): Promise<Ticket[]> {
+    const waiting = tickets.filter((ticket) => this.mayRetry(ticket, error));
+    const waitMs = throttledMs(error);
+    // Throttling that costs an eviction must show as a condition, if it lasts.
+    if (waitMs && waiting.length < tickets.length) void this.state.ledgers.probe(namespace);
+    if (waitMs && waiting.length > 0) await pause(this.state.clock, waitMs);
+    return waiting;
+  }
+
+  /** Whether the error is throttling that the ticket has time to wait out. If not, the ticket is answered. */
+  private mayRetry(ticket: Ticket, error: unknown): boolean {
+    const hasTime = this.state.clock.now() + (throttledMs(error) ?? Infinity) < ticket.deadline;
+    if (!hasTime) this.fail(ticket, 'InternalError', messageOf(error));
+    return hasTime;
   }
 
   private async prepareAll(
@@ -207,10 +228,7 @@ export class Approver {
       }
     } catch (error) {
       // A throttled read is made by a later round. Made for this one, it would be out of date by the time it came.
-      const waitMs = error instanceof ApiError && error.code === 429 ? error.waitMs() : Infinity;
-      const { clock } = this.state;
-      if (clock.now() + waitMs < ticket.deadline) clock.after(waitMs, () => this.enqueue(ticket));
-      else this.fail(ticket, 'InternalError', messageOf(error));
+      if (this.mayRetry(ticket, error)) this.state.clock.after(throttledMs(error) ?? 0, () => this.enqueue(ticket));
     }
     return [];
   }
@@ -242,9 +260,17 @@ export class Approver {
     return failSafe(this.state, eviction, pod, 'StaleView', cause);
   }
 
+  /** For an override whose pod could not be read, which must still be let out of its backstop. */
+  private fromView(eviction: Eviction): Candidate | undefined {
+    const { state } = this;
+    const pod = state.topology.pods.get(eviction.namespace, eviction.name);
+    const serverTime = state.clock.wallTime();
+    return pod && { eviction, pod, serverTime, override: overrideOf(state, pod, serverTime) };
+  }
+
   private fail(ticket: Ticket, reason: Failure, cause: string): void {
     const { eviction, earlier } = ticket;
-    const candidate = earlier?.candidate;
+    const candidate = earlier?.candidate ?? this.fromView(eviction);
     if (!candidate?.override) return ticket.answer(this.giveUp(eviction, reason, cause));
     const verdict = failSafe(this.state, eviction, candidate.pod, reason, cause, candidate.override);
     ticket.answer(this.release([{ candidate, verdict }])[0] ?? verdict);

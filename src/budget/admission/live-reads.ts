@@ -1,3 +1,4 @@
+import { within } from '../../runtime/clock.js';
 import { entryOf } from '../../runtime/maps.js';
 import { Fleets, type UnknownFleet } from '../../topology/fleet.js';
 import type { OwnerReading } from '../../topology/owner-reader.js';
@@ -8,6 +9,9 @@ import { overrideOf } from '../policy/override.js';
 import type { Pass } from '../policy/verdict.js';
 import { isBudgeted } from '../state/policies.js';
 import type { BudgetState } from '../state/state.js';
+
+// An override is charged better with the owner's size, but must pass without it.
+const OVERRIDE_PATIENCE_MS = 500;
 
 type OwnerRead = Pick<Candidate, 'liveOwner' | 'unreadFleet'>;
 
@@ -43,15 +47,13 @@ export class LiveReads {
     if (!isBudgeted(this.state, live.pod)) return 'NotSelected';
 
     const isCached = cached?.uid === live.pod.uid && cached.owner?.uid === live.pod.owner?.uid;
-    const owner = await ((isCached ? earlyOwner : undefined) ?? this.ownerOf(live.pod, new Map()));
+    const ownerRead = (isCached ? earlyOwner : undefined) ?? this.ownerOf(live.pod, new Map());
     const pod = { ...live.pod, hasBeenReady: live.pod.hasBeenReady || (isCached && cached.hasBeenReady) };
-    return {
-      eviction,
-      pod,
-      serverTime: live.serverTime,
-      ...owner,
-      override: overrideOf(this.state, pod, this.state.clock.wallTime()),
-    };
+    const { clock } = this.state;
+    const override = overrideOf(this.state, pod, clock.wallTime());
+    const unread = (): OwnerRead => ({});
+    const owner = await (override ? within(clock, OVERRIDE_PATIENCE_MS, ownerRead.catch(unread), unread) : ownerRead);
+    return { eviction, pod, serverTime: live.serverTime, ...owner, override };
   }
 
   private async ownerOf(pod: Pod, shared: Map<string, Promise<OwnerReading>>): Promise<OwnerRead> {

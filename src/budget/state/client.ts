@@ -1,5 +1,5 @@
 import type { V1Pod } from '@kubernetes/client-node';
-import { ignoring, type KubeClient, type Page } from '../../kube/client.js';
+import { ignoring, type KubeClient, type Page, type Retries } from '../../kube/client.js';
 import type { Wire } from '../../kube/identity.js';
 import { pathOf, PODS, ZONE_LEDGERS } from '../../kube/resources.js';
 import { OwnerReader, type OwnerReading } from '../../topology/owner-reader.js';
@@ -9,8 +9,7 @@ import type { LivePod } from '../policy/approval-round.js';
 
 /** Every live call that the ledger protocol makes. */
 export interface BudgetClient {
-  /** With `callerRetries`, a 429 is thrown at once. */
-  readPod(namespace: string, name: string, options?: { callerRetries: boolean }): Promise<LivePod | undefined>;
+  readPod(namespace: string, name: string, retries?: Retries): Promise<LivePod | undefined>;
   readOwner: (namespace: string, owner: OwnerRef) => Promise<OwnerReading>;
   /** The same, on connections that no approval uses. */
   pollOwner?: BudgetClient['readOwner'];
@@ -18,7 +17,7 @@ export interface BudgetClient {
   readPodsVersion(namespace: string): Promise<string>;
   readLedger(namespace: string): Promise<Ledger>;
   /** Writes only if the stored ledger still has this resourceVersion. Gives `undefined` if it has not. */
-  writeLedger(ledger: Ledger, isDryRun?: boolean): Promise<Ledger | undefined>;
+  writeLedger(ledger: Ledger, options?: Retries & { isDryRun?: boolean }): Promise<Ledger | undefined>;
 }
 
 type RawLedger = Parameters<typeof trimLedger>[0];
@@ -30,8 +29,8 @@ export function budgetClient(given: KubeClient): BudgetClient {
   const client = given.on('approvals');
   const [owners, polled] = [new OwnerReader(client), new OwnerReader(given.on('lookUps'))];
   return {
-    async readPod(namespace, name, options) {
-      const found = await client.findDated<Wire<V1Pod>>(pathOf(PODS, namespace, name), TIMEOUT_MS, options);
+    async readPod(namespace, name, retries) {
+      const found = await client.findDated<Wire<V1Pod>>(pathOf(PODS, namespace, name), TIMEOUT_MS, retries);
       return found && { pod: trimPod(found.body), serverTime: found.serverTime };
     },
     readOwner: (namespace, owner) => owners.read(namespace, owner),
@@ -42,16 +41,16 @@ export function budgetClient(given: KubeClient): BudgetClient {
       const raw = await client.find<RawLedger>(pathOf(ZONE_LEDGERS, namespace, LEDGER_NAME));
       return raw ? trimLedger(raw) : emptyLedger(namespace);
     },
-    async writeLedger({ namespace, name, resourceVersion, spec }, isDryRun) {
+    async writeLedger({ namespace, name, resourceVersion, spec }, { isDryRun, ...retries } = {}) {
       const query = isDryRun ? '?dryRun=All' : '';
       const { apiVersion, kind } = ZONE_LEDGERS;
       const object = { apiVersion, kind, metadata: { namespace, name, resourceVersion }, spec };
       const written = resourceVersion
         ? await client
-            .replace<RawLedger>(pathOf(ZONE_LEDGERS, namespace, name) + query, object, TIMEOUT_MS)
+            .replace<RawLedger>(pathOf(ZONE_LEDGERS, namespace, name) + query, object, TIMEOUT_MS, retries)
             .catch(ignoring(404, 409))
         : await client
-            .create<RawLedger>(pathOf(ZONE_LEDGERS, namespace) + query, object, TIMEOUT_MS)
+            .create<RawLedger>(pathOf(ZONE_LEDGERS, namespace) + query, object, TIMEOUT_MS, retries)
             .catch(ignoring(409));
       return written && trimLedger(written);
     },

@@ -1,3 +1,4 @@
+import { hasCode, type Retries } from '../../kube/client.js';
 import { Collection } from '../../kube/collection.js';
 import { isAtLeast } from '../../kube/identity.js';
 import type { Clock } from '../../runtime/clock.js';
@@ -83,8 +84,8 @@ export class LedgerCache {
   }
 
   /** Replaces `base`. If the ledger has changed since, learns the new one and gives false. */
-  async write(base: Ledger, spec: LedgerSpec): Promise<boolean> {
-    const written = await this.noting(base.namespace, this.api.writeLedger({ ...base, spec }));
+  async write(base: Ledger, spec: LedgerSpec, retries?: Retries): Promise<boolean> {
+    const written = await this.noting(base.namespace, this.api.writeLedger({ ...base, spec }, retries), retries);
     if (written) this.offer(written);
     // The watch has often brought the new one already.
     else if (this.of(base.namespace).resourceVersion === base.resourceVersion) await this.refresh(base.namespace);
@@ -93,16 +94,17 @@ export class LedgerCache {
 
   /** Finds out by a dry run whether a write would fail. */
   async probe(namespace: string): Promise<void> {
-    await this.noting(namespace, this.api.writeLedger(this.of(namespace), true)).catch(() => undefined);
+    await this.noting(namespace, this.api.writeLedger(this.of(namespace), { isDryRun: true })).catch(() => undefined);
   }
 
-  private async noting<T>(namespace: string, write: Promise<T>): Promise<T> {
+  private async noting<T>(namespace: string, write: Promise<T>, retries?: Retries): Promise<T> {
     try {
       const written = await write;
       this.failures.delete(namespace);
       return written;
     } catch (error) {
-      this.failures.set(namespace, truncate(messageOf(error), MOST_CAUSE_CHARACTERS));
+      const isFinal = !(retries?.callerRetries && hasCode(error, 429));
+      if (isFinal) this.failures.set(namespace, truncate(messageOf(error), MOST_CAUSE_CHARACTERS));
       throw error;
     }
   }
