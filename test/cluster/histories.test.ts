@@ -14,7 +14,8 @@ const RESTARTS = 2;
 const cluster = useCluster({
   nodesPerZone: 1,
   root: process.env.PACKAGE,
-  values: { autoscalerHints: { enabled: false } },
+  // An owner with no count cannot say that it has scaled an evicted pod away, so that zone is held for this long.
+  values: { autoscalerHints: { enabled: false }, budgets: { reservationSeconds: 15 } },
 });
 const resources = { Deployment: DEPLOYMENTS, StatefulSet: STATEFUL_SETS };
 beforeAll(async () => {

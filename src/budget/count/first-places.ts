@@ -52,6 +52,8 @@ export function firstPlaces(vacated: EmptyPlace[], muster: Muster, order: number
   const starting = strangers(muster.starting);
   if (roster) pair(muster.served, isHome);
   pair(muster.starting, isHome);
+  for (const place of roster ? empty : [])
+    place.isGuess = !place.replacement && !place.tiedTo && !place.vacancy.reservation;
   pair(muster.starting, () => true);
 
   const ready = strangers(muster.served);

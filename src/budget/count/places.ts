@@ -14,6 +14,8 @@ export interface EmptyPlace {
   tiedTo?: string;
   /** It may have been filled before this process started, so it explains no shortfall. */
   isUnsure?: boolean;
+  /** No process saw whether it was lost or scaled away, so it stays for as long as any like it does. */
+  isGuess?: boolean;
   /** A rollout emptied it, so any new pod may fill it, in any zone. */
   isRolled?: boolean;
   /** Only a smaller count of wanted pods says that it is not needed, and that count may be out of date. */

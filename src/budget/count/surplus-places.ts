@@ -19,6 +19,22 @@ function outlasts(place: EmptyPlace, muster: Muster): boolean {
   return muster.isHoldingOn(place.vacancy);
 }
 
+/** Any of a controller's guesses may be the real loss, so each zone keeps as many as were kept in all. */
+function keepGuesses(candidates: readonly EmptyPlace[], kept: Set<EmptyPlace>): void {
+  const all = candidates.filter(({ isGuess }) => isGuess);
+  for (const guesses of groupBy(all, ({ vacancy }) => vacancy.controllerUid).values()) {
+    const isNeeded = (place: EmptyPlace): boolean => kept.has(place) && !place.isUnconfirmed;
+    const lost = guesses.filter((place) => isNeeded(place) && !place.isRolled);
+    const keptIn = countByZone(lost.map(({ zone }) => zone));
+    const rivals = guesses.filter((place) => {
+      const inZone = keptIn.get(place.zone) ?? 0;
+      return !isNeeded(place) && inZone < lost.length && keptIn.set(place.zone, inZone + 1);
+    });
+    for (const place of rivals) kept.add(Object.assign(place, { isRolled: false, isUnconfirmed: false }));
+    if (rivals.length === 0) for (const place of guesses) place.isGuess = false;
+  }
+}
+
 /** Keeps no more empty places than the owner is short of. Gives the shortfall that none of them explains. */
 export function dropSurplus(places: Places, muster: Muster): number {
   const { fleet, shortfall, shortfallOf } = muster;
@@ -54,6 +70,7 @@ export function dropSurplus(places: Places, muster: Muster): number {
     else if (outlasts(place, muster)) kept.add(place);
     if (kept.has(place)) keptIn.set(place.zone, inZone + 1);
   }
+  keepGuesses(candidates, kept);
   places.empty = places.empty.filter((place) => kept.has(place));
 
   return Math.max(

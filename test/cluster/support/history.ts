@@ -113,8 +113,12 @@ export class History {
       const live = this.pods.filter(({ isLeaving }) => !isLeaving);
       const served = roster?.fleets.flatMap((fleet) => fleet.served.flatMap(({ pods }) => pods.split(' ')));
       const isListed = live.every(({ name }) => JSON.stringify(roster ?? name).includes(name));
+      // A place that a scale-down has ended may still be stored as a loss.
+      const vacancies = roster?.fleets.flatMap((fleet) => fleet.vacancies) ?? [];
+      const isStale = vacancies.some(({ zone }) => !this.truth.lost.has(zone) && !this.truth.doubtful.has(zone));
       return (
         isListed &&
+        !isStale &&
         (!roster || sorted(served).join() === sorted([...this.oracle.served.values()].map(({ name }) => name)).join())
       );
     };

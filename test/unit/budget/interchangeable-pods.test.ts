@@ -162,6 +162,46 @@ test.each<Case>([
   expect(scene.losses()).toEqual(losses);
 });
 
+describe.each([
+  ['a Deployment', () => Scene.deployment()],
+  ['a custom owner', () => Scene.custom(6)],
+])('%s that was scaled down and lost a pod, with no process to see which was which', (_owner, make) => {
+  const both = (s: Scene) => s.resize(5).remove('app-0').remove('app-1');
+
+  test.each<Case>([
+    ['an unscheduled replacement', (s) => s.restart(() => both(s).start('next', undefined)), { a: 1, b: 1 }],
+    ['a replacement in a third zone', (s) => s.restart(() => both(s).start('next', 'c')), { a: 1, b: 1 }],
+    ['no replacement yet', (s) => s.restart(() => both(s)), { a: 1, b: 1 }],
+    [
+      'a roster from before the smaller count was read',
+      (s) => s.remove('app-0').restart(() => s.resize(5).remove('app-1').start('next', undefined)),
+      { a: 1, b: 1 },
+    ],
+    ['a replacement in one of the zones', (s) => s.restart(() => both(s).start('next', 'b')), { b: 1 }],
+    [
+      'a replacement that the roster names',
+      (s) =>
+        s
+          .remove('app-0')
+          .start('next', undefined)
+          .restart(() => s.resize(5).remove('app-1')),
+      { a: 1 },
+    ],
+    [
+      'two pods of one zone',
+      (s) => s.restart(() => s.resize(5).remove('app-0').remove('app-3').start('next', undefined)),
+      { a: 1 },
+    ],
+  ])('%s', (name, arrange, losses) => {
+    const scene = make();
+    arrange(scene);
+    expect(scene.losses()).toEqual(losses);
+    expect(scene.restart().losses(), 'after another restart').toEqual(losses);
+    if (name === 'no replacement yet') scene.start('next', 'c');
+    expect(scene.change('next', { node: 'c' }).ready('next').losses(), 'once it is Ready').toEqual({});
+  });
+});
+
 test.each<Case>([
   ['an evicted pod', (s) => s.evict('app-0').start('next', 'b').forget(), { a: 1 }],
   ['a starting pod that may be a replacement', (s) => growing(s).forget(), { b: 1 }],
@@ -194,6 +234,19 @@ test.each<Case>([
   const scene = Scene.deployment();
   arrange(scene);
   expect(scene.losses()).toEqual(losses);
+});
+
+test('a later poll of the count does not tell which of two pods was scaled away', () => {
+  const scene = Scene.custom(6);
+  let readAt = scene.topology.order;
+  Object.assign(scene.scales, { readAtOrder: () => readAt });
+  scene.restart(() => {
+    scene.resize(5).remove('app-0').remove('app-1').start('next', undefined);
+    readAt = 0;
+  });
+  expect(scene.losses()).toEqual({ a: 1, b: 1 });
+  readAt = Infinity;
+  expect(scene.losses()).toEqual({ a: 1, b: 1 });
 });
 
 test('a pod that was stuck before an eviction does not keep its reservation open', () => {

@@ -59,6 +59,7 @@ export class Scene {
   }
 
   resize(wanted: number) {
+    if (this.owner?.kind === 'Herd') return Object.assign(this, { scale: { wanted, generation: 0, firstOrdinal: 0 } });
     this.topology.deployments.put(workload('app', wanted, { generation: 2 }));
     return this.replicaSet('old', wanted);
   }
