@@ -10,7 +10,7 @@ export interface EmptyPlace {
   zone: Zone;
   /** The UID of the pod that is starting in this place. */
   replacement?: string;
-  /** A Ready pod has filled either this place or that of the pod with this UID, so both stay empty until both are filled. */
+  /** Either this place or that of the pod with this UID is a loss, so both stay empty until that one is filled. */
   tiedTo?: string;
   /** It may have been filled before this process started, so it explains no shortfall. */
   isUnsure?: boolean;

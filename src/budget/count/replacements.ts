@@ -8,7 +8,9 @@ type PodsByUid = ReadonlyMap<string | undefined, Pod>;
 const TOGETHER_MS = 10_000;
 
 function isCreatedAfter(pod: Pod, { vacancy }: EmptyPlace): boolean {
-  return pod.createdOrder > (vacancy.order ?? 0) && pod.createdAt >= vacancy.leftAt;
+  // The order of one that was recalled from a status says only when this process read of it.
+  const order = vacancy.node === undefined ? 0 : (vacancy.order ?? 0);
+  return pod.createdOrder > order && pod.createdAt >= vacancy.leftAt;
 }
 
 /** On a full cluster, the room that a pod leaves goes to whichever pod has waited longest. */
@@ -84,6 +86,12 @@ export function untie(places: Places): void {
   for (let before = -1; before !== places.empty.length;) {
     before = places.empty.length;
     const uids = new Set(places.empty.map(({ vacancy }) => vacancy.uid));
+    const guesses = places.empty.filter(({ isGuess, tiedTo }) => isGuess && !tiedTo);
+    for (const place of places.empty) {
+      if (!place.isGuess || !place.tiedTo || uids.has(place.tiedTo)) continue;
+      // A guess waits for the last of its kind, unless one of those already holds its zone.
+      if (!guesses.some(({ zone }) => zone === place.zone)) place.tiedTo = guesses[0]?.vacancy.uid ?? place.tiedTo;
+    }
     places.empty = places.empty.filter(({ tiedTo }) => !tiedTo || uids.has(tiedTo));
   }
 }

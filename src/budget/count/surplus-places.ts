@@ -2,9 +2,9 @@
 import { groupBy } from '../../runtime/maps.js';
 import { countByZone, type EmptyPlace, type Muster, type Places } from './places.js';
 
-/** Approved evictions come first, then places that a pod is starting in, then the newest. */
+/** Places that a pod is starting in come first, then approved evictions, then the newest. */
 function byPriority(places: readonly EmptyPlace[]): EmptyPlace[] {
-  const rank = ({ vacancy, replacement }: EmptyPlace): number => (vacancy.reservation ? 2 : 0) + (replacement ? 1 : 0);
+  const rank = ({ vacancy, replacement }: EmptyPlace): number => (replacement ? 2 : 0) + (vacancy.reservation ? 1 : 0);
   return places.toReversed().sort((left, right) => rank(right) - rank(left));
 }
 
@@ -19,10 +19,11 @@ function outlasts(place: EmptyPlace, muster: Muster): boolean {
   return muster.isHoldingOn(place.vacancy);
 }
 
-/** Any of a controller's guesses may be the real loss, so each zone keeps as many as were kept in all. */
-function keepGuesses(candidates: readonly EmptyPlace[], kept: Set<EmptyPlace>): void {
-  const all = candidates.filter(({ isGuess }) => isGuess);
+/** Any of a controller's guesses may be the real loss, so each zone keeps as many as were kept in all, tied to those. */
+function tieGuesses(places: readonly EmptyPlace[], kept: Set<EmptyPlace>): void {
+  const all = places.filter(({ isGuess }) => isGuess);
   for (const guesses of groupBy(all, ({ vacancy }) => vacancy.controllerUid).values()) {
+    if (guesses.some(({ tiedTo }) => tiedTo)) continue;
     const isNeeded = (place: EmptyPlace): boolean => kept.has(place) && !place.isUnconfirmed;
     const lost = guesses.filter((place) => isNeeded(place) && !place.isRolled);
     const keptIn = countByZone(lost.map(({ zone }) => zone));
@@ -30,7 +31,10 @@ function keepGuesses(candidates: readonly EmptyPlace[], kept: Set<EmptyPlace>): 
       const inZone = keptIn.get(place.zone) ?? 0;
       return !isNeeded(place) && inZone < lost.length && keptIn.set(place.zone, inZone + 1);
     });
-    for (const place of rivals) kept.add(Object.assign(place, { isRolled: false, isUnconfirmed: false }));
+    for (const place of rivals) {
+      const tiedTo = lost.find(({ zone }) => zone !== place.zone)?.vacancy.uid;
+      kept.add(Object.assign(place, { tiedTo, isRolled: false, isUnconfirmed: false }));
+    }
     if (rivals.length === 0) for (const place of guesses) place.isGuess = false;
   }
 }
@@ -64,13 +68,14 @@ export function dropSurplus(places: Places, muster: Muster): number {
   }
   // Nothing tells which of several evictions a scale-down has made pointless, so each zone keeps up to the shortfall.
   const keptIn = countByZone([...kept].map(({ zone }) => zone));
+  const otherLosses = candidates.filter((place) => kept.has(place) && place.replacement && !place.vacancy.reservation);
   for (const place of candidates.filter((candidate) => !kept.has(candidate))) {
     const inZone = keptIn.get(place.zone) ?? 0;
-    if (place.vacancy.reservation ? inZone < shortfall : left > 0) keep(place);
+    if (place.vacancy.reservation ? inZone < shortfall - otherLosses.length : left > 0) keep(place);
     else if (outlasts(place, muster)) kept.add(place);
     if (kept.has(place)) keptIn.set(place.zone, inZone + 1);
   }
-  keepGuesses(candidates, kept);
+  tieGuesses(places.empty, kept);
   places.empty = places.empty.filter((place) => kept.has(place));
 
   return Math.max(

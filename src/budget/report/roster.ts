@@ -60,8 +60,7 @@ function fleetRoster({ census, interchangeable }: Scope, fleet: Fleet, awaited: 
         tiedTo,
         vacancy: { name, uid, labels, leftAt, controllerUid },
       } = place;
-      // The next process would take a guess for a fact.
-      const replacement = place.isGuess ? undefined : counted?.replacementIn(place)?.name;
+      const replacement = counted?.replacementIn(place)?.name;
       const known = {
         ...(leftAt > 0 && { since: new Date(leftAt).toISOString() }),
         ...(replacement && { replacement }),

@@ -116,13 +116,11 @@ export class History {
       // A place that a scale-down has ended may still be stored as a loss.
       const vacancies = roster?.fleets.flatMap((fleet) => fleet.vacancies) ?? [];
       const isStale = vacancies.some(({ zone }) => !this.truth.lost.has(zone) && !this.truth.doubtful.has(zone));
-      return (
-        isListed &&
-        !isStale &&
-        (!roster || sorted(served).join() === sorted([...this.oracle.served.values()].map(({ name }) => name)).join())
-      );
+      const isServed =
+        !roster || sorted(served).join() === sorted([...this.oracle.served.values()].map(({ name }) => name)).join();
+      return isListed && !isStale && isServed ? 'stored' : JSON.stringify(roster);
     };
-    await expect.poll(stored, { message: this.describe() }).toBe(true);
+    await expect.poll(stored, { message: this.describe() }).toBe('stored');
   }
 
   private readonly moves = {

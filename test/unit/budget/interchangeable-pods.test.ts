@@ -93,6 +93,13 @@ const SEEN: Case[] = [
   ['a scale-down', (s) => s.resize(4).remove('app-0').remove('app-1'), {}],
   ['a scale-down and then a loss', (s) => s.resize(5).remove('app-0').remove('app-1').start('next', 'c'), { b: 1 }],
 
+  [
+    'a scale-down that takes the replacement of an evicted pod, beside another loss',
+    (s) => s.evict('app-0').start('one', undefined).remove('app-2').start('two', 'c').resize(5).remove('one'),
+    // Zone a opens once a live read confirms the scale-down.
+    { a: 1, c: 1 },
+  ],
+
   ['a surge pod', surging, {}],
   ['an eviction beside a stuck surge pod', (s) => surging(s).evict('app-0'), { a: 1 }],
   ['the same once it is replaced', (s) => surging(s).evict('app-0').add('next', 'a'), {}],
