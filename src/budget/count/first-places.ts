@@ -15,8 +15,10 @@ function stillEmpty(empty: EmptyPlace[], { roster, podsVersion }: Recollection, 
   const served = new Set(roster.served.flatMap(({ pods }) => namesIn(pods)));
   const others = new Set(namesIn(roster.others));
   const uids = new Map([...muster.served, ...muster.starting].map(({ name, uid }) => [name, uid]));
+  const unrelated = new Set(roster.vacancies.map(({ since, replacement = '' }) => since && uids.get(replacement)));
   return empty.flatMap((place) => {
-    const { name, last, reservation } = place.vacancy;
+    const { name, last, reservation, leftAt } = place.vacancy;
+    if (leftAt === 0) place.unrelated = unrelated;
     const entry = recorded.get(name);
     if (entry)
       return { ...place, zone: entry.zone, tiedTo: entry.tiedTo, replacement: uids.get(entry.replacement ?? '') };

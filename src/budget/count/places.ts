@@ -16,6 +16,8 @@ export interface EmptyPlace {
   isUnsure?: boolean;
   /** No process saw whether it was lost or scaled away, so it stays for as long as any like it does. */
   isGuess?: boolean;
+  /** Where nobody saw its pod leave: the UIDs of pods that are known to replace others. */
+  unrelated?: ReadonlySet<string | undefined>;
   /** A rollout emptied it, so any new pod may fill it, in any zone. */
   isRolled?: boolean;
   /** Only a smaller count of wanted pods says that it is not needed, and that count may be out of date. */

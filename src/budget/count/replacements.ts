@@ -7,10 +7,10 @@ type PodsByUid = ReadonlyMap<string | undefined, Pod>;
 // A controller creates the replacements of pods that left this close together in no particular order.
 const TOGETHER_MS = 10_000;
 
-function isCreatedAfter(pod: Pod, { vacancy }: EmptyPlace): boolean {
+function isCreatedAfter(pod: Pod, { vacancy, unrelated }: EmptyPlace): boolean {
   // The order of one that was recalled from a status says only when this process read of it.
   const order = vacancy.node === undefined ? 0 : (vacancy.order ?? 0);
-  return pod.createdOrder > order && pod.createdAt >= vacancy.leftAt;
+  return pod.createdOrder > order && pod.createdAt >= vacancy.leftAt && !unrelated?.has(pod.uid);
 }
 
 /** On a full cluster, the room that a pod leaves goes to whichever pod has waited longest. */

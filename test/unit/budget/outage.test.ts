@@ -41,3 +41,9 @@ test('a rollout that starts later settles no guess', () => {
   scene.replicaSet('old', 4).remove('next-0').replicaSet('new', 1);
   expect(scene.start('new', undefined, { owner: ownerRef('ReplicaSet', 'new') }).losses()).toEqual({ a: 1, b: 1 });
 });
+
+test('a replacement from before the outage is none for a pod that left during it', () => {
+  const scene = Scene.deployment().evict('app-1').start('early', 'c');
+  scene.restart((s) => s.remove('app-0').start('late', undefined)).snapshot();
+  expect(scene.ready('early').losses()).toEqual({ a: 1 });
+});
