@@ -39,6 +39,16 @@ function tieGuesses(places: readonly EmptyPlace[], kept: Set<EmptyPlace>): void 
   }
 }
 
+/** The controllers that are scaling down, and have yet to choose which of their unready pods to keep. */
+function undecidedControllers({ empty }: Places, { fleet, served, starting }: Muster): Set<string | undefined> {
+  if (empty.length === 0) return new Set();
+  const undecided = [...groupBy([...served, ...starting], ({ owner }) => owner?.uid)].filter(([uid, pods]) => {
+    const { wanted } = fleet.replicaSets.find((set) => set.uid === uid) ?? fleet;
+    return pods.length > wanted && pods.filter(({ ready }) => ready).length < wanted;
+  });
+  return new Set(undecided.map(([uid]) => uid));
+}
+
 /** Keeps no more empty places than the owner is short of. Gives the shortfall that none of them explains. */
 export function dropSurplus(places: Places, muster: Muster): number {
   const { fleet, shortfall, shortfallOf } = muster;
@@ -60,10 +70,12 @@ export function dropSurplus(places: Places, muster: Muster): number {
     shortfall === 0 &&
     !older.some(({ uid }) => uid === controllerUid) &&
     startingIn.get(controllerUid)?.length === shortfallOf.get(controllerUid);
+  const undecided = undecidedControllers(places, muster);
   const candidates = byPriority(places.empty.filter(({ tiedTo }) => !tiedTo));
   for (const place of candidates) {
     place.isUnconfirmed = false;
     if ((leftIn.get(place.vacancy.controllerUid) ?? 0) > 0 && !isLeftToSurge(place)) keep(place);
+    else if (place.replacement && undecided.has(place.vacancy.controllerUid)) keep(place);
     place.isRolled = !kept.has(place) && !place.vacancy.reservation && fleet.replicaSets.length > 1;
   }
   // Nothing tells which of several evictions a scale-down has made pointless, so each zone keeps up to the shortfall.

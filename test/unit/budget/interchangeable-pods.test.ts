@@ -256,6 +256,21 @@ test('a later poll of the count does not tell which of two pods was scaled away'
   expect(scene.losses()).toEqual({ a: 1, b: 1 });
 });
 
+test.each([
+  ['one', { c: 1 }],
+  ['two', { a: 1 }],
+])('a scale-down ends no loss until its controller has chosen to delete replacement %s', (chosen, losses) => {
+  const scene = Scene.deployment().remove('app-0').start('one', 'b').remove('app-2').start('two', 'b');
+  expect(scene.resize(5).losses()).toEqual({ a: 1, c: 1 });
+  expect(scene.remove(chosen).losses()).toEqual(losses);
+});
+
+test('a scale-down that takes a crashed pod leaves the loss where a replacement is starting', () => {
+  const scene = Scene.deployment().remove('app-0').start('next', 'a').change('app-2', DOWN);
+  scene.resize(5).snapshot();
+  expect(scene.remove('app-2').losses()).toEqual({ a: 1 });
+});
+
 test('a pod that was stuck before an eviction does not keep its reservation open', () => {
   const scene = Scene.deployment({ maxDisruptedZones: 2 }).remove('app-0').start('stuck', 'a').evict('app-1');
   expect(scene.unsettled()).toEqual(['app-1']);
