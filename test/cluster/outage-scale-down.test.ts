@@ -5,12 +5,13 @@ import { UnscheduledApp } from './support/unscheduled-app.js';
 
 const cluster = useCluster({ nodesPerZone: 1, replicas: 1, values: { autoscalerHints: { enabled: false } } });
 
-async function afterOutage(scaledAway: string, lost: string[]) {
+async function afterOutage(scaledAway: string, lost: string[], isRolled = false) {
   const app = new UnscheduledApp(await cluster.namespace());
   await app.begin();
   await cluster.installation.killAll();
   await app.scaleAway(scaledAway);
   for (const zone of lost) await app.lose(zone);
+  if (isRolled) await app.roll();
   await cluster.installation.startReplicas(1);
   return app;
 }
@@ -23,4 +24,33 @@ test.each([
   expect(await app.openZones()).toEqual([]);
   await app.start('c');
   await expect.poll(() => app.openZones()).toEqual(ZONES);
+});
+
+test.each([
+  ['a', 'b'],
+  ['b', 'a'],
+])(
+  'with %s scaled away, %s lost and a rollout stuck, every zone waits, through a restart too',
+  async (scaled, lost) => {
+    const app = await afterOutage(scaled, [lost], true);
+    expect(await app.openZones()).toEqual([]);
+    await app.untilVacancies(2);
+    await cluster.installation.killAll();
+    await cluster.installation.startReplicas(1);
+    expect(await app.openZones()).toEqual([]);
+    await app.finishIn('c');
+    await expect.poll(() => app.openZones()).toContain('c');
+  },
+);
+
+test('a replacement that is scheduled to a zone which has lost a pod since leaves its own zone held', async () => {
+  const app = new UnscheduledApp(await cluster.namespace());
+  await app.begin();
+  await app.lose('b');
+  // Pods are told apart by their creation times, which are in seconds.
+  await app.untilVacancies(1);
+  await app.lose('a');
+  await expect.poll(() => app.openZones()).toEqual([]);
+  await app.start('a');
+  await expect.poll(() => app.openZones()).toEqual(['b']);
 });

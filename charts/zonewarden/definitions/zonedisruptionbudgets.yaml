@@ -655,6 +655,9 @@ spec:
                                 tiedTo:
                                   type: string
                                   description: The UID of another pod that left. A Ready pod has replaced one of the two.
+                                isGuess:
+                                  type: boolean
+                                  description: It left during an outage, and another may be the loss.
                             description: The losses that are not made good yet.
                           others:
                             type: string

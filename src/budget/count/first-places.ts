@@ -2,6 +2,7 @@
 import { isAtLeast } from '../../kube/identity.js';
 import type { Pod } from '../../topology/pod.js';
 import { namesIn, type FleetRoster } from '../roster.js';
+import { setAside } from './guesses.js';
 import { countByZone, mayReplace, type EmptyPlace, type Muster, type Places } from './places.js';
 
 export interface Recollection {
@@ -20,8 +21,10 @@ function stillEmpty(empty: EmptyPlace[], { roster, podsVersion }: Recollection, 
     const { name, last, reservation, leftAt } = place.vacancy;
     if (leftAt === 0) place.unrelated = unrelated;
     const entry = recorded.get(name);
-    if (entry)
-      return { ...place, zone: entry.zone, tiedTo: entry.tiedTo, replacement: uids.get(entry.replacement ?? '') };
+    if (entry) {
+      const { zone, tiedTo, isGuess, replacement = '' } = entry;
+      return { ...place, zone, tiedTo, isGuess, replacement: uids.get(replacement) };
+    }
     const version = reservation?.podVersion ?? last?.resourceVersion;
     const isOlder = version !== undefined && isAtLeast(podsVersion, version);
     return served.has(name) || !(isOlder || (others.has(name) && !reservation)) ? place : [];
@@ -55,23 +58,29 @@ export function firstPlaces(vacated: EmptyPlace[], muster: Muster, order: number
   if (roster) pair(muster.served, isHome);
   pair(muster.starting, isHome);
   for (const place of roster ? empty : [])
-    place.isGuess = !place.replacement && !place.tiedTo && !place.vacancy.reservation;
+    place.isGuess ||= !place.replacement && !place.tiedTo && !place.vacancy.reservation;
   pair(muster.starting, () => true);
 
   const ready = strangers(muster.served);
+  let unclaimed = ready.length;
   empty = empty.filter((place) => {
     const { vacancy, replacement } = place;
     if (replacement || place.tiedTo) return true;
     const isPlausible = muster.missing > 0 || starting.some((pod) => mayReplace(pod, vacancy, muster));
     const isRivalled = ready.some((pod) => mayReplace(pod, vacancy, muster));
     place.isUnsure = isRivalled && vacancy.reservation !== undefined;
-    return !isRivalled || (vacancy.reservation ? isPlausible : muster.missing > 0);
+    if (!isRivalled || (vacancy.reservation ? isPlausible : muster.missing > 0)) return true;
+    // Each Ready pod accounts for one guess, though nothing tells for which.
+    if (place.isGuess && unclaimed-- > 0) setAside(place);
+    return place.isGuess;
   });
   const isComplete = roster && !roster.isIncomplete;
   const pods = isComplete ? [] : strangers(muster.starting).map(({ uid }) => uid);
   const doubted = empty.flatMap(({ isUnsure, replacement }) => (isUnsure && replacement) || []);
   const filled = new Set(muster.served.map(({ uid }) => uid));
-  const unfilled = empty.filter(({ replacement = '' }) => !filled.has(replacement));
+  const unfilled = empty.filter(
+    ({ replacement = '', isGuess, tiedTo }) => !filled.has(replacement) && !(isGuess && tiedTo),
+  );
   const zones = [...muster.served.map((pod) => muster.zoneOf(pod)), ...unfilled.map(({ zone }) => zone)];
   return {
     empty,

@@ -14,7 +14,7 @@ export interface EmptyPlace {
   tiedTo?: string;
   /** It may have been filled before this process started, so it explains no shortfall. */
   isUnsure?: boolean;
-  /** No process saw whether it was lost or scaled away, so it stays for as long as any like it does. */
+  /** No process saw whether it was lost, replaced or scaled away, so it stays while another guess is a loss. */
   isGuess?: boolean;
   /** Where nobody saw its pod leave: the UIDs of pods that are known to replace others. */
   unrelated?: ReadonlySet<string | undefined>;

@@ -1,5 +1,6 @@
 // Which new pod replaces which. A pod that replaces nothing is an addition or a surge pod, and is no loss.
 import type { Pod } from '../../topology/pod.js';
+import { setAside } from './guesses.js';
 import { mayReplace, type EmptyPlace, type Muster, type Places } from './places.js';
 
 type PodsByUid = ReadonlyMap<string | undefined, Pod>;
@@ -53,45 +54,54 @@ function couldSwap(place: EmptyPlace, other: EmptyPlace, pods: PodsByUid): boole
   return other.vacancy.reservation !== undefined || Math.abs(other.vacancy.leftAt - place.vacancy.leftAt) < TOGETHER_MS;
 }
 
+/** Takes out one place for a replacement that has been Ready: its own, or one that it could as well have filled. */
+function fill(place: EmptyPlace, ready: Pod, empty: Set<EmptyPlace>, pods: PodsByUid, muster: Muster): void {
+  const zone = muster.zoneOf(ready);
+  const others = zone === place.zone ? [] : [...empty].filter((other) => other.zone !== place.zone && !other.tiedTo);
+  const rivals = others.filter((other) => isCreatedAfter(ready, other) && mayReplace(ready, other.vacancy, muster));
+  const isMineToo = ({ replacement }: EmptyPlace): boolean => {
+    const theirs = pods.get(replacement);
+    return !theirs || (isCreatedAfter(theirs, place) && mayReplace(theirs, place.vacancy, muster));
+  };
+  // Two replacements that waited for nodes may each be scheduled to the other's zone.
+  const isCrossed = (other: EmptyPlace): boolean =>
+    other.zone === zone && ready.boundOrder > (other.vacancy.order ?? Infinity) && pods.has(other.replacement);
+  // Where it could replace either pod, the zone that it landed in is the one that is whole again.
+  const homes = rivals.filter((other) => other.zone === zone);
+  const home = homes.findLast(isMineToo) ?? homes.at(-1) ?? others.findLast(isCrossed);
+  place.replacement = home && (isMineToo(home) || isCrossed(home)) ? home.replacement : undefined;
+  const rival = home ?? rivals.find((other) => couldSwap(place, other, pods));
+
+  if (place.isGuess || rival?.isGuess) {
+    // If the guess was wrong, the pod made up for another loss, and the other guesses must wait for that one too.
+    for (const other of empty)
+      other.isGuess ||= other === place || other === rival || (other.zone === zone && !other.tiedTo);
+  }
+  if (home || zone === place.zone) empty.delete(home ?? place);
+  else if (place.isGuess) {
+    const whole = [...empty].find((other) => other.isGuess && other.zone === zone && other.tiedTo);
+    if (whole) empty.delete(whole);
+    setAside(place);
+  } else if (rival) place.tiedTo = rival.vacancy.uid;
+  else empty.delete(place);
+}
+
 /** Takes out the places whose replacements have been Ready. */
 export function fillPlaces(places: Places, pods: PodsByUid, muster: Muster): void {
   const empty = new Set(places.empty);
   for (const place of places.empty) {
     for (let pod; empty.has(place) && (pod = pods.get(place.replacement))?.hasBeenReady;) {
-      const ready = pod;
-      const zone = muster.zoneOf(ready);
-      const isRival = (other: EmptyPlace): boolean =>
-        other.zone !== place.zone &&
-        !other.tiedTo &&
-        isCreatedAfter(ready, other) &&
-        mayReplace(ready, other.vacancy, muster);
-      const rivals = zone === place.zone ? [] : [...empty].filter(isRival);
-      // Where it could replace either pod, the zone that it landed in is the one that is whole again.
-      const homes = rivals.filter((other) => other.zone === zone);
-      const isMineToo = ({ replacement }: EmptyPlace): boolean => {
-        const theirs = pods.get(replacement);
-        return !theirs || (isCreatedAfter(theirs, place) && mayReplace(theirs, place.vacancy, muster));
-      };
-      const home = homes.findLast(isMineToo) ?? homes.at(-1);
-      place.replacement = home && isMineToo(home) ? home.replacement : undefined;
-      place.tiedTo = home ? undefined : rivals.find((other) => couldSwap(place, other, pods))?.vacancy.uid;
-      if (!place.tiedTo) empty.delete(home ?? place);
+      fill(place, pod, empty, pods, muster);
     }
   }
   places.empty = [...empty];
 }
 
-/** Takes out the places that were tied to one that has been filled. */
+/** Takes out the places that were tied to one that has been filled. Guesses are left to `tieGuesses`. */
 export function untie(places: Places): void {
   for (let before = -1; before !== places.empty.length;) {
     before = places.empty.length;
     const uids = new Set(places.empty.map(({ vacancy }) => vacancy.uid));
-    const guesses = places.empty.filter(({ isGuess, tiedTo }) => isGuess && !tiedTo);
-    for (const place of places.empty) {
-      if (!place.isGuess || !place.tiedTo || uids.has(place.tiedTo)) continue;
-      // A guess waits for the last of its kind, unless one of those already holds its zone.
-      if (!guesses.some(({ zone }) => zone === place.zone)) place.tiedTo = guesses[0]?.vacancy.uid ?? place.tiedTo;
-    }
-    places.empty = places.empty.filter(({ tiedTo }) => !tiedTo || uids.has(tiedTo));
+    places.empty = places.empty.filter(({ tiedTo, isGuess }) => !tiedTo || isGuess || uids.has(tiedTo));
   }
 }

@@ -1,5 +1,6 @@
 // Places that their owner no longer wants filled: after a scale-down, or as a rollout moves on.
 import { groupBy } from '../../runtime/maps.js';
+import { tieGuesses } from './guesses.js';
 import { countByZone, type EmptyPlace, type Muster, type Places } from './places.js';
 
 /** Places that a pod is starting in come first, then approved evictions, then the newest. */
@@ -17,26 +18,6 @@ function outlasts(place: EmptyPlace, muster: Muster): boolean {
   if (wantedThen > fleet.wanted) return (place.isUnconfirmed = served.length < wantedThen);
   // A spare is no replacement while the evicted pod is still shutting down.
   return muster.isHoldingOn(place.vacancy);
-}
-
-/** Any of a controller's guesses may be the real loss, so each zone keeps as many as were kept in all, tied to those. */
-function tieGuesses(places: readonly EmptyPlace[], kept: Set<EmptyPlace>): void {
-  const all = places.filter(({ isGuess }) => isGuess);
-  for (const guesses of groupBy(all, ({ vacancy }) => vacancy.controllerUid).values()) {
-    if (guesses.some(({ tiedTo }) => tiedTo)) continue;
-    const isNeeded = (place: EmptyPlace): boolean => kept.has(place) && !place.isUnconfirmed;
-    const lost = guesses.filter((place) => isNeeded(place) && !place.isRolled);
-    const keptIn = countByZone(lost.map(({ zone }) => zone));
-    const rivals = guesses.filter((place) => {
-      const inZone = keptIn.get(place.zone) ?? 0;
-      return !isNeeded(place) && inZone < lost.length && keptIn.set(place.zone, inZone + 1);
-    });
-    for (const place of rivals) {
-      const tiedTo = lost.find(({ zone }) => zone !== place.zone)?.vacancy.uid;
-      kept.add(Object.assign(place, { tiedTo, isRolled: false, isUnconfirmed: false }));
-    }
-    if (rivals.length === 0) for (const place of guesses) place.isGuess = false;
-  }
 }
 
 /** The controllers that are scaling down, and have yet to choose which of their unready pods to keep. */

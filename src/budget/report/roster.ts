@@ -58,6 +58,7 @@ function fleetRoster({ census, interchangeable }: Scope, fleet: Fleet, awaited: 
       const {
         zone,
         tiedTo,
+        isGuess,
         vacancy: { name, uid, labels, leftAt, controllerUid },
       } = place;
       const replacement = counted?.replacementIn(place)?.name;
@@ -65,6 +66,7 @@ function fleetRoster({ census, interchangeable }: Scope, fleet: Fleet, awaited: 
         ...(leftAt > 0 && { since: new Date(leftAt).toISOString() }),
         ...(replacement && { replacement }),
         ...(tiedTo && { tiedTo }),
+        ...(isGuess && { isGuess }),
       };
       return { pod: name, uid, ...placeOf(zone, labels, controllerUid), ...known };
     });

@@ -4,6 +4,7 @@ import { podTemplate } from '../../../src/sandbox/workloads.js';
 import { ZONES, type TestNamespace } from '../../support/cluster.js';
 
 const template = podTemplate({ app: 'app' }, { schedulerName: 'none', priority: 0 });
+const strategy = { rollingUpdate: { maxSurge: 0, maxUnavailable: 1 } };
 
 /** The test is the scheduler, so a new pod has no zone until `start`. */
 export class UnscheduledApp {
@@ -12,7 +13,7 @@ export class UnscheduledApp {
   async begin() {
     this.ns.holdReplacements();
     const selector = { matchLabels: { app: 'app' } };
-    await this.ns.create(DEPLOYMENTS, 'app', { spec: { replicas: 6, selector, template } });
+    await this.ns.create(DEPLOYMENTS, 'app', { spec: { replicas: 6, selector, template, strategy } });
     await this.untilPods(6);
     for (const zone of [...ZONES, ...ZONES]) await this.start(zone);
     await this.ns.budget('app');
@@ -35,6 +36,12 @@ export class UnscheduledApp {
     await this.untilPods(replicas);
   }
 
+  /** It takes a waiting pod if there is one, and sticks at its first new pod. */
+  async roll() {
+    await this.ns.patch(DEPLOYMENTS, 'app', { spec: { template: { metadata: { labels: { revision: '2' } } } } });
+    await expect.poll(async () => (await this.ns.pods()).some(({ labels }) => labels.revision)).toBe(true);
+  }
+
   async lose(zone: string) {
     const { length } = await this.ns.pods();
     const { name } = await this.readyIn(zone);
@@ -51,6 +58,18 @@ export class UnscheduledApp {
     await this.ns.client.create(pathOf(PODS, this.ns.name, name, 'binding'), binding);
     await expect.poll(async () => (await this.ns.pod(name)).phase).toBe('Running');
     await this.ns.setReady(name, true);
+  }
+
+  /** Starts each pod of a rollout of five. */
+  async finishIn(zone: string) {
+    for (let left = 5; left > 0; left--) {
+      await expect.poll(async () => (await this.ns.pods()).some(({ node }) => !node)).toBe(true);
+      await this.start(zone);
+    }
+  }
+
+  untilVacancies(count: number) {
+    return expect.poll(async () => (await this.ns.status('app')).roster.fleets[0].vacancies).toHaveLength(count);
   }
 
   async openZones() {

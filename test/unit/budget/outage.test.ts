@@ -1,6 +1,8 @@
 // What follows an outage in which pods left an owner.
 import { expect, test } from 'vitest';
+import { randomSource } from '../../support/random.js';
 import { ownerRef } from './support/objects.js';
+import { Outage } from './support/outage.js';
 import { Scene } from './support/scene.js';
 
 /** `app-0` of zone a is scaled away, the others are lost, and `next-0` onwards wait for a node. */
@@ -46,4 +48,33 @@ test('a replacement from before the outage is none for a pod that left during it
   const scene = Scene.deployment().evict('app-1').start('early', 'c');
   scene.restart((s) => s.remove('app-0').start('late', undefined)).snapshot();
   expect(scene.ready('early').losses()).toEqual({ a: 1 });
+});
+
+test('a guess that is made good frees no other while its zone has lost a pod since', () => {
+  for (const zone of ['a', 'b']) {
+    const scene = afterOutage('app-1')
+      .remove(zone === 'a' ? 'app-3' : 'app-4')
+      .start('later', undefined);
+    expect(scene.change('next-0', { node: zone }).ready('next-0').losses()).toEqual({ a: 1, b: 1 });
+  }
+});
+
+test('after any losses, scale-downs and rollouts in one outage, each short zone is held until all are Ready', () => {
+  // The last three need a Ready pod from the outage, and a rollout beside a loss.
+  for (const seed of [...Array(400).keys(), 1129, 1385, 2439]) {
+    const random = randomSource(seed);
+    const scene = Scene.deployment();
+    const outage = new Outage(scene, random);
+    scene.restart(() => {
+      for (let steps = 1 + random(6); steps > 0; steps--) outage.step();
+    });
+    while (outage.waiting().length > 0) {
+      const held = Object.keys(scene.losses());
+      expect(held, outage.log.join('; ')).toEqual(expect.arrayContaining(outage.short()));
+      expect([...outage.left], outage.log.join('; ')).toEqual(expect.arrayContaining(held));
+      if (random(3)) outage.start();
+      else scene.restart();
+    }
+    expect(scene.losses(), outage.log.join('; ')).toEqual({});
+  }
 });
