@@ -652,6 +652,9 @@ spec:
                                 replacement:
                                   type: string
                                   description: The name of the pod that is starting in its place.
+                                isUnscheduled:
+                                  type: boolean
+                                  description: That pod has no node yet.
                                 tiedTo:
                                   type: string
                                   description: The UID of another pod that left. A Ready pod has replaced one of the two.

@@ -57,8 +57,9 @@ export function firstPlaces(vacated: EmptyPlace[], muster: Muster, order: number
   const starting = strangers(muster.starting);
   if (roster) pair(muster.served, isHome);
   pair(muster.starting, isHome);
+  const gained = new Set(strangers(muster.served).map((pod) => muster.zoneOf(pod)));
   for (const place of roster ? empty : [])
-    place.isGuess ||= !place.replacement && !place.tiedTo && !place.vacancy.reservation;
+    place.isGuess ||= (!place.replacement || gained.has(place.zone)) && !place.tiedTo && !place.vacancy.reservation;
   pair(muster.starting, () => true);
 
   const ready = strangers(muster.served);
@@ -82,8 +83,11 @@ export function firstPlaces(vacated: EmptyPlace[], muster: Muster, order: number
     ({ replacement = '', isGuess, tiedTo }) => !filled.has(replacement) && !(isGuess && tiedTo),
   );
   const zones = [...muster.served.map((pod) => muster.zoneOf(pod)), ...unfilled.map(({ zone }) => zone)];
+  const waiting = new Set(roster?.vacancies.map(({ isUnscheduled, replacement }) => isUnscheduled && replacement));
+  const unscheduled = [...muster.served, ...muster.starting].filter(({ name }) => waiting.has(name));
   return {
     empty,
+    unscheduled: new Set(unscheduled.map(({ uid }) => uid)),
     unexplained: { pods: [...pods, ...doubted], missing: isComplete ? 0 : muster.missing },
     order,
     filled: [],

@@ -1,5 +1,6 @@
 import type { Pod } from '../../topology/pod.js';
 import type { Census } from './census.js';
+import { uncrossReplacements } from './crossed-replacements.js';
 import { firstPlaces, type Recollection } from './first-places.js';
 import type { EmptyPlace, Muster, Places } from './places.js';
 import { assignReplacements, fillPlaces, untie } from './replacements.js';
@@ -30,7 +31,8 @@ function carriedOver(before: Places, vacated: readonly EmptyPlace[]): Places {
   const news = [...current.values()].filter(
     ({ vacancy: { uid, order = Infinity } }) => order > before.order && !filled.has(uid),
   );
-  return { ...before, empty: [...empty, ...news], unexplained: structuredClone(before.unexplained) };
+  const unexplained = structuredClone(before.unexplained);
+  return { ...before, empty: [...empty, ...news], unexplained, unscheduled: undefined };
 }
 
 /**
@@ -62,6 +64,7 @@ export class InterchangeablePods {
     const { unexplained } = places;
     unexplained.missing += unexplained.pods.filter((uid) => !this.pods.has(uid)).length;
     assignReplacements(places, this.pods, muster);
+    uncrossReplacements(places, this.pods, muster);
     fillPlaces(places, this.pods, muster);
     untie(places);
     const gaps = dropSurplus(places, muster);

@@ -4,6 +4,8 @@ import { isLeaving, type Pod } from '../../topology/pod.js';
 import type { Zone } from '../../topology/zone.js';
 import type { Vacancy } from './vacancy.js';
 
+export type PodsByUid = ReadonlyMap<string | undefined, Pod>;
+
 /** The place of a pod that had served, until another has taken it up. */
 export interface EmptyPlace {
   vacancy: Vacancy;
@@ -34,6 +36,8 @@ export interface Places {
   filled: string[];
   /** How many places each zone had before the rollout that is under way. */
   beforeRollout: ReadonlyMap<Zone, number>;
+  /** At a first look: the UIDs of the replacements that had no node when the roster was stored. */
+  unscheduled?: ReadonlySet<string | undefined>;
   /** Whether a custom owner's scale counts only the selected pods, once that is known, and what it last wanted. */
   membership?: { isSelectedOnly?: boolean; wanted: number };
 }
@@ -82,6 +86,12 @@ export function musterOf(
 /** Whether the pod could be this vacancy's replacement. While its ReplicaSet is short, another's pod is only a spare. */
 export function mayReplace(pod: Pod, { leftAt, controllerUid }: Vacancy, { shortfallOf }: Muster): boolean {
   return pod.createdAt >= leftAt && (!shortfallOf.get(controllerUid) || pod.owner?.uid === controllerUid);
+}
+
+export function isCreatedAfter(pod: Pod, { vacancy, unrelated }: EmptyPlace): boolean {
+  // The order of one that was recalled from a status says only when this process read of it.
+  const order = vacancy.node === undefined ? 0 : (vacancy.order ?? 0);
+  return pod.createdOrder > order && pod.createdAt >= vacancy.leftAt && !unrelated?.has(pod.uid);
 }
 
 export function countByZone(zones: Iterable<Zone | undefined>): Map<Zone, number> {

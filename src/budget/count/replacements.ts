@@ -1,18 +1,10 @@
 // Which new pod replaces which. A pod that replaces nothing is an addition or a surge pod, and is no loss.
 import type { Pod } from '../../topology/pod.js';
 import { setAside } from './guesses.js';
-import { mayReplace, type EmptyPlace, type Muster, type Places } from './places.js';
-
-type PodsByUid = ReadonlyMap<string | undefined, Pod>;
+import { isCreatedAfter, mayReplace, type EmptyPlace, type Muster, type Places, type PodsByUid } from './places.js';
 
 // A controller creates the replacements of pods that left this close together in no particular order.
 const TOGETHER_MS = 10_000;
-
-function isCreatedAfter(pod: Pod, { vacancy, unrelated }: EmptyPlace): boolean {
-  // The order of one that was recalled from a status says only when this process read of it.
-  const order = vacancy.node === undefined ? 0 : (vacancy.order ?? 0);
-  return pod.createdOrder > order && pod.createdAt >= vacancy.leftAt && !unrelated?.has(pod.uid);
-}
 
 /** On a full cluster, the room that a pod leaves goes to whichever pod has waited longest. */
 function takesRoomOf(pod: Pod, place: EmptyPlace, pods: PodsByUid, muster: Muster): boolean {
@@ -63,13 +55,10 @@ function fill(place: EmptyPlace, ready: Pod, empty: Set<EmptyPlace>, pods: PodsB
     const theirs = pods.get(replacement);
     return !theirs || (isCreatedAfter(theirs, place) && mayReplace(theirs, place.vacancy, muster));
   };
-  // Two replacements that waited for nodes may each be scheduled to the other's zone.
-  const isCrossed = (other: EmptyPlace): boolean =>
-    other.zone === zone && ready.boundOrder > (other.vacancy.order ?? Infinity) && pods.has(other.replacement);
   // Where it could replace either pod, the zone that it landed in is the one that is whole again.
   const homes = rivals.filter((other) => other.zone === zone);
-  const home = homes.findLast(isMineToo) ?? homes.at(-1) ?? others.findLast(isCrossed);
-  place.replacement = home && (isMineToo(home) || isCrossed(home)) ? home.replacement : undefined;
+  const home = homes.findLast(isMineToo) ?? homes.at(-1);
+  place.replacement = home && isMineToo(home) ? home.replacement : undefined;
   const rival = home ?? rivals.find((other) => couldSwap(place, other, pods));
 
   if (place.isGuess || rival?.isGuess) {

@@ -61,10 +61,11 @@ function fleetRoster({ census, interchangeable }: Scope, fleet: Fleet, awaited: 
         isGuess,
         vacancy: { name, uid, labels, leftAt, controllerUid },
       } = place;
-      const replacement = counted?.replacementIn(place)?.name;
+      const replacement = counted?.replacementIn(place);
       const known = {
         ...(leftAt > 0 && { since: new Date(leftAt).toISOString() }),
-        ...(replacement && { replacement }),
+        ...(replacement && { replacement: replacement.name }),
+        ...(replacement && !replacement.node && { isUnscheduled: true }),
         ...(tiedTo && { tiedTo }),
         ...(isGuess && { isGuess }),
       };

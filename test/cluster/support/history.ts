@@ -115,7 +115,11 @@ export class History {
       const isListed = live.every(({ name }) => JSON.stringify(roster ?? name).includes(name));
       // A place that a scale-down has ended may still be stored as a loss.
       const vacancies = roster?.fleets.flatMap((fleet) => fleet.vacancies) ?? [];
-      const isStale = vacancies.some(({ zone }) => !this.truth.lost.has(zone) && !this.truth.doubtful.has(zone));
+      const isStale = vacancies.some(
+        ({ zone, replacement, isUnscheduled }) =>
+          (!this.truth.lost.has(zone) && !this.truth.doubtful.has(zone)) ||
+          (isUnscheduled && live.some((pod) => pod.name === replacement && pod.zone)),
+      );
       const isServed =
         !roster || sorted(served).join() === sorted([...this.oracle.served.values()].map(({ name }) => name)).join();
       return isListed && !isStale && isServed ? 'stored' : JSON.stringify(roster);

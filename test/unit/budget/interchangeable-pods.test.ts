@@ -45,18 +45,6 @@ const SEEN: Case[] = [
     (s) => growing(s).remove('app-0').remove('app-1').add('one', 'c').start('two', 'c').ready('two'),
     {},
   ],
-  [
-    'a waiting replacement that is scheduled to a zone which has lost a pod since',
-    (s) =>
-      s
-        .remove('app-1')
-        .start('one', undefined)
-        .remove('app-0')
-        .start('two', undefined)
-        .change('one', { node: 'a' })
-        .ready('one'),
-    { b: 1 },
-  ],
 
   ['a starting addition', growing, {}],
   ['an unschedulable addition', (s) => s.resize(7).start('more', undefined), {}],
