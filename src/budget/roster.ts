@@ -29,7 +29,7 @@ const FleetSchema = Type.Object({
       since: Type.Optional(text('When it left, if that is known.')),
       replacement: Type.Optional(text('The name of the pod that is starting in its place.')),
       isUnscheduled: Type.Optional(Type.Boolean({ description: 'That pod has no node yet.' })),
-      tiedTo: Type.Optional(text('The UID of another pod that left. A Ready pod has replaced one of the two.')),
+      tiedTo: Type.Optional(text('The UID of another pod that left. Only one of the two is a loss.')),
       isGuess: Type.Optional(Type.Boolean({ description: 'It left during an outage, and another may be the loss.' })),
     }),
     { description: 'The losses that are not made good yet.' },

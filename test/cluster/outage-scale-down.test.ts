@@ -47,7 +47,7 @@ test('a replacement that is scheduled to a zone which has lost a pod since leave
   const app = new UnscheduledApp(await cluster.namespace());
   await app.begin();
   await app.lose('b');
-  // Pods are told apart by their creation times, which are in seconds.
+  // The server must have seen this loss before the next.
   await app.untilVacancies(1);
   await app.lose('a');
   await expect.poll(() => app.openZones()).toEqual([]);

@@ -657,7 +657,7 @@ spec:
                                   description: That pod has no node yet.
                                 tiedTo:
                                   type: string
-                                  description: The UID of another pod that left. A Ready pod has replaced one of the two.
+                                  description: The UID of another pod that left. Only one of the two is a loss.
                                 isGuess:
                                   type: boolean
                                   description: It left during an outage, and another may be the loss.

@@ -14,17 +14,17 @@ export function uncrossReplacements(places: Places, pods: PodsByUid, muster: Mus
   const losses = places.empty.filter((place) => !place.tiedTo && isLoss(place));
   if (losses.length < 2) return;
   const isBoundAfter = (pod: Pod, { vacancy }: EmptyPlace): boolean => pod.boundOrder > (vacancy.order ?? places.order);
-  const isServedAtHome = ({ replacement, zone }: EmptyPlace): boolean => {
+  const isReplacedInZone = ({ replacement, zone }: EmptyPlace): boolean => {
     const pod = pods.get(replacement);
     return pod !== undefined && muster.zoneOf(pod) === zone;
   };
 
   for (const place of losses) {
-    for (let pod; (pod = pods.get(place.replacement)) && !isServedAtHome(place);) {
+    for (let pod; (pod = pods.get(place.replacement)) && !isReplacedInZone(place);) {
       const [landed, zone] = [pod, muster.zoneOf(pod)];
       const isLater = (other: EmptyPlace): boolean =>
         places.unscheduled?.has(landed.uid) || isBoundAfter(landed, other);
-      const home = losses.findLast((other) => other.zone === zone && !isServedAtHome(other) && isLater(other));
+      const home = losses.findLast((other) => other.zone === zone && !isReplacedInZone(other) && isLater(other));
       if (!home) break;
       swap(place, home);
     }
@@ -41,7 +41,7 @@ export function uncrossReplacements(places: Places, pods: PodsByUid, muster: Mus
     );
   const short = bereft.filter(isShort);
   for (const place of losses) {
-    if (!place.replacement || isServedAtHome(place) || isShort(place) || !hasGained(place)) continue;
+    if (!place.replacement || isReplacedInZone(place) || isShort(place) || !hasGained(place)) continue;
     const other = short.pop();
     if (!other) return;
     swap(place, other);
