@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { DEPLOYMENTS, NODES, pathOf, PODS, STATEFUL_SETS, ZONE_BUDGETS } from '../../../src/kube/resources.js';
 import { podTemplate } from '../../../src/sandbox/workloads.js';
+import { OwnerReader } from '../../../src/topology/owner-reader.js';
 import { ZONE_LABEL } from '../../../src/topology/zone.js';
 import { ACCEPTED, refused } from '../../support/answers.js';
 import { ZONES } from '../../support/cluster.js';
@@ -272,18 +273,34 @@ test('a pod that has completed is no loss', async () => {
 
 test('an owner whose API version is no longer served is read in one that is', async () => {
   const ns = await cluster.namespace();
-  const { resource, references } = await customOwner(ns, 'Flock', true, { versions: ['v2', 'v1'] });
-  await addPods(ns, references);
+  const { resource, references } = await customOwner(ns, 'Flock', true, { versions: ['v2'] });
+  // A version that the garbage collector never knew: it takes a newly withdrawn one's 404 for a deleted owner.
+  await addPods(ns, [{ ...references[0], apiVersion: 'example.com/v1' }]);
   await ns.budget();
-  await ns.client.jsonPatch(resource.definition, [{ op: 'replace', path: '/spec/versions/1/served', value: false }]);
-  await expect.poll(() => ns.get(resource, 'kafka')).toBeUndefined();
 
   ns.holdReplacements();
   await ns.evictEventually('kafka-a');
   await expect.poll(() => ns.pod('kafka-a')).toBeUndefined();
   expect(await ns.evict('kafka-b')).toEqual(refused(/zone a is disrupted/));
-  await ns.patch({ ...resource, apiVersion: 'example.com/v2' }, 'kafka', { spec: { replicas: 2 } });
+  await ns.patch(resource, 'kafka', { spec: { replicas: 2 } });
   await ns.evictEventually('kafka-b');
+});
+
+test('an owner is not taken for deleted when the version that it was read in is withdrawn', async () => {
+  const ns = await cluster.namespace();
+  const { resource, references } = await customOwner(ns, 'Swarm', true, { versions: ['v2', 'v1'] });
+  const reader = new OwnerReader(ns.client);
+  await expect.poll(() => reader.read(ns.name, references[0])).toMatchObject({ wanted: 3 });
+
+  await ns.client.jsonPatch(resource.definition, [{ op: 'replace', path: '/spec/versions/1/served', value: false }]);
+  await expect.poll(() => ns.get(resource, 'kafka')).toBeUndefined();
+  // Discovery follows the definition on its own.
+  await expect
+    .poll(() => ns.kubectl(['get', '--raw', `/apis/${resource.apiVersion}`]))
+    .not.toMatchObject({
+      stdout: expect.stringContaining(resource.plural),
+    });
+  expect(await reader.read(ns.name, references[0])).toMatchObject({ wanted: 3 });
 });
 
 test('a StrimziPodSet needs no expectedPods', async () => {
