@@ -81,12 +81,11 @@ function findingsIn(members: Members): Finding[] {
     return { apiVersion: ZONE_BUDGETS.apiVersion, kind: ZONE_BUDGETS.kind, metadata: { namespace, name }, spec };
   };
   return subjectsOf(members).map((subject) => {
-    const { name, pods, builtIn, foreign } = subject;
+    const { name, pods, builtIn, foreign, selector = {} } = subject;
     const spread = members.spreadOf(pods);
     const conversion = foreign?.kind.convert(foreign.spec, members.sizesOf(pods));
     const theirs = conversion && 'spec' in conversion && !conversion.spec.enforcement ? conversion.spec : undefined;
     const isForbidden = theirs?.maxUnavailable === 0;
-    const atOnce = theirs && (isForbidden || !theirs.partitionKey) ? theirs.maxUnavailable : Infinity;
     const byZone =
       theirs || survey.zoneBudgets.some((budget) => budget.namespace === namespace && budget.name === name);
     const finding = {
@@ -98,7 +97,12 @@ function findingsIn(members: Members): Finding[] {
         .sort(naturally),
       builtInBudgets: builtIn.map(({ budget }) => budget.name),
       ...spread,
-      wavesToday: finite(Math.max(wavesUnder(members, builtIn), byZone ? wavesByZone(spread, atOnce) : 0)),
+      wavesToday: finite(
+        Math.max(
+          wavesUnder(members, builtIn),
+          byZone ? wavesByZone(members, pods, [{ selector, maxUnavailable: '100%', ...theirs }]) : 0,
+        ),
+      ),
       warnings: [
         ...warningsOn(members, subject),
         ...(isForbidden ? [`Its zone budget ${name} can never allow an eviction.`] : []),

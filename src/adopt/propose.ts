@@ -149,14 +149,6 @@ export function propose(members: Members, subject: Subject): Proposal | Refusal 
       parts.push({ name: budget.name, selector: budget.spec.selector ?? {}, pods: over });
   }
   const isCounted = fleets.every(({ kind }) => kind !== 'uncounted');
-  const atOnce =
-    conversion?.spec.partitionKey && conversion.spec.maxUnavailable > 0 ? Infinity : conversion?.spec.maxUnavailable;
-  let waves = replaceFirst
-    ? Math.ceil(
-        spread.pods /
-          (members.survey.topology.deployments.get(members.namespace, deployment?.name ?? '')?.surge?.pods ?? 1),
-      )
-    : wavesByZone(spread, Math.min(atOnce ?? Infinity, spread.pods - podsKeptBy(floor, spread)));
   for (const part of parts) {
     const lowest = floorFor(members, part.pods, false, ` of ${part.name}`);
     if (typeof lowest === 'object') return lowest;
@@ -165,8 +157,6 @@ export function propose(members: Members, subject: Subject): Proposal | Refusal 
       return { refusal: `no selector picks out the pods of ${part.name} alone` };
     const spec = { selector: withoutJobs(members, part.selector), maxUnavailable: '100%', minAvailable };
     budgets.push({ name: part.name, spec: { ...spec, ...(recipe && part.hasCheck && { checks: [recipe.check] }) } });
-    const within = members.spreadOf(part.pods);
-    waves = Math.max(waves, wavesByZone(within, within.pods - podsKeptBy(minAvailable, within)));
   }
 
   // A budget that only warns takes the place of nothing.
@@ -183,6 +173,9 @@ export function propose(members: Members, subject: Subject): Proposal | Refusal 
     ...(!isCounted && { expectedPods: spread.pods }),
     ...(recipe && !parts.some(({ hasCheck }) => hasCheck) && { checks: [recipe.check] }),
   };
+  const surge = members.survey.topology.deployments.get(members.namespace, deployment?.name ?? '')?.surge?.pods ?? 1;
+  const enforced = [{ ...spec, enforcement: 'Enforce' as const }, ...budgets.map((budget) => budget.spec)];
+  const waves = replaceFirst ? Math.ceil(spread.pods / surge) : wavesByZone(members, pods, enforced);
   const stays = [...kept, ...(overlap(builtIn) ? [] : forbidding)];
   return {
     budgets: [{ name, spec }, ...budgets],

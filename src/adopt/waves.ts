@@ -1,12 +1,19 @@
 // A wave is as many pods as may leave together. A full drain takes one recovery time for each.
+import { viewWith, wavesOf } from '../budget/index.js';
 import { resolveShare } from '../kube/int-or-percent.js';
+import { groupBy } from '../runtime/maps.js';
 import type { Pod } from '../topology/pod.js';
-import type { Members, Spread } from './members.js';
+import { zoneOf, ZONE_LABEL } from '../topology/zone.js';
+import type { Members } from './members.js';
+import type { Spec } from './propose.js';
 import type { Subject } from './subjects.js';
 import type { PodBudget } from './survey.js';
 
-export function wavesByZone({ zones }: Spread, atOnce: number): number {
-  return Object.values(zones).reduce((sum, pods) => sum + Math.ceil(pods / Math.min(pods, Math.max(0, atOnce))), 0);
+/** Under these zone budgets alone. */
+export function wavesByZone({ survey, namespace }: Members, pods: readonly Pod[], specs: readonly Spec[]): number {
+  const view = viewWith(survey, namespace, specs);
+  const zones = [...groupBy(pods, (pod) => zoneOf(survey.topology, ZONE_LABEL, pod))].filter(([zone]) => zone);
+  return zones.reduce((sum, [, inZone]) => sum + (wavesOf(view, inZone, 'command')?.length ?? Infinity), 0);
 }
 
 /** How many pods it lets go while all are healthy, reckoned as the disruption controller does. */

@@ -1,5 +1,5 @@
-// What one namespace's budgets make of the nodes.
-import { roomIn, type Census, type Scope, type Snapshot, replacesFirst } from '../budget/index.js';
+// What one namespace's budgets and policies make of the nodes.
+import { judge, type Ahead, type BudgetState, type Obstacle, type Scope, type Snapshot } from '../budget/index.js';
 import { entryOf } from '../runtime/maps.js';
 import { isAvailable } from '../topology/availability.js';
 import type { Fleet } from '../topology/fleet.js';
@@ -52,39 +52,49 @@ function isRoutine(topology: Topology, { census, fleets }: Scope, snapshot: Snap
   return zones.length > 0 && !zones.some(hasFallen) && !hasLeft;
 }
 
-function movableOn(topology: Topology, part: Census, zone: Zone): string[] {
-  const isHeld = part.checks.window?.closure ?? part.checks.wait;
-  return part
-    .podsIn(zone)
-    .filter((pod) => isHeld ?? !replacesFirst(topology, part.budget, pod))
-    .flatMap((pod) => (pod.node && isAvailable(topology, pod) && !staysWithNode(pod) ? pod.node : []));
+function setsHints({ enforcement, autoscalerHints = true }: Scope['census']['budget']['spec']): boolean {
+  return enforcement === 'Enforce' && autoscalerHints;
 }
 
-export function sightOf(topology: Topology, snapshot: Snapshot): Sight {
+/** Autoscalers see built-in budgets for themselves, and the rest of what is left out passes in a moment. */
+function isHinted({ source, budget, reason }: Obstacle): boolean {
+  if (source !== 'budget') return source === 'policy';
+  return budget !== undefined && setsHints(budget.spec) && reason !== 'OwnerUnknown' && reason !== 'OtherZonesTurn';
+}
+
+export function sightOf(state: BudgetState, ahead: Ahead, namespace: string): Sight {
+  const { topology } = state;
+  const snapshot = ahead.snapshot(namespace);
   const sight: Sight = { blocked: new Set(), lasting: new Set(), keys: new Map() };
-  for (const scope of snapshot.scopes) {
-    const { enforcement, autoscalerHints = true, topologyKey } = scope.census.budget.spec;
-    if (enforcement !== 'Enforce' || !autoscalerHints) continue;
-    const { nodes, lost } = entryOf(sight.keys, topologyKey, () => ({
+  const scopes = snapshot.scopes.filter(({ census }) => setsHints(census.budget.spec));
+  const routine = new Map<Obstacle['budget'], boolean>();
+  const isLasting = (obstacle: Obstacle): boolean => {
+    const { policy, budget, lasting, reason } = obstacle;
+    // Another workload's rolling update is no reason for a standing hint.
+    if (reason === 'NotSameZone') return obstacle.isBeingDrained === true;
+    const isIn = (scope: Scope): boolean => scope.census.budget === budget && isRoutine(topology, scope, snapshot);
+    return (
+      Boolean(policy) || lasting || reason === 'OutsideWindow' || !entryOf(routine, budget, () => scopes.some(isIn))
+    );
+  };
+  const overridden = new Set<string>();
+  for (const pod of topology.pods.in(namespace).values()) {
+    if (!pod.node || staysWithNode(pod) || !isAvailable(topology, pod)) continue;
+    const { obstacles, override } = judge(state, pod, { as: 'evict', ahead });
+    const hinted = obstacles.filter(isHinted);
+    if (override) overridden.add(pod.uid);
+    if (hinted.length > 0) sight.blocked.add(pod.node);
+    if (hinted.some(isLasting)) sight.lasting.add(pod.node);
+  }
+  for (const { census } of scopes) {
+    const { nodes, lost } = entryOf(sight.keys, census.budget.spec.topologyKey, () => ({
       nodes: new Set<string>(),
       lost: new Set<Zone>(),
     }));
-    let routine: boolean | undefined;
-    for (const part of scope.census.parts()) {
+    for (const pod of census.pods())
+      if (pod.node && !staysWithNode(pod) && !overridden.has(pod.uid)) nodes.add(pod.node);
+    for (const part of census.parts())
       for (const zone of [...part.disruptedZones(), ...part.settling.keys()]) if (!isUnknown(zone)) lost.add(zone);
-      for (const zone of part.zones()) {
-        for (const pod of part.podsIn(zone)) if (pod.node && !staysWithNode(pod)) nodes.add(pod.node);
-        const movable = movableOn(topology, part, zone);
-        const refusal = movable.length > 0 ? roomIn(part, zone, []).refusal : undefined;
-        if (!refusal || refusal.reason === 'OwnerUnknown') continue;
-        const isLasting =
-          refusal.reason === 'OutsideWindow' ||
-          part.limitOf(zone) === 0 ||
-          !(routine ??= isRoutine(topology, scope, snapshot));
-        for (const node of movable)
-          for (const set of isLasting ? [sight.blocked, sight.lasting] : [sight.blocked]) set.add(node);
-      }
-    }
   }
   return sight;
 }

@@ -1,9 +1,8 @@
-import { isEnforced, overrideOf, PolicyJudge, type BudgetState, type Snapshot } from '../budget/index.js';
+import { Ahead, type BudgetState, type Snapshot } from '../budget/index.js';
 import type { FeatureContext } from '../feature/feature.js';
 import { evictionWebhooks } from '../kube/webhook-configuration.js';
+import { ownTurn } from '../runtime/concurrency.js';
 import { entryOf } from '../runtime/maps.js';
-import { isAvailable } from '../topology/availability.js';
-import { staysWithNode } from '../topology/pod.js';
 import { UNLABELLED, zoneOf, type Zone } from '../topology/zone.js';
 import { hasHints, hasIntent, isBeingRemoved } from './annotations.js';
 import { sightOf, type Sight } from './blocked-nodes.js';
@@ -18,16 +17,13 @@ export interface Wanted {
 
 // Longer than the ten minutes for which the cluster-autoscaler keeps a candidate.
 const TURN_SECONDS = 900;
-// Policies govern every pod, which is too many to go through at each pass.
-const POLICIES_MS = 1000;
-const POLICIES_SHARE = 0.02;
 
 /** Works out which nodes should have hints. */
 export class Planner {
   /** By topology key. */
   readonly turns = new Map<string, ZoneTurn>();
-  private readonly sights = new WeakMap<Snapshot, Sight>();
-  private byPolicies = { blocked: new Set<string>(), lasting: new Set<string>(), until: 0 };
+  /** By namespace, each with what it was made from. */
+  private sights = new Map<string, Sight & { snapshot: Snapshot; stamp: string }>();
 
   constructor(
     private readonly context: FeatureContext<HintSettings>,
@@ -36,14 +32,9 @@ export class Planner {
 
   async plan(): Promise<Wanted> {
     const { topology, settings } = this.context;
-    const sights: Sight[] = [];
-    for await (const snapshot of this.budgets.everySnapshot()) {
-      if (this.isJudged(snapshot.ledger.namespace))
-        sights.push(entryOf(this.sights, snapshot, () => sightOf(topology, snapshot)));
-    }
-    const all = [...sights, this.underPolicies()];
-    const lasting = new Set(all.flatMap((sight) => [...sight.lasting]));
-    const isBlocked = (name: string): boolean => all.some(({ blocked }) => blocked.has(name));
+    const sights = await this.look();
+    const lasting = new Set(sights.flatMap((sight) => [...sight.lasting]));
+    const isBlocked = (name: string): boolean => sights.some(({ blocked }) => blocked.has(name));
     const tainted = [...topology.nodes.all()].filter(hasIntent);
     const urgent = new Set(tainted.map(({ name }) => name).filter(isBlocked));
 
@@ -78,28 +69,22 @@ export class Planner {
     return evictionWebhooks(this.context.validatingWebhooks(), labels).length > 0;
   }
 
-  private underPolicies(): Planner['byPolicies'] {
+  private async look(): Promise<Sight[]> {
     const { budgets } = this;
-    const { topology, clock } = budgets;
-    const startedAt = clock.now();
-    if (startedAt < this.byPolicies.until) return this.byPolicies;
-    const [blocked, lasting] = [new Set<string>(), new Set<string>()];
-    const judge = new PolicyJudge(budgets);
-    for (const namespace of budgets.policies.size > 0 ? topology.pods.namespaces() : []) {
-      for (const pod of this.isJudged(namespace) ? topology.pods.in(namespace).values() : []) {
-        if (!pod.node || lasting.has(pod.node) || staysWithNode(pod) || !isAvailable(topology, pod)) continue;
-        const refusal = judge.refusalsOf(pod).find(isEnforced);
-        if (!refusal || overrideOf(budgets, pod, clock.wallTime())) continue;
-        blocked.add(pod.node);
-        // Another workload's rolling update is no reason for a standing hint.
-        if (refusal.reason !== 'NotSameZone' || judge.lostZones(refusal.policy).get(refusal.other)?.isBeingDrained)
-          lasting.add(pod.node);
-      }
+    const [stamp, ahead, before] = [budgets.rulesStamp(), new Ahead(budgets), this.sights];
+    const sights: Planner['sights'] = new Map();
+    for (const namespace of budgets.topology.pods.namespaces()) {
+      if (!budgets.hasRules(namespace) || !this.isJudged(namespace)) continue;
+      await ownTurn();
+      const last = before.get(namespace);
+      const next = budgets.inBackground(namespace, () => {
+        const snapshot = ahead.snapshot(namespace);
+        const isSame = last?.snapshot === snapshot && last.stamp === stamp;
+        return isSame ? last : { ...sightOf(budgets, ahead, namespace), snapshot, stamp };
+      });
+      const sight = next ?? last;
+      if (sight) sights.set(namespace, sight);
     }
-    return (this.byPolicies = {
-      blocked,
-      lasting,
-      until: startedAt + Math.max(POLICIES_MS, (clock.now() - startedAt) / POLICIES_SHARE),
-    });
+    return [...(this.sights = sights).values()];
   }
 }

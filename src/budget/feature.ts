@@ -1,7 +1,7 @@
 import type { Feature, FeatureContext } from '../feature/feature.js';
 import { Approver } from './admission/approver.js';
 import { DeleteWebhook } from './admission/delete-webhook.js';
-import { PolicyGate } from './admission/policy-gate.js';
+import { SameZoneGate } from './admission/same-zone-gate.js';
 import { EvictionWebhook } from './admission/webhook.js';
 import { BackstopController } from './backstop/controller.js';
 import { Releaser } from './backstop/releaser.js';
@@ -30,7 +30,9 @@ const HISTORY_INTERVAL_MS = 10_000;
 const SCALE_INTERVAL_MS = 5000;
 
 /** Wires up zone budgets: their watches, the eviction webhook and the background work. */
-export function budgetFeature(context: FeatureContext<BudgetSettings>): Feature & { state: BudgetState } {
+export function budgetFeature(
+  context: FeatureContext<BudgetSettings>,
+): Feature & { state: BudgetState; eviction: EvictionWebhook } {
   const { connection, topology, watches, settings } = context;
   context.reads('nodes', 'namespaces', 'pods', 'owners');
   const checks = new CheckResults(connection.clock);
@@ -49,14 +51,8 @@ export function budgetFeature(context: FeatureContext<BudgetSettings>): Feature 
   const unusedReleases = new UnusedReleases(state, connection.client);
   const releaser = new Releaser(state, connection.client.on('approvals'), context.events);
   const approver = new Approver(state, (decisions) => releaser.release(decisions));
-  const eviction = new EvictionWebhook(
-    state,
-    approver,
-    new PolicyGate(state, approver, connection.client.on('approvals')),
-    turns,
-    context.events,
-    knowsBudgets,
-  );
+  const gate = new SameZoneGate(state, approver, connection.client.on('approvals'));
+  const eviction = new EvictionWebhook(state, gate, turns, context.events, knowsBudgets);
   const history = new HistoryRecorder(state, context.events, context.metrics);
   const statusController = new StatusController(
     state,
@@ -84,6 +80,7 @@ export function budgetFeature(context: FeatureContext<BudgetSettings>): Feature 
   };
   return {
     state,
+    eviction,
     webhooks: { eviction, delete: new DeleteWebhook(state, eviction) },
     controllers: [
       {

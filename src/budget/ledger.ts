@@ -63,6 +63,17 @@ const RecoverySchema = Type.Object({
   recoveredAt: Type.Optional(text('When it recovered. Absent while it is still disrupted.')),
 });
 
+const OpeningSchema = Type.Object({
+  budget: Type.Optional(ofBudget.budget),
+  partition: ofBudget.partition,
+  owner: Type.Optional(text("Where the pods have no budget: their owner's UID.")),
+  zone: text('The zone.'),
+  pods: text('The ends of the UIDs of the pods that it covers, separated by spaces.'),
+  closedPolicies: Type.Optional(
+    Type.Array(Type.String(), { description: 'The policies that were outside their windows when it began.' }),
+  ),
+});
+
 const SpecSchema = Type.Object(
   {
     reservations: Type.Array(ReservationSchema, {
@@ -76,6 +87,9 @@ const SpecSchema = Type.Object(
     recoveries: Type.Optional(
       Type.Array(RecoverySchema, { description: 'Zones that are held for their settleSeconds or checks.' }),
     ),
+    openings: Type.Optional(
+      Type.Array(OpeningSchema, { description: 'Zones that may carry on past a closed window or a failing check.' }),
+    ),
     releases: Type.Optional(Type.Integer({ description: 'How many writes have taken reservations out.' })),
     settledVersion: Type.Optional(
       text('A replica whose view of pods is older than this approves nothing, since pods may have changed zone.'),
@@ -85,6 +99,7 @@ const SpecSchema = Type.Object(
 );
 
 export type Reservation = Static<typeof ReservationSchema>;
+export type Opening = Static<typeof OpeningSchema>;
 export type Turn = Static<typeof TurnSchema>;
 export type Recovery = Static<typeof RecoverySchema>;
 export type LedgerSpec = Static<typeof SpecSchema>;

@@ -10,6 +10,7 @@ import { HistorySchema } from './history.js';
 import { basisOf, RosterSchema, type Roster } from './roster.js';
 import { SubjectsSchema } from './subjects.js';
 import { WindowsSchema } from './windows.js';
+import { ServerSettingsSchema } from './zone-policy.js';
 
 const MOST_INT32 = 2_147_483_647;
 
@@ -139,6 +140,7 @@ const StatusSchema = Type.Partial(
       description: 'The ends of the UIDs of the latest pods in the history, so that none counts twice.',
     }),
     roster: RosterSchema,
+    serverSettings: ServerSettingsSchema,
   }),
   { description: 'A report, and the roster that a new process starts from.' },
 );

@@ -40,6 +40,14 @@ const ClaimSchema = Type.Object(
   { description: 'With sameZone: written under a precondition for each approval, so that no two zones open together.' },
 );
 
+export const ServerSettingsSchema = Type.Partial(
+  Type.Object({
+    passTaints: Type.Array(Type.String(), { description: "The chart's budgets.passTaints." }),
+    backstops: Type.Boolean({ description: "The chart's budgets.backstops." }),
+  }),
+  { description: "The server's settings, so that commands judge as it does with no right to its ConfigMap." },
+);
+
 const StatusSchema = Type.Partial(
   Type.Object({
     observedGeneration: Type.Integer({ description: 'The generation of the spec that this status describes.' }),
@@ -50,11 +58,13 @@ const StatusSchema = Type.Partial(
     problems: Type.String({ description: 'The reasons of the conditions that are False.' }),
     conditions: conditionList('Each is True when all is well.'),
     claim: ClaimSchema,
+    serverSettings: ServerSettingsSchema,
   }),
   { description: 'A report, and the claim that sameZone rests on.' },
 );
 
 export type ZonePolicyStatus = Static<typeof StatusSchema>;
+export type ServerSettings = Static<typeof ServerSettingsSchema>;
 export type ZoneClaim = Static<typeof ClaimSchema>;
 
 export interface ZonePolicy extends Identity {

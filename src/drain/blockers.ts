@@ -1,22 +1,21 @@
 // What would hold a drain for good.
 import type { V1NodeSelector, V1PersistentVolume, V1Pod } from '@kubernetes/client-node';
-import { neverEvictable } from '../budget/index.js';
+import { Ahead, describeLasting, judge, type Obstacle } from '../budget/index.js';
 import { ignoring, type KubeClient } from '../kube/client.js';
 import { identityOf, type Wire } from '../kube/identity.js';
 import { pathOf, VOLUMES, PODS } from '../kube/resources.js';
 import { forEachSettled } from '../runtime/concurrency.js';
-import { groupBy } from '../runtime/maps.js';
+import { entryOf } from '../runtime/maps.js';
 import { listSome } from '../runtime/text.js';
 import { nodeFilter } from '../topology/node-fit.js';
 import type { Node } from '../topology/node.js';
 import { isLeaving, type Pod } from '../topology/pod.js';
-import { atOnceOf, isReplacedFirst } from './forecast.js';
 import { nameOf } from './pods.js';
 import { hasOthersCordon } from './progress.js';
 import type { DrainView } from './view.js';
 
 export interface Blocker {
-  reason: 'ZoneLimitReached' | 'BelowFloor' | 'BuiltInBudget' | 'NowhereToGo';
+  reason: Obstacle['reason'] | 'NowhereToGo';
   cause: string;
   remedy: string;
   pods: string[];
@@ -48,6 +47,7 @@ async function stranded(client: KubeClient, view: DrainView, nodes: readonly Nod
       : { ...node, isCordoned: true };
   });
   const found: Pod[] = [];
+  const ahead = new Ahead(view.state, true);
   await forEachSettled(nodes, 4, async (node) => {
     const moving = view
       .podsToMove(node)
@@ -69,30 +69,29 @@ async function stranded(client: KubeClient, view: DrainView, nodes: readonly Nod
     for (const pod of homeless) {
       // Its own node comes back only once it is empty, which takes all such pods of the workload down together.
       const together = homeless.filter(({ owner }) => owner?.uid === pod.owner?.uid).length;
-      const atOnce = atOnceOf(view, pod);
-      if (hostsOf.get(pod.uid)?.length === 0 || isReplacedFirst(view, pod) || (atOnce > 0 && together > atOnce))
-        found.push(pod);
+      const { room, isReplacing } = judge(view.state, pod, { as: 'evict', ahead });
+      if (hostsOf.get(pod.uid)?.length === 0 || isReplacing || (room > 0 && together > room)) found.push(pod);
     }
   });
   return found;
 }
 
 export async function blockersOf(client: KubeClient, view: DrainView, nodes: readonly Node[]): Promise<Blocker[]> {
-  const now = view.clock.wallTime();
-  const nevers = nodes
-    .flatMap((node) => view.podsToMove(node))
-    .flatMap((pod) => neverEvictable(view.state, pod, now).map((never) => ({ pod, never })));
-  const blockers = [...groupBy(nevers, ({ pod, never }) => `${pod.namespace} ${never.cause}`).values()].flatMap(
-    (group): Blocker | [] => {
-      if (!group[0]) return [];
-      const { reason, cause, remedy } = group[0].never;
-      return { reason, cause, remedy, pods: group.map(({ pod }) => nameOf(pod)) };
-    },
-  );
+  const ahead = new Ahead(view.state);
+  const blockers = new Map<string, Blocker>();
+  for (const pod of nodes.flatMap((node) => view.podsToMove(node))) {
+    for (const obstacle of judge(view.state, pod, { as: 'evict', ahead }).obstacles.filter(({ lasting }) => lasting)) {
+      const blocker = { reason: obstacle.reason, ...describeLasting(obstacle), pods: [] };
+      entryOf(blockers, `${pod.namespace} ${blocker.cause}`, () => blocker).pods.push(nameOf(pod));
+    }
+  }
   const pods = (await stranded(client, view, nodes)).map(nameOf).sort();
-  if (pods.length === 0) return blockers;
+  if (pods.length === 0) return [...blockers.values()];
   const remedy = `Add or uncordon a node that fits them${view.options.uncordon ? '' : ', or add --uncordon'}.`;
-  return [...blockers, { reason: 'NowhereToGo', cause: 'their replacements have nowhere to go', remedy, pods }];
+  return [
+    ...blockers.values(),
+    { reason: 'NowhereToGo', cause: 'their replacements have nowhere to go', remedy, pods },
+  ];
 }
 
 export function describeBlockers(blockers: readonly Blocker[]): string {

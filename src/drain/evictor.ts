@@ -1,18 +1,8 @@
-import {
-  blockingBuiltInBudgets,
-  refuseReady,
-  roomIn,
-  type Census,
-  isEnforced,
-  PolicyJudge,
-  isBeingReplaced,
-  isReplaced,
-} from '../budget/index.js';
+import { Ahead, judge } from '../budget/index.js';
 import type { KubeClient } from '../kube/client.js';
 import { evict } from '../kube/eviction.js';
 import { entryOf } from '../runtime/maps.js';
 import type { Pod } from '../topology/pod.js';
-import type { Zone } from '../topology/zone.js';
 import { nameOf } from './pods.js';
 import type { Reporter, Wait } from './report.js';
 import type { DrainView } from './view.js';
@@ -65,42 +55,28 @@ export class Evictor {
 
   /** The pods to ask for now. Asking for more than a budget has room for would scatter that room over the nodes. */
   private rationed(pods: readonly Pod[]): Pod[] {
-    const asking = new Map<Census, number>();
+    const { state } = this.view;
+    const alone = new Ahead(state);
+    const ahead = alone.afresh();
     return pods.filter((pod) => {
-      const isDue = this.isDue(pod);
-      if (!isDue && this.attemptsAt(pod).state === 'idle') return false;
-      const places = this.enforcing(pod).filter(
-        ({ census, zone }) => pod.ready && !census.lossesIn(zone).has(pod.name),
-      );
+      const hasRoom = judge(state, pod, { as: 'evict', ahead: alone }).obstacles.length === 0;
+      const isDue = this.isDue(pod, hasRoom);
       // With no room at all it is asked for all the same, since the server's answer says why.
-      const isSpokenFor = places.some(({ census, zone }) => {
-        const room = roomIn(census, zone, []).pods;
-        return room > 0 && (asking.get(census) ?? 0) >= room;
-      });
-      for (const { census } of isSpokenFor ? [] : places) asking.set(census, (asking.get(census) ?? 0) + 1);
-      return isDue && !isSpokenFor;
+      if (!hasRoom || (!isDue && this.attemptsAt(pod).state === 'idle')) return isDue;
+      const judgement = judge(state, pod, { as: 'evict', ahead });
+      if (judgement.obstacles.length === 0) ahead.add(pod, judgement);
+      return isDue && judgement.obstacles.length === 0;
     });
   }
 
-  private enforcing(pod: Pod): { census: Census; zone: Zone }[] {
-    return this.view.enforcing(pod).map((census) => ({ census, zone: census.zoneOf(pod) }));
-  }
-
-  private isDue(pod: Pod): boolean {
+  private isDue(pod: Pod, hasRoom: boolean): boolean {
     const attempts = this.attemptsAt(pod);
     if (attempts.state !== 'idle') return false;
     const waited = this.view.clock.now() - attempts.answeredAt;
     if (waited >= LONGEST_RETRY_MS) return true;
-    if (this.hasRoom(pod)) return waited >= Math.max(FIRST_RETRY_MS, attempts.retryMs);
+    if (hasRoom) return waited >= Math.max(FIRST_RETRY_MS, attempts.retryMs);
     attempts.retryMs = 0;
     return false;
-  }
-
-  private hasRoom(pod: Pod): boolean {
-    if (new PolicyJudge(this.view.state).refusalsOf(pod).some(isEnforced)) return false;
-    if (isBeingReplaced(pod)) return isReplaced(this.view.topology, pod, this.view.clock.wallTime());
-    if (blockingBuiltInBudgets(this.view.topology, pod, []).length > 0) return false;
-    return this.enforcing(pod).every(({ census, zone }) => !refuseReady(census, zone, pod.name, []));
   }
 
   private pump(): void {

@@ -1,5 +1,5 @@
 // What a drain would do to each workload, if the cluster stayed as it is.
-import { builtInBudgetsOf, floorOf, type Census, deploymentOf, replacesFirst } from '../budget/index.js';
+import { Ahead, judge, wavesOf, type Census } from '../budget/index.js';
 import { entryOf, groupBy } from '../runtime/maps.js';
 import { duration, naturally, plural } from '../runtime/text.js';
 import { isAvailable } from '../topology/availability.js';
@@ -29,22 +29,6 @@ export interface ZoneForecast {
 const LONGEST_START_MS = 3_600_000;
 const MOST_SHOWN = 20;
 
-export function isReplacedFirst(view: DrainView, pod: Pod): boolean {
-  return view.enforcing(pod).some(({ budget }) => replacesFirst(view.topology, budget, pod));
-}
-
-/** How many of the pod's kind may go at once in its zone. */
-export function atOnceOf(view: DrainView, pod: Pod): number {
-  if (isReplacedFirst(view, pod)) return deploymentOf(view.topology, pod)?.surge?.pods ?? 1;
-  const byBudgets = view
-    .enforcing(pod)
-    .flatMap((census) => [census.limitOf(census.zoneOf(pod)), census.totals().expected - (floorOf(census) ?? 0)]);
-  const byBuiltIns = builtInBudgetsOf(view.topology, pod).map(
-    ({ expectedPods, desiredHealthy }) => expectedPods - desiredHealthy,
-  );
-  return Math.max(0, Math.min(...byBudgets, ...byBuiltIns, byBuiltIns.length > 1 ? 0 : Infinity));
-}
-
 /** The median time that these pods took from their creation to Ready. */
 function startMsOf(pods: readonly Pod[]): number | undefined {
   const times = pods.flatMap(({ ready, readyChangedAt, createdAt }) => (ready ? readyChangedAt - createdAt : []));
@@ -58,15 +42,18 @@ function forecastOf(
   moving: readonly Pod[],
   batches: number,
 ): WorkloadForecast {
-  const { topology, options } = view;
+  const { topology, state, options } = view;
   const isBudget = 'budget' in subject;
-  const all = isBudget ? subject.zones().flatMap((zone) => subject.podsIn(zone)) : subject.pods;
+  const all = isBudget ? subject.pods() : subject.pods;
   const perNode = [...groupBy(moving, ({ node }) => node).values()]
     .map((pods) => pods.length)
     .sort((left, right) => right - left);
   const onFullest = perNode.slice(0, options.maxParallel).reduce((sum, count) => sum + count, 0);
-  const atOnce = moving.reduce((least, pod) => Math.min(least, atOnceOf(view, pod)), onFullest);
-  const waves = atOnce === 0 ? null : Math.max(Math.ceil(moving.length / atOnce), Math.min(batches, perNode.length));
+  const planned = wavesOf(state, moving, 'evict', onFullest);
+  const waves = planned ? Math.max(planned.length, Math.min(batches, perNode.length)) : null;
+  const ahead = new Ahead(state, true);
+  const isLost = (pod: Pod): boolean => !judge(state, pod, { as: 'evict', ahead }).isReplacing;
+  const mostLost = Math.max(0, ...(planned ?? []).map((wave) => wave.filter(isLost).length));
   const startMs = startMsOf(all);
   const settleSeconds = isBudget ? (subject.budget.spec.settleSeconds ?? 0) : 0;
   const { namespace, name } = isBudget
@@ -75,9 +62,7 @@ function forecastOf(
   return {
     workload: `${isBudget ? 'budget' : subject.owner?.kind} ${namespace}/${name}${isBudget && subject.partition ? ` (${subject.partition})` : ''}`,
     waves,
-    left:
-      all.filter((pod) => isAvailable(topology, pod)).length -
-      (moving.every((pod) => isReplacedFirst(view, pod)) ? 0 : atOnce),
+    left: all.filter((pod) => isAvailable(topology, pod)).length - mostLost,
     pods: isBudget ? subject.totals().expected : all.length,
     seconds: waves === null || startMs === undefined ? undefined : Math.round((waves * startMs) / 1000) + settleSeconds,
   };

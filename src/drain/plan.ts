@@ -1,9 +1,9 @@
 // Which zone goes next, and what would happen in each.
-import { isEnforced, isOpen, PolicyJudge, type Census } from '../budget/index.js';
+import { Ahead, judge, type Census } from '../budget/index.js';
 import { groupBy } from '../runtime/maps.js';
 import { naturally } from '../runtime/text.js';
 import type { Node } from '../topology/node.js';
-import { isFinished, type Pod } from '../topology/pod.js';
+import { isFinished } from '../topology/pod.js';
 import { UNLABELLED, zoneOf, type Zone } from '../topology/zone.js';
 import type { Blocker } from './blockers.js';
 import type { ZoneForecast } from './forecast.js';
@@ -69,12 +69,13 @@ export function budgetsOver(view: DrainView, nodes: readonly Node[]): { census: 
 
 function priorityOf(view: DrainView, nodes: readonly Node[]): Priority {
   if (nodes.some(isMidDrain)) return 'resumed';
-  const judge = new PolicyJudge(view.state);
-  const isHeld = (pod: Pod): boolean => judge.refusalsOf(pod).some(isEnforced);
-  if (view.state.policies.size > 0 && nodes.some((node) => view.podsAtStake(node).some(isHeld))) return 'held';
-  const budgets = budgetsOver(view, nodes);
-  const isDisrupted = budgets.some(({ census, zone }) => census.disruptedZones().has(zone));
-  if (isDisrupted && budgets.every(({ census, zone }) => isOpen(census, zone))) return 'disrupted';
+  const ahead = new Ahead(view.state);
+  const obstacles = nodes
+    .flatMap((node) => view.podsAtStake(node))
+    .flatMap((pod) => judge(view.state, pod, { as: 'cordon', ahead }).obstacles);
+  if (obstacles.some(({ policy }) => policy)) return 'held';
+  const isDisrupted = budgetsOver(view, nodes).some(({ census, zone }) => census.disruptedZones().has(zone));
+  if (isDisrupted && obstacles.length === 0) return 'disrupted';
   const ails = (node: Node): boolean =>
     node.isDown || view.podsToMove(node).some((pod) => !pod.ready && !isFinished(pod));
   return isDisrupted || nodes.some(ails) ? 'unhealthy' : 'none';

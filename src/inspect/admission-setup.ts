@@ -2,14 +2,13 @@ import type { Gatekeepers } from '../budget/index.js';
 import { ignoring, type KubeClient } from '../kube/client.js';
 import type { KubeObject } from '../kube/identity.js';
 import { DEFAULT_NAMESPACE, OBJECT_NAME } from '../kube/names.js';
-import { CONFIG_MAPS, MUTATING_WEBHOOKS, NAMESPACES, pathOf, VALIDATING_WEBHOOKS } from '../kube/resources.js';
+import { MUTATING_WEBHOOKS, NAMESPACES, pathOf, VALIDATING_WEBHOOKS } from '../kube/resources.js';
 import {
   evictionWebhooks,
   trimWebhookConfiguration,
   type WebhookConfiguration,
   type WebhookEntry,
 } from '../kube/webhook-configuration.js';
-import { parseSettings, SETTINGS_KEY } from '../settings/settings.js';
 import { failsToAnswer, livenessByLease, notRunning, type Liveness } from './liveness.js';
 
 const MOST_NAMESPACES_TRIED = 5;
@@ -20,11 +19,9 @@ async function readConfigurations(client: KubeClient): Promise<WebhookConfigurat
   return (await Promise.all(lists).catch(ignoring(403)))?.map((list) => list.map(trimWebhookConfiguration));
 }
 
-/** Who is asked about evictions, and with what settings. Users who may not read this get the usual case and a note. */
+/** Who is asked about evictions. Users who may not read this get the usual case and a note. */
 export class AdmissionSetup {
   readonly notes: string[] = [];
-  passTaints: readonly string[] = [];
-  releases = true;
 
   private constructor(
     private readonly client: KubeClient,
@@ -41,15 +38,6 @@ export class AdmissionSetup {
     );
     if (!setup.configurations)
       setup.notes.push('You may not read webhook configurations, so other webhooks are not shown.');
-    const path = pathOf(CONFIG_MAPS, setup.ownNamespace(), OBJECT_NAME);
-    try {
-      const { data } = await client.get<{ data?: Record<string, string> }>(path);
-      const { passTaints, backstops } = parseSettings(data?.[SETTINGS_KEY]).budgets;
-      setup.passTaints = passTaints;
-      setup.releases = backstops !== false;
-    } catch {
-      setup.notes.push("Zonewarden's settings could not be read, so budgets.passTaints is not considered.");
-    }
     return setup;
   }
 

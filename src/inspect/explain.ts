@@ -47,8 +47,6 @@ export async function explainTarget(client: KubeClient, target: Target, clock: C
     prepare: (topology) => (unschedulable = new PodDetail(topology, whyUnschedulable)),
     clock,
     namespace,
-    passTaints: setup.passTaints,
-    releases: setup.releases,
   });
   try {
     const pods: PodExplanation[] = [];

@@ -17,6 +17,8 @@ const WAITS: Partial<Record<NonNullable<ZoneReport['blockedBy']>, string>> = {
   CheckFailing: 'waits for a check',
   OtherZonesTurn: "waits for another zone's turn",
   ZoneLimitReached: 'at its limit',
+  BuiltInBudget: 'waits for a PodDisruptionBudget',
+  ReplacingFirst: 'replaced first',
   OwnerUnknown: "an owner's count is unknown",
 };
 

@@ -32,3 +32,11 @@ export function toConditions(
     return { type, status, reason, message, observedGeneration, lastTransitionTime };
   });
 }
+
+export type Problem = readonly [reason: string, message: string] | false | undefined;
+
+/** A condition that is True when all is well. */
+export function unless(type: string, problem: Problem, allIsWell: string): ConditionInput {
+  const [reason, message] = problem || ['AsExpected', allIsWell];
+  return { type, holds: !problem, reason, message };
+}

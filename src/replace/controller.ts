@@ -1,5 +1,5 @@
 import { Counter } from 'prom-client';
-import { deploymentOf, isBeingReplaced, podsOfDeployment, type BudgetState } from '../budget/index.js';
+import { deploymentOf, isBeingReplaced, judge, podsOfDeployment, type BudgetState } from '../budget/index.js';
 import type { FeatureContext } from '../feature/feature.js';
 import type { Notice } from '../kube/events.js';
 import { isAtLeast } from '../kube/identity.js';
@@ -9,7 +9,6 @@ import { isAvailable } from '../topology/availability.js';
 import { isTerminating, type Pod } from '../topology/pod.js';
 import { budgetFor } from './gate.js';
 import { ASKED, letOut } from './labels.js';
-import { holdOn } from './terms.js';
 import { tidy } from './tidy.js';
 
 // Longer than an eviction that has just been passed takes to arrive.
@@ -77,7 +76,9 @@ export class ReplaceController {
     const deployment = deploymentOf(topology, pod);
     if (!deployment?.surge || !isAvailable(topology, pod)) return;
     const pods = podsOfDeployment(topology, deployment);
-    if (pods.filter(isBeingReplaced).length >= deployment.surge.pods || holdOn(this.state, pod)) return;
+    if (pods.filter(isBeingReplaced).length >= deployment.surge.pods) return;
+    const { obstacles } = judge(this.state, pod, { as: 'evict', canOverlap: true });
+    if (obstacles.some(({ source }) => source === 'budget' || source === 'policy')) return;
     const available = Math.min(deployment.wanted, pods.filter((each) => isAvailable(topology, each)).length);
     const written = await letOut(this.context.connection.client, pod, available);
     if (!written) return;

@@ -1,5 +1,4 @@
-import { evictionOf, type BudgetState } from '../budget/index.js';
-import type { Webhook } from '../feature/admission.js';
+import type { BudgetState, EvictionWebhook } from '../budget/index.js';
 import type { Feature, FeatureContext } from '../feature/feature.js';
 import { Passes } from '../runtime/concurrency.js';
 import { FairShare } from '../runtime/fair-share.js';
@@ -11,14 +10,13 @@ const REPLACE_INTERVAL_MS = 100;
 const REPORT_INTERVAL_MS = 1000;
 const REPORT_SHARE = 0.02;
 
-/** Puts replacing first in front of the budgets' eviction webhook. It shares their view and their settings. */
-export function withReplaceFirst<Budgets extends Feature & { state: BudgetState }>(
+/** Adds replacing first to the budgets. It shares their view and their settings. */
+export function withReplaceFirst<Budgets extends Feature & { state: BudgetState; eviction: EvictionWebhook }>(
   context: FeatureContext<{ reservationSeconds: number; replaceFirst?: boolean }>,
   budgets: Budgets,
   surgeFinding: SurgeFinding | undefined,
 ): Budgets {
-  const { state, webhooks: { eviction: ordinary } = {} } = budgets;
-  if (!ordinary) return budgets;
+  const { state } = budgets;
   const { client, clock } = context.connection;
   const isOn = (): boolean => context.settings().replaceFirst !== false;
   const patienceMs = (): number => context.settings().reservationSeconds * 1000;
@@ -26,14 +24,9 @@ export function withReplaceFirst<Budgets extends Feature & { state: BudgetState 
   const gate = new ReplaceGate(state, client.on('approvals'), overlaps, patienceMs);
   const controller = new ReplaceController(context, state, patienceMs);
   const [reports, share] = [new Passes(clock), new FairShare(clock, REPORT_SHARE)];
-  const eviction: Webhook = {
-    review: async (request, deadline) =>
-      (isOn() ? await gate.review(evictionOf(request)) : undefined) ?? ordinary.review(request, deadline),
-    fallback: (...failure) => ordinary.fallback(...failure),
-  };
+  budgets.eviction.replacer = async (eviction) => (isOn() ? gate.review(eviction) : undefined);
   return {
     ...budgets,
-    webhooks: { ...budgets.webhooks, eviction },
     controllers: [
       ...(budgets.controllers ?? []),
       {

@@ -1,21 +1,21 @@
 import {
+  askOf,
   asksToReplaceFirst,
   deploymentOf,
+  failSafe,
   isBeingReplaced,
   isHarmless,
-  isReplaced,
-  overrideOf,
+  judge,
+  verdictOf,
   type BudgetState,
   type Eviction,
+  type Verdict,
 } from '../budget/index.js';
-import { tryLater, type Outcome } from '../feature/admission.js';
 import type { KubeClient } from '../kube/client.js';
 import { matches } from '../kube/selector.js';
-import { isAvailable } from '../topology/availability.js';
 import type { Pod } from '../topology/pod.js';
 import { ASKED, noteAsked } from './labels.js';
 import type { Overlaps } from './overlaps.js';
-import { holdOn } from './terms.js';
 
 export function budgetFor({ budgets }: BudgetState, { namespace, labels }: Pod): string | undefined {
   for (const budget of budgets.in(namespace).values())
@@ -33,48 +33,32 @@ export class ReplaceGate {
   ) {}
 
   /** Gives nothing where the ordinary rule applies. */
-  async review(eviction: Eviction): Promise<Outcome | undefined> {
-    const { state, client } = this;
+  async review(eviction: Eviction): Promise<Verdict | undefined> {
+    const { state } = this;
     const { topology, clock } = state;
-    const { namespace, name, isDryRun } = eviction;
-    if (![...state.budgets.in(namespace).values()].some(({ spec }) => spec.replaceFirst) && !this.isLetOut(eviction))
-      return undefined;
+    const { namespace, name, isDryRun, deletedBy } = eviction;
+    const mayBeOurs = (pod: Pod): boolean =>
+      isBeingReplaced(pod) || Boolean(budgetFor(state, pod) && deploymentOf(topology, pod)?.surge?.pods);
     const cached = topology.pods.get(namespace, name);
-    if (
-      cached &&
-      !isBeingReplaced(cached) &&
-      !(budgetFor(state, cached) && deploymentOf(topology, cached)?.surge?.pods)
-    )
+    if (cached ? !mayBeOurs(cached) : ![...state.budgets.in(namespace).values()].some(asksToReplaceFirst))
       return undefined;
     // The view may not show yet that the pod has turned Ready, or has been put back.
     const pod = (await state.api.readPod(namespace, name))?.pod;
-    if (!pod || isHarmless(pod, eviction) || !isAvailable(topology, pod) || overrideOf(state, pod, clock.wallTime()))
-      return undefined;
-    const [budget, deployment] = [budgetFor(state, pod), deploymentOf(topology, pod)];
-    const isStarted = isBeingReplaced(pod);
-    if (!isStarted && (!budget || !deployment || (!(ASKED in pod.labels) && (await this.overlaps.why(deployment)))))
-      return undefined;
-    const details = { dryRun: isDryRun, budget };
-    const wait = (reason: string, message: string): Outcome => ({ ...tryLater(reason, message), details });
-    if (state.isStale()) return wait('StaleView', "Zonewarden's view of the cluster is stale, so this pod must wait");
-    const hold = deployment && holdOn(state, pod);
-    if (hold) return wait(hold.reason, hold.message);
+    if (!pod || isHarmless(pod, eviction) || !mayBeOurs(pod)) return undefined;
+    const deployment = deploymentOf(topology, pod);
+    if (deployment && !(ASKED in pod.labels) && (await this.overlaps.why(deployment))) return undefined;
 
-    const isDone = isReplaced(topology, pod, clock.wallTime());
-    if (!isDone && !budget) return undefined;
-    // Before a pass it is always written, which keeps the leader from putting the pod back at the same moment.
+    const judgement = judge(state, pod, { ...askOf(eviction), canOverlap: true });
+    if (!judgement.isReplacing) return undefined;
+    if (state.isStale()) return failSafe(state, eviction, 'StaleView', 'it cannot watch the cluster', pod);
+    const verdict = verdictOf(judgement, 'Replaced');
+    if (isDryRun || judgement.obstacles.some(({ source }) => source === 'budget' || source === 'policy'))
+      return verdict;
+    // Writing before a pass keeps the leader from putting the pod back at the same moment. A delete needs no such
+    // write, since any change to the pod has it judged again.
     const isFresh = Math.abs(clock.wallTime() - Number(pod.labels[ASKED])) < this.patienceMs() / 4;
-    const isNoted = isDryRun || (isFresh && !isDone) || (await noteAsked(client, pod, clock.wallTime())) !== undefined;
-    if (isDone && isNoted) return { verdict: 'allowed', reason: 'Replaced', details };
-    const step = isStarted ? 'has started' : isDryRun ? 'would be started first' : 'is being started';
-    return wait(
-      'ReplacingFirst',
-      `budget ${budget}: this pod's replacement ${step}, and the eviction passes once that is available`,
-    );
-  }
-
-  private isLetOut({ namespace, name }: Eviction): boolean {
-    const pod = this.state.topology.pods.get(namespace, name);
-    return pod !== undefined && isBeingReplaced(pod);
+    if (isFresh && (!verdict.allowed || deletedBy)) return verdict;
+    if ((await noteAsked(this.client, pod, clock.wallTime())) || !verdict.allowed) return verdict;
+    return { allowed: false, refusals: [{ source: 'replacement', reason: 'ReplacingFirst', zone: '' }] };
   }
 }

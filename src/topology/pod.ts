@@ -33,6 +33,8 @@ export interface Pod extends Identity {
   demand?: Readonly<Record<string, number>>;
 }
 
+export type Labelled = Pick<Pod, 'namespace' | 'name' | 'labels'>;
+
 export const ALLOW_EVICTION_UNTIL = 'zonewarden.io/allow-eviction-until';
 /** The label that takes an approved pod out of its budget's backstop. */
 export const RELEASED = 'zonewarden.io/released';

@@ -1,11 +1,12 @@
-import { afterEach, expect, test } from 'vitest';
-import { NODES, pathOf, ZONE_BUDGETS, ZONE_POLICIES } from '../../src/kube/resources.js';
+import { afterEach, expect, onTestFinished, test } from 'vitest';
+import { BUILT_IN_BUDGETS, NODES, pathOf, PODS, ZONE_BUDGETS, ZONE_POLICIES } from '../../src/kube/resources.js';
+import { podTemplate } from '../../src/sandbox/workloads.js';
 import { ZONE_LABEL } from '../../src/topology/zone.js';
 import { ACCEPTED, refused } from '../support/answers.js';
 import { useCluster, ZONES } from '../support/cluster.js';
 import { ON_DELETE, setImage, TestRollout } from '../support/rollout.js';
 
-const cluster = useCluster({ nodesPerZone: 1 });
+const cluster = useCluster({ nodesPerZone: 1, values: { budgets: { passTaints: ['example.com/spot'] } } });
 const RACES = Number(process.env.RACES ?? 12);
 const ALWAYS = { schedule: '* * * * *', duration: '1h' };
 const LEAP_DAY = { schedule: '0 0 29 2 *', duration: '1s', timeZone: 'Europe/Berlin' };
@@ -34,6 +35,28 @@ async function kafka(spec?: object, replicas = 6, more = {}) {
   await ns.statefulSet('kafka', replicas, more);
   if (spec) await ns.budget('kafka', spec);
   return ns;
+}
+
+const OVERRIDE = { metadata: { annotations: { 'zonewarden.io/allow-eviction-until': '2100-01-01T00:00:00Z' } } };
+const HINT = ['metadata', 'annotations', 'karpenter.sh/do-not-disrupt'];
+const nodeNamed = (name: string) => cluster.client.get(pathOf(NODES, '', name));
+
+async function changeNode(name: string, patch: object) {
+  await cluster.client.mergePatch(pathOf(NODES, '', name), patch);
+  onTestFinished(() =>
+    cluster.client.mergePatch(pathOf(NODES, '', name), { metadata: { annotations: null }, spec: { taints: null } }),
+  );
+}
+
+/** A node of zone a that only the pods given here run on. */
+async function ownNode(name: string, spec = {}) {
+  await cluster.sandbox.addNode(name, { [ZONE_LABEL]: 'a' }, spec);
+  onTestFinished(() => cluster.client.delete(pathOf(NODES, '', name)));
+  return async (ns, ...pods: string[]) => {
+    for (const pod of pods)
+      await ns.create(PODS, pod, { spec: podTemplate({}, { nodeName: name }).spec }, { labels: { app: 'kafka' } });
+    await ns.untilReady(pods.length);
+  };
 }
 
 afterEach(() => cluster.sandbox.kubectl(['delete', 'zonepolicies,zdb', '--all', '--all-namespaces']));
@@ -73,8 +96,7 @@ test('a policy freezes, evacuates and keeps to windows, with a budget or without
   await expect.poll(async () => (await budgeted.kubectl(['get', 'zonerollouts', '-ojson'])).stdout).toMatch(FROZEN);
 
   await plain.setReady('kafka-3', false);
-  await plain.kubectl(['annotate', 'pod', 'kafka-4', 'zonewarden.io/allow-eviction-until=2100-01-01T00:00:00Z']);
-  for (const name of ['kafka-3', 'kafka-4']) await expectAnswer(plain, name, ACCEPTED);
+  await expectAnswer(plain, 'kafka-3', ACCEPTED);
 
   await setPolicy({ frozen: false, onlyZones: ['b'] });
   await expectAnswer(plain, 'kafka-1', ACCEPTED);
@@ -86,6 +108,98 @@ test('a policy freezes, evacuates and keeps to windows, with a budget or without
   await plain.evictEventually('kafka-1');
   await expect.poll(() => plain.events('EvictionWouldBeRefused')).toHaveLength(1);
   await rollout.untilComplete(2);
+});
+
+test('an override opens no zone for the other pods', async () => {
+  const ns = await kafka({ windows: [LEAP_DAY] }, 9);
+  ns.holdReplacements();
+  await ns.patch(PODS, 'kafka-0', OVERRIDE);
+  await ns.evictEventually('kafka-0');
+  for (const name of ['kafka-3', 'kafka-6']) expect(await ns.evict(name)).toEqual(refused(NEXT_WINDOW));
+});
+
+test("a policy's window lets only the budget or workload that began in it carry on, with the pods that it had", async () => {
+  const all = [await kafka({}, 9), await kafka(undefined, 9), await kafka({}, 3), await kafka(undefined, 3)];
+  const [begun, waiting] = [all.slice(0, 2), all.slice(2)];
+  await addPolicy(all, { windows: [ALWAYS] });
+  for (const ns of begun) {
+    ns.behave(({ name }) => (name === 'kafka-0' ? { startMs: Infinity } : {}));
+    expect(await ns.evict('kafka-0')).toEqual(ACCEPTED);
+  }
+  await setPolicy({ windows: [LEAP_DAY] });
+  await expect.poll(() => cluster.metric(/^zonewarden_policy_open/)).toBe(0);
+  for (const ns of waiting) expect(await ns.evict('kafka-0')).toEqual(refused(NEXT_WINDOW));
+  for (const ns of begun) {
+    const { uid } = await ns.pod('kafka-3');
+    expect([await ns.evict('kafka-3'), await ns.evict('kafka-1')]).toEqual([ACCEPTED, refused(NEXT_WINDOW)]);
+    await expect.poll(() => ns.pod('kafka-3').then((pod) => pod?.ready && pod.uid !== uid)).toBe(true);
+    expect([await ns.dryRun('kafka-3'), await ns.dryRun('kafka-6')]).toEqual([refused(NEXT_WINDOW), ACCEPTED]);
+    ns.releaseReplacements();
+    await expectAnswer(ns, 'kafka-6', refused(NEXT_WINDOW));
+    await expect.poll(async () => (await ns.ledger()).spec.openings).toBeUndefined();
+  }
+});
+
+test("a pod's annotation passes no policy, and a node's passes it with an Event and no hint", async () => {
+  const ns = await kafka({ maxUnavailable: 1 });
+  await addPolicy([ns], { frozen: true });
+  await ns.patch(PODS, 'kafka-0', OVERRIDE);
+  await expectAnswer(ns, 'kafka-0', refused(/evictions are frozen.*on a pod passes budgets, and no policy/));
+  await expect
+    .poll(async () => (await ns.status()).zones)
+    .toMatchObject([{ allowed: 0 }, { allowed: 0 }, { allowed: 0 }]);
+  await expect.poll(() => nodeNamed('b1')).toHaveProperty(HINT);
+
+  await changeNode('b1', OVERRIDE);
+  await expect.poll(() => nodeNamed('b1')).not.toHaveProperty(HINT);
+  await expect
+    .poll(async () => (await ns.status()).zones)
+    .toMatchObject([{ allowed: 0 }, { allowed: 2 }, { allowed: 0 }]);
+  await ns.evictEventually('kafka-1');
+  await expect
+    .poll(() => ns.events('PolicyOverridden'))
+    .toMatchObject([{ message: expect.stringMatching(/policy rules.*node b1/) }]);
+});
+
+test('under a spent built-in budget, the status, the command and explain agree with the webhook', async () => {
+  const ns = await kafka({});
+  ns.holdReplacements();
+  await ns.create(BUILT_IN_BUDGETS, 'one', {
+    spec: { selector: { matchLabels: { app: 'kafka' } }, maxUnavailable: 1 },
+  });
+  await expect.poll(async () => (await ns.status()).zones[0].allowed).toBe(1);
+  await ns.evictEventually('kafka-0');
+  await expect.poll(async () => (await ns.status()).zones[0]).toMatchObject({ healthy: 1, allowed: 0 });
+  expect((await cluster.zonewarden(['status', '-n', ns.name])).stdout).toMatch(/1\/2 +waits for a PodDisruptionBudget/);
+  expect((await cluster.zonewarden(['explain', 'pod/kafka-3', '-n', ns.name])).stdout).toContain('cannot be evicted');
+});
+
+test('a drain follows passTaints, and an override that is added while it waits', async () => {
+  const [ns, other] = [await cluster.namespace(), await cluster.namespace()];
+  await (
+    await ownNode('spot', { taints: [{ key: 'example.com/spot', effect: 'NoSchedule' }] })
+  )(ns, 'one');
+  await (
+    await ownNode('held', { taints: [{ key: 'example.com/own', effect: 'NoSchedule' }] })
+  )(other, 'two');
+  for (const each of [ns, other]) await each.budget('kafka', { maxUnavailable: 0 });
+  expect(await cluster.zonewarden(['drain', 'spot', '--force', '--timeout=30s'])).toMatchObject({ code: 0 });
+
+  const drained = cluster.zonewarden(['drain', 'held', '--force', '--timeout=30s']);
+  await expect.poll(() => nodeNamed('held')).toHaveProperty(['metadata', 'annotations', 'zonewarden.io/drain-holder']);
+  await other.patch(PODS, 'two', OVERRIDE);
+  expect(await drained).toMatchObject({ code: 0 });
+});
+
+test('a freeze of every namespace holds a command on an empty node, and one of a few does not', async () => {
+  await ownNode('empty', { taints: [{ key: 'example.com/own', effect: 'NoSchedule' }] });
+  const patch = () => cluster.zonewarden(['drain', 'empty', '--exec=echo patched', '--uncordon', '--timeout=3s']);
+  await addPolicy([await cluster.namespace()], { frozen: true });
+  expect((await patch()).stdout).toContain('| patched');
+  await cluster.client.jsonPatch(path, [{ op: 'replace', path: '/spec/namespaceSelector', value: {} }]);
+  const { code, stdout } = await patch();
+  expect([code, stdout.includes('| patched')]).toEqual([1, false]);
+  expect(stdout).toContain('policy rules: evictions are frozen');
 });
 
 test('only administrators may write one', async () => {

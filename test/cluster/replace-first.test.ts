@@ -99,6 +99,18 @@ test.each([
   await ns.delete(DEPLOYMENTS, 'web');
 });
 
+test('a guarded delete starts the replacement, and passes once that is available', async () => {
+  const { ns, first, live, isTidy } = await web(1, {}, { guardDeletes: [{ kind: 'User', name: 'operator' }] });
+  const remove = () => ns.kubectl(['delete', 'pod', first.name, '--as=operator', '--as-group=system:masters']);
+  ns.holdReplacements();
+  expect((await remove()).stderr).toContain('starts its replacement');
+  await expect.poll(live).toHaveLength(2);
+  expect((await remove()).code).toBe(1);
+  ns.releaseReplacements();
+  await expect.poll(remove).toMatchObject({ code: 0 });
+  await expect.poll(() => isTidy(1)).toBe(true);
+});
+
 test('races start one replacement a pod within maxSurge, a dry run starts none, and a built-in budget of 0 is met', async () => {
   const { ns, live, letOut, isTidy } = await web(4, { strategy: { rollingUpdate: { maxSurge: 2 } } });
   await ns.create(BUILT_IN_BUDGETS, 'web', { spec: { selector: { matchLabels: labels }, maxUnavailable: 0 } });

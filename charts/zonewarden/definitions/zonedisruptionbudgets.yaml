@@ -670,4 +670,16 @@ spec:
                             description: More pods are wanted than this accounts for.
                       description: One entry for each owner.
                   description: Which pods have served, and where. Without it, every pod that is not Ready counts as a loss.
+                serverSettings:
+                  type: object
+                  properties:
+                    passTaints:
+                      type: array
+                      items:
+                        type: string
+                      description: The chart's budgets.passTaints.
+                    backstops:
+                      type: boolean
+                      description: The chart's budgets.backstops.
+                  description: The server's settings, so that commands judge as it does with no right to its ConfigMap.
               description: A report, and the roster that a new process starts from.

@@ -180,6 +180,35 @@ spec:
                         type: string
                         description: When it recovered. Absent while it is still disrupted.
                   description: Zones that are held for their settleSeconds or checks.
+                openings:
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - zone
+                      - pods
+                    properties:
+                      budget:
+                        type: string
+                        description: The budget's name.
+                      partition:
+                        type: string
+                        description: The value of the budget's partitionKey.
+                      owner:
+                        type: string
+                        description: "Where the pods have no budget: their owner's UID."
+                      zone:
+                        type: string
+                        description: The zone.
+                      pods:
+                        type: string
+                        description: The ends of the UIDs of the pods that it covers, separated by spaces.
+                      closedPolicies:
+                        type: array
+                        items:
+                          type: string
+                        description: The policies that were outside their windows when it began.
+                  description: Zones that may carry on past a closed window or a failing check.
                 releases:
                   type: integer
                   description: How many writes have taken reservations out.

@@ -296,4 +296,16 @@ spec:
                         type: string
                       description: Whose ledgers hold approvals in that zone.
                   description: "With sameZone: written under a precondition for each approval, so that no two zones open together."
+                serverSettings:
+                  type: object
+                  properties:
+                    passTaints:
+                      type: array
+                      items:
+                        type: string
+                      description: The chart's budgets.passTaints.
+                    backstops:
+                      type: boolean
+                      description: The chart's budgets.backstops.
+                  description: The server's settings, so that commands judge as it does with no right to its ConfigMap.
               description: A report, and the claim that sameZone rests on.

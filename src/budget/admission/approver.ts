@@ -5,13 +5,14 @@ import { messageOf } from '../../runtime/errors.js';
 import { FairShare } from '../../runtime/fair-share.js';
 import { listSome } from '../../runtime/text.js';
 import type { Pod } from '../../topology/pod.js';
-import type { Snapshot } from '../count/snapshot.js';
 import { isUntouched, type Ledger } from '../ledger.js';
+import { Ahead } from '../policy/ahead.js';
 import { ApprovalRound, type Candidate, type Decision } from '../policy/approval-round.js';
-import { decide, failSafe, isHarmless, termsOf, type Eviction } from '../policy/decide.js';
+import { askOf, isHarmless, type Eviction } from '../policy/eviction.js';
+import { failSafe } from '../policy/fail-safe.js';
+import { judge } from '../policy/judge.js';
 import { overrideOf } from '../policy/override.js';
-import { isApproval, pass, type Failure, type Verdict } from '../policy/verdict.js';
-import { isBudgeted } from '../state/policies.js';
+import { isApproval, pass, verdictOf, type Failure, type Verdict } from '../policy/verdict.js';
 import type { BudgetState } from '../state/state.js';
 import { LiveReads } from './live-reads.js';
 
@@ -73,32 +74,26 @@ export class Approver {
     return this.share.restMs(eviction.namespace) === 0 && this.verdictFromView(eviction)?.allowed === false;
   }
 
-  /** The verdict when there is no time or no way to judge. */
-  giveUp(eviction: Eviction, reason: Failure, cause: string): Verdict {
-    const { state } = this;
-    const pod = state.topology.pods.get(eviction.namespace, eviction.name);
-    return failSafe(state, eviction, pod, reason, cause, pod && overrideOf(state, pod, state.clock.wallTime()));
-  }
-
-  private snapshot(namespace: string): Snapshot {
-    return this.share.spend(namespace, () => this.state.snapshot(namespace));
+  /** The namespace as it stands, with the evictions that are on their way to a built-in budget's check. */
+  private now(namespace: string): Ahead {
+    const ahead = new Ahead(this.state);
+    const snapshot = this.share.spend(namespace, () => ahead.snapshot(namespace));
+    for (const reservation of this.state.justApproved(snapshot)) ahead.spend({ ...reservation, namespace });
+    return ahead;
   }
 
   private verdictFromView(eviction: Eviction): Verdict | undefined {
     const { state } = this;
-    const { topology } = state;
-    if (state.budgets.in(eviction.namespace).size === 0) return pass('NotSelected');
-    const pod = topology.pods.get(eviction.namespace, eviction.name);
-    if (!pod || overrideOf(state, pod, state.clock.wallTime())) return undefined;
+    if (!state.hasRules(eviction.namespace)) return pass('NotSelected');
+    const pod = state.topology.pods.get(eviction.namespace, eviction.name);
+    if (!pod) return undefined;
     const whenStale = state.isStale() ? this.stale(eviction, pod) : undefined;
     // Stale labels are no proof that no budget selects the pod.
     if (whenStale) return whenStale.allowed ? undefined : whenStale;
-    if (isHarmless(pod, eviction)) return undefined;
+    if (isHarmless(pod, eviction) || !state.hasRules(pod.namespace, pod.labels)) return undefined;
 
-    if (!isBudgeted(state, pod)) return undefined;
-    const snapshot = this.snapshot(eviction.namespace);
-    if (snapshot.excess) return failSafe(state, eviction, pod, 'OverLimit', snapshot.excess);
-    const verdict = decide({ ...termsOf(state, eviction), snapshot, pod, justApproved: state.justApproved(snapshot) });
+    const ask = { ...askOf(eviction), ahead: this.now(pod.namespace), canOverlap: false };
+    const verdict = verdictOf(judge(state, pod, ask), 'WithinBudget');
     if (verdict.allowed) return undefined;
     // An owner that was never looked up is no reason to refuse: the round waits for the look-up.
     const isUndecided = verdict.refusals.every(
@@ -139,10 +134,11 @@ export class Approver {
     const read = await this.prepareAll(tickets, ledger, reads);
     if (read.length === 0) return [];
 
-    await state.scales.lookUpBriefly(namespace, [...this.snapshot(namespace).fleets.scaled, ...reads.fleets.scaled]);
+    const { fleets } = this.now(namespace).snapshot(namespace);
+    await state.scales.lookUpBriefly(namespace, [...fleets.scaled, ...reads.fleets.scaled]);
     const isCurrent = (await this.catchUp(ledger)) && !state.isStale();
     const pending = read.filter(({ ticket, candidate }) => {
-      if (isCurrent || candidate.override) return !this.expire(ticket);
+      if (isCurrent || overrideOf(state, candidate.pod)) return !this.expire(ticket);
       ticket.answer(this.stale(ticket.eviction, candidate.pod));
       return false;
     });
@@ -150,8 +146,7 @@ export class Approver {
     // The write would fail.
     if (state.ledgers.of(namespace).resourceVersion !== ledger.resourceVersion) return again;
 
-    const snapshot = this.snapshot(namespace);
-    const round = new ApprovalRound(state, snapshot, state.justApproved(snapshot), () => state.newId());
+    const round = new ApprovalRound(state, namespace, this.now(namespace), () => state.newId());
     const decided = pending.map(({ ticket, candidate }) => ({ ticket, candidate, verdict: round.decide(candidate) }));
     const spec = round.toWrite();
     if (spec) {
@@ -257,22 +252,18 @@ export class Approver {
   private stale(eviction: Eviction, pod: Pod): Verdict {
     const stale = this.state.watches.stale();
     const cause = stale.length > 0 ? `it cannot watch ${listSome(stale, 3)}` : 'behind the ledger';
-    return failSafe(this.state, eviction, pod, 'StaleView', cause);
-  }
-
-  /** For an override whose pod could not be read, which must still be let out of its backstop. */
-  private fromView(eviction: Eviction): Candidate | undefined {
-    const { state } = this;
-    const pod = state.topology.pods.get(eviction.namespace, eviction.name);
-    const serverTime = state.clock.wallTime();
-    return pod && { eviction, pod, serverTime, override: overrideOf(state, pod, serverTime) };
+    return failSafe(this.state, eviction, 'StaleView', cause, pod);
   }
 
   private fail(ticket: Ticket, reason: Failure, cause: string): void {
+    const { state } = this;
     const { eviction, earlier } = ticket;
-    const candidate = earlier?.candidate ?? this.fromView(eviction);
-    if (!candidate?.override) return ticket.answer(this.giveUp(eviction, reason, cause));
-    const verdict = failSafe(this.state, eviction, candidate.pod, reason, cause, candidate.override);
-    ticket.answer(this.release([{ candidate, verdict }])[0] ?? verdict);
+    const verdict = failSafe(state, eviction, reason, cause);
+    const pod = earlier?.candidate.pod ?? state.topology.pods.get(eviction.namespace, eviction.name);
+    if (!pod || !overrideOf(state, pod)) return ticket.answer(verdict);
+    // An override must still be let out of its backstop.
+    const candidate = earlier?.candidate ?? { eviction, pod, serverTime: state.clock.wallTime() };
+    const decision = { candidate, verdict: failSafe(state, eviction, reason, cause, earlier && pod) };
+    ticket.answer(this.release([decision])[0] ?? verdict);
   }
 }

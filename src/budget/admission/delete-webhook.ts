@@ -1,6 +1,6 @@
 import type { AdmissionRequest, Outcome, Webhook } from '../../feature/admission.js';
 import { matches } from '../../kube/selector.js';
-import { judges, type Eviction } from '../policy/decide.js';
+import { judges, type Eviction } from '../policy/eviction.js';
 import type { BudgetState } from '../state/state.js';
 import { deleteOf } from './requests.js';
 import type { EvictionWebhook } from './webhook.js';
@@ -16,7 +16,7 @@ export class DeleteWebhook implements Webhook {
 
   review(request: AdmissionRequest, deadline: number): Outcome | Promise<Outcome> {
     const guarded = this.guarded(request);
-    return guarded ? this.evictions.judge(guarded, deadline) : NOT_GUARDED;
+    return guarded ? this.evictions.answer(guarded, deadline) : NOT_GUARDED;
   }
 
   fallback(request: AdmissionRequest, reason: 'InternalError' | 'Timeout', cause: string): Outcome {

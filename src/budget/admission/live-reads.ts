@@ -4,10 +4,10 @@ import { Fleets, type UnknownFleet } from '../../topology/fleet.js';
 import type { OwnerReading } from '../../topology/owner-reader.js';
 import type { Pod } from '../../topology/pod.js';
 import type { Candidate } from '../policy/approval-round.js';
-import { isHarmless, type Eviction } from '../policy/decide.js';
+import { isHarmless, type Eviction } from '../policy/eviction.js';
 import { overrideOf } from '../policy/override.js';
 import type { Pass } from '../policy/verdict.js';
-import { isBudgeted } from '../state/policies.js';
+import { isBudgeted } from '../policy/policies.js';
 import type { BudgetState } from '../state/state.js';
 
 // An override is charged better with the owner's size, but must pass without it.
@@ -44,16 +44,17 @@ export class LiveReads {
     earlyOwner?.catch(() => undefined);
     const live = await this.state.api.readPod(this.namespace, eviction.name, { callerRetries: true });
     if (!live || isHarmless(live.pod, eviction)) return 'PodGone';
-    if (!isBudgeted(this.state, live.pod)) return 'NotSelected';
+    if (!isBudgeted(this.state, live.pod))
+      return this.state.hasRules(this.namespace, live.pod.labels) ? { eviction, ...live } : 'NotSelected';
 
     const isCached = cached?.uid === live.pod.uid && cached.owner?.uid === live.pod.owner?.uid;
     const ownerRead = (isCached ? earlyOwner : undefined) ?? this.ownerOf(live.pod, new Map());
     const pod = { ...live.pod, hasBeenReady: live.pod.hasBeenReady || (isCached && cached.hasBeenReady) };
     const { clock } = this.state;
-    const override = overrideOf(this.state, pod, clock.wallTime());
+    const override = overrideOf(this.state, pod);
     const unread = (): OwnerRead => ({});
     const owner = await (override ? within(clock, OVERRIDE_PATIENCE_MS, ownerRead.catch(unread), unread) : ownerRead);
-    return { eviction, pod, serverTime: live.serverTime, ...owner, override };
+    return { eviction, pod, serverTime: live.serverTime, ...owner };
   }
 
   private async ownerOf(pod: Pod, shared: Map<string, Promise<OwnerReading>>): Promise<OwnerRead> {

@@ -6,7 +6,7 @@ import { isName } from '../../kube/resources.js';
 import type { Labels } from '../../kube/selector.js';
 import { truncate } from '../../runtime/text.js';
 import { InvalidInputError, validator } from '../../runtime/validation.js';
-import type { Eviction } from '../policy/decide.js';
+import type { Eviction } from '../policy/eviction.js';
 import { isKubernetes } from '../subjects.js';
 
 const MOST_USER_CHARACTERS = 128;

@@ -11,7 +11,8 @@ import type { BuiltInBudget } from '../../topology/built-in-budget.js';
 import { isLeaving, isReleased, RELEASED, trimPod, type Pod } from '../../topology/pod.js';
 import type { Decision } from '../policy/approval-round.js';
 import { builtInBudgetsOf } from '../policy/built-in-budget.js';
-import { decide, failSafe, termsOf } from '../policy/decide.js';
+import { failSafe } from '../policy/fail-safe.js';
+import { judge } from '../policy/judge.js';
 import { isApproval, type Verdict } from '../policy/verdict.js';
 import { referenceTo } from '../schema.js';
 import type { BudgetState } from '../state/state.js';
@@ -101,17 +102,14 @@ export class Releaser {
 
   private async finish({ candidate, verdict }: Decision, unseen: string | undefined): Promise<Verdict> {
     const { state } = this;
-    const { eviction, pod, liveOwner, override } = candidate;
-    if (!override && pod.ready) {
-      const snapshot = state.snapshot(pod.namespace);
-      const again = unseen
-        ? failSafe(state, eviction, pod, 'StaleView', `${unseen} has just been evicted or deleted`)
-        : decide({ ...termsOf(state, eviction), snapshot, pod, liveOwner, justApproved: [] });
-      const isOvertaken =
-        !again.allowed &&
-        again.refusals.some(({ reason }) => reason === 'StaleView' || reason === 'OtherZoneDisrupted');
-      if (isOvertaken) return again;
+    const { eviction, pod, liveOwner } = candidate;
+    if (unseen && pod.ready) {
+      const again = failSafe(state, eviction, 'StaleView', `${unseen} has just been evicted or deleted`, pod);
+      if (!again.allowed) return again;
     }
+    const { obstacles } = judge(state, pod, { as: 'evict', liveOwner, canOverlap: false });
+    const overtaken = pod.ready && obstacles.find(({ reason }) => reason === 'OtherZoneDisrupted');
+    if (overtaken) return { allowed: false, refusals: [overtaken] };
     await release(this.client, pod).catch(ignoring(404));
     return verdict;
   }

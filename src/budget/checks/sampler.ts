@@ -106,10 +106,7 @@ export class Sampler {
     }
     if (!httpGet) return { kind: 'error', subject: 'it', problem: 'is of a kind that this version does not know' };
     // The others hold their zone as losses, unless they are tolerated.
-    const pods = census
-      .zones()
-      .flatMap((zone) => census.podsIn(zone))
-      .filter((pod) => isAvailable(this.state.topology, pod));
+    const pods = census.pods().filter((pod) => isAvailable(this.state.topology, pod));
     return this.pods.sample(httpGet, check, pods, this.results.lastSample(budget, check)?.failure?.subject);
   }
 }

@@ -9,7 +9,7 @@ import type { OwnerReading } from '../../topology/owner-reader.js';
 import { isLeaving } from '../../topology/pod.js';
 import type { Entry } from '../count/count.js';
 import { dueRecoveries, holdsAfterRecovery } from '../count/settling.js';
-import { pruned, type Snapshot } from '../count/snapshot.js';
+import { lastingOpenings, pruned, type Snapshot } from '../count/snapshot.js';
 import type { Vacancy } from '../count/vacancy.js';
 import type { Ledger, Recovery, Reservation } from '../ledger.js';
 import type { Budget } from '../schema.js';
@@ -81,7 +81,9 @@ export class LedgerController {
       () => this.state.newId(),
       new Date(this.state.clock.wallTime()),
     );
-    const hasSettled = snapshot.entries.some(({ phase, vacancy }) => phase === 'settled' && vacancy.reservation);
+    const hasSettled =
+      lastingOpenings(snapshot)?.length !== ledger.spec.openings?.length ||
+      snapshot.entries.some(({ phase, vacancy }) => phase === 'settled' && vacancy.reservation);
     const isPruneDue =
       hasSettled && this.timed(namespace, `prune:${namespace}:${ledger.resourceVersion}`) >= PRUNE_AFTER_MS;
 

@@ -5,14 +5,16 @@ import { ZONE_BUDGETS } from '../../kube/resources.js';
 import { writeStatus } from '../../kube/status.js';
 import type { WebhookEntry } from '../../kube/webhook-configuration.js';
 import { forEachSettled, ownTurn, Passes } from '../../runtime/concurrency.js';
+import { groupBy } from '../../runtime/maps.js';
 import { listSome } from '../../runtime/text.js';
 import type { Scope } from '../count/scope.js';
 import type { Snapshot } from '../count/snapshot.js';
 import type { Census } from '../count/census.js';
+import { Ahead } from '../policy/ahead.js';
 import { planBackstops } from '../policy/backstop.js';
 import { describeLoss } from '../policy/messages.js';
 import { backstopCondition } from '../report/backstop.js';
-import { conditionsOf, replaceFirstCondition } from '../report/conditions.js';
+import { conditionsOf } from '../report/conditions.js';
 import { ledgerCondition, limitsCondition, NOT_RUNNING, withdrawnStatus } from '../report/health.js';
 import { nextHistory } from '../report/history.js';
 import { zonesLostTogether } from '../report/lost-zones.js';
@@ -24,6 +26,7 @@ import type { HistoryRecorder } from './history-recorder.js';
 
 // For one namespace in one pass.
 const MOST_WRITES = 50;
+const MOST_MS = 25;
 const WRITES_AT_ONCE = 4;
 
 /** Keeps each budget's status equal to its census. */
@@ -45,32 +48,38 @@ export class StatusController {
   }
 
   run(): Promise<void> {
+    const stamp = this.state.rulesStamp();
     return this.passes.over(this.state.budgets.namespaces(), async (namespace) => {
       // Most reports write nothing, and so would otherwise follow each other with no pause for requests.
       await ownTurn();
-      const due = this.state.inBackground(namespace, () => this.dueIn(namespace)) ?? [];
+      const due = this.state.inBackground(namespace, () => this.dueIn(namespace, stamp)) ?? [];
       await forEachSettled(due, WRITES_AT_ONCE, async ([budget, status]) => {
         if (await writeStatus(this.client, ZONE_BUDGETS, budget, status)) this.history.announce(budget, status);
       });
     });
   }
 
-  private dueIn(namespace: string): [Budget, BudgetStatus][] {
-    const snapshot = this.state.snapshot(namespace);
-    const settings = [
-      this.webhooks(),
-      this.state.releases(),
-      this.state.overlaps,
-      this.state.ledgers.failures.get(namespace),
-    ];
+  private dueIn(namespace: string, stamp: string): [Budget, BudgetStatus][] {
+    const { state } = this;
+    const ahead = new Ahead(state);
+    const snapshot = ahead.snapshot(namespace);
+    const settings = [this.webhooks(), stamp, state.overlaps, state.ledgers.failures.get(namespace)];
     if (this.isReported(snapshot, settings)) return [];
     const due: [Budget, BudgetStatus][] = [];
-    for (const change of this.changesIn(snapshot, settings)) if (due.push(change) >= MOST_WRITES) break;
+    const stopAt = state.clock.now() + MOST_MS;
+    for (const [budget, status] of this.statusesIn(snapshot, ahead, settings)) {
+      if (!isDeepStrictEqual(status, budget.status)) due.push([budget, status]);
+      if (due.length >= MOST_WRITES || (state.clock.now() > stopAt && !snapshot.excess)) return due;
+    }
     if (due.length === 0 && !snapshot.excess) this.reported.set(snapshot, settings);
     return due;
   }
 
-  private *changesIn(snapshot: Snapshot, settings: readonly unknown[]): Generator<[Budget, BudgetStatus]> {
+  private *statusesIn(
+    snapshot: Snapshot,
+    ahead: Ahead,
+    settings: readonly unknown[],
+  ): Generator<[Budget, BudgetStatus]> {
     const { state } = this;
     const { topology } = state;
     const { namespace, spec } = snapshot.ledger;
@@ -86,7 +95,9 @@ export class StatusController {
       return;
     }
     const plans = planBackstops(topology, snapshot);
-    const theirs = [...topology.builtInBudgets.in(namespace).values()].filter(({ backstop }) => !backstop);
+    const theirs = [...topology.builtInBudgets.in(namespace).values()].filter(
+      ({ backstop }) => !backstop || !state.releases(),
+    );
     const shared = [
       ...settings,
       topology.namespaces.named(namespace),
@@ -95,22 +106,24 @@ export class StatusController {
     ];
     const health = [limitsCondition(), ledgerCondition(state.ledgers.failures.get(namespace))];
     const approvals = this.history.approvalsIn(namespace);
+    // What may go depends on the other budgets over the same pods too.
+    const byOwner = groupBy(
+      snapshot.scopes.flatMap(({ census, fleets }) => [...fleets].map(({ owner }) => ({ census, owner }))),
+      ({ owner }) => owner?.uid,
+    );
     for (const scope of snapshot.scopes) {
       const { census } = scope;
       const { budget } = census;
       const plan = plans.find((each) => each.budget === budget);
       const backstop = plan && backstopCondition(state, plan, plans, this.backstopFailure(budget));
-      const basis = [...shared, backstop?.message];
+      const others = [...scope.fleets].flatMap(({ owner }) => byOwner.get(owner?.uid) ?? []).map((each) => each.census);
+      const basis = [...shared, backstop?.message, others.length, ...others];
       if (this.isReported(scope, basis)) continue;
       const overlaps = state.overlaps.get(budget.uid);
-      const conditions = [
-        ...conditionsOf(census, topology, this.webhooks(), backstop),
-        ...replaceFirstCondition(budget, overlaps),
-        ...health,
-      ];
+      const conditions = [...conditionsOf(census, topology, this.webhooks(), backstop, overlaps), ...health];
       const lost = zonesLostTogether(census, snapshot);
       const status = {
-        ...statusOf(census, spec.turns, conditions, now),
+        ...statusOf(state, ahead, census, conditions, now),
         ...(overlaps && { ordinaryDeployments: [...overlaps.keys()] }),
         ...(lost.length > 0 && { zonesLostTogether: lost }),
         ...nextHistory(census, topology, approvals, now),
@@ -119,7 +132,7 @@ export class StatusController {
       if (status.disruptedZones !== budget.status?.disruptedZones || status.healthyPods !== budget.status?.healthyPods)
         this.reportLostZones(census, lost);
       if (isDeepStrictEqual(status, budget.status)) this.reported.set(scope, basis);
-      else yield [budget, status];
+      yield [budget, status];
     }
   }
 

@@ -43,7 +43,7 @@ interface ZoneCount {
 
 /** A ledger's entry about one budget, or one partition of it. */
 interface BudgetKey {
-  budget: string;
+  budget?: string;
   partition?: string;
 }
 
@@ -101,18 +101,18 @@ export class Census {
     return this.partitions.get(value) ?? new Census(this.budget, this.topology, value, this);
   }
 
-  /** A census that can be charged without changing this one. */
-  copy(): Census {
+  /** A census that can be charged without changing this one. `isRecovered` leaves out all that is amiss. */
+  copy(isRecovered = false): Census {
     const copy = new Census(this.budget, this.topology, this.partition);
+    for (const [zone, { expected, losses }] of this.counts)
+      copy.counts.set(zone, { expected, losses: new Map(isRecovered ? [] : losses) });
+    for (const [value, part] of this.partitions) copy.partitions.set(value, part.copy(isRecovered));
+    if (isRecovered) return copy;
     copy.unknownFleets.push(...this.unknownFleets);
-    copy.uncountedFleets.push(...this.uncountedFleets);
     copy.sharedLosses.push(...this.sharedLosses);
     copy.checks = this.checks;
     copy.hasUnnamed = this.hasUnnamed;
     for (const [zone, recoveredAt] of this.settling) copy.settling.set(zone, recoveredAt);
-    for (const [zone, { expected, losses }] of this.counts)
-      copy.counts.set(zone, { expected, losses: new Map(losses) });
-    for (const [value, part] of this.partitions) copy.partitions.set(value, part.copy());
     return copy;
   }
 
@@ -125,7 +125,7 @@ export class Census {
     this.kept(this.partNamed(partition)).settling.set(zone, recoveredAt);
   }
 
-  key(): BudgetKey {
+  key(): BudgetKey & { budget: string } {
     return { budget: this.budget.name, ...(this.partition !== undefined && { partition: this.partition }) };
   }
 
@@ -226,6 +226,14 @@ export class Census {
 
   lossesIn(zone: Zone): ReadonlyMap<string, Loss> {
     return this.counts.get(zone)?.losses ?? new Map<string, Loss>();
+  }
+
+  losses(zones: Iterable<Zone> = this.counts.keys()): Loss[] {
+    return [...zones].flatMap((zone) => [...this.lossesIn(zone).values()]);
+  }
+
+  pods(): Pod[] {
+    return this.zones().flatMap((zone) => this.podsIn(zone));
   }
 
   /** Whether an eviction has taken a pod from the zone that is not back yet. */

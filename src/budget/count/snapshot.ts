@@ -1,5 +1,5 @@
 import type { Collection } from '../../kube/collection.js';
-import { newest } from '../../kube/identity.js';
+import { isAtLeast, newest } from '../../kube/identity.js';
 import { matches } from '../../kube/selector.js';
 import { naturally } from '../../runtime/text.js';
 import { isAvailable } from '../../topology/availability.js';
@@ -12,6 +12,7 @@ import type { Budget } from '../schema.js';
 import type { Census } from './census.js';
 import { count, type Entry } from './count.js';
 import { LimitError, limitLabelTests, Meter, MOST_POLLED_OWNERS } from './limits.js';
+import { openingOf } from './openings.js';
 import { fleetAfter } from './owners.js';
 import { isInvolved } from './rest.js';
 import { scopeOf, type FleetVacancy, type Memory, type Scope } from './scope.js';
@@ -24,10 +25,6 @@ export interface View {
   topology: Topology;
   budgets: Collection<Budget>;
   scales: ScaleSource;
-  /** Taints of nodes that are going away in any case. */
-  passTaints?: () => readonly string[];
-  /** Whether approved pods are let out of their backstop. If not, it caps them like any built-in budget. */
-  releases?: () => boolean;
 }
 
 /** One namespace at one moment: each budget's census, and where each reservation and departure stands. */
@@ -156,8 +153,17 @@ export function memoriesOf({ scopes }: Snapshot): Memories {
   return new Map(scopes.map(({ census, memory }) => [census.budget.uid, memory]));
 }
 
+/** The ledger's openings, without those that have ended. A view that is behind the ledger cannot tell. */
+export function lastingOpenings(snapshot: Snapshot): LedgerSpec['openings'] {
+  const { openings, settledVersion = '' } = snapshot.ledger.spec;
+  if (!isAtLeast(snapshot.podsVersion, settledVersion)) return openings;
+  const lasting = openings?.filter((opening) => openingOf(snapshot, opening));
+  return lasting?.length ? lasting : undefined;
+}
+
 /** The ledger without its settled reservations, and without the others given. */
-export function pruned({ ledger, entries }: Snapshot, released: ReadonlySet<Reservation> = new Set()): LedgerSpec {
+export function pruned(snapshot: Snapshot, released: ReadonlySet<Reservation> = new Set()): LedgerSpec {
+  const { ledger, entries } = snapshot;
   const settled = entries.filter(({ phase, vacancy }) => phase === 'settled' && vacancy.reservation);
   const dropped = new Set([...released, ...settled.map(({ vacancy }) => vacancy.reservation)]);
   // A replacement may be in another zone, which changes what a percentage comes to. Other replicas must see it first.
@@ -166,6 +172,7 @@ export function pruned({ ledger, entries }: Snapshot, released: ReadonlySet<Rese
   return {
     ...ledger.spec,
     reservations: ledger.spec.reservations.filter((reservation) => !dropped.has(reservation)),
+    openings: lastingOpenings(snapshot),
     ...(dropped.size > 0 && { releases: (ledger.spec.releases ?? 0) + 1 }),
     ...(settledVersion && { settledVersion }),
   };

@@ -4,11 +4,17 @@ import type { UnknownFleet } from '../../topology/fleet.js';
 import type { OwnerSize } from '../../topology/owner-reader.js';
 import { isLeaving, type Pod } from '../../topology/pod.js';
 import { isUnknown } from '../../topology/zone.js';
+import { coverOf, covers, keyOf } from '../count/openings.js';
 import { holdsAfterRecovery, withDisruption } from '../count/settling.js';
-import { pruned, type Snapshot, type View } from '../count/snapshot.js';
-import { MOST_LEDGER_BYTES, supersedes, type LedgerSpec, type Reservation } from '../ledger.js';
-import { decide, failSafe, scaleDownOf, termsOf, type Case, type Eviction } from './decide.js';
-import { isApproval, type Verdict } from './verdict.js';
+import { pruned, type Snapshot } from '../count/snapshot.js';
+import { MOST_LEDGER_BYTES, supersedes, type LedgerSpec, type Opening, type Reservation } from '../ledger.js';
+import type { Ahead, JudgeView } from './ahead.js';
+import { askOf, judges, type Eviction } from './eviction.js';
+import { failSafe } from './fail-safe.js';
+import { judge } from './judge.js';
+import { closureOf, isBudgeted, isGoverned, zoneUnder } from './policies.js';
+import { scaleDownOf } from './scale-down.js';
+import { verdictOf, type Judgement, type Verdict } from './verdict.js';
 
 export interface LivePod {
   pod: Pod;
@@ -22,7 +28,6 @@ export interface Candidate extends LivePod {
   eviction: Eviction;
   liveOwner?: LiveOwner;
   unreadFleet?: UnknownFleet;
-  override?: string;
 }
 
 export interface Decision {
@@ -30,24 +35,25 @@ export interface Decision {
   verdict: Verdict;
 }
 
+function isSame(one: Omit<Opening, 'pods'>, other: Omit<Opening, 'pods'>): boolean {
+  return one.zone === other.zone && keyOf(one) === keyOf(other);
+}
+
 /** Decides a group of evictions in order, each counting for the next, and builds the one write that records them. */
 export class ApprovalRound {
-  /** With the approvals so far. A census is copied before its first charge. */
   private readonly snapshot: Snapshot;
-  private readonly justApproved: Reservation[];
   private spec: LedgerSpec;
   private bytes: number;
   private hasApprovals = false;
 
   constructor(
-    private readonly view: View,
-    private readonly given: Snapshot,
-    justApproved: readonly Reservation[],
+    private readonly view: JudgeView,
+    namespace: string,
+    private readonly ahead: Ahead,
     private readonly newId: () => string,
   ) {
-    this.snapshot = { ...given, censuses: [...given.censuses] };
-    this.justApproved = [...justApproved];
-    this.spec = pruned(given);
+    this.snapshot = ahead.snapshot(namespace);
+    this.spec = pruned(this.snapshot);
     this.bytes = Buffer.byteLength(JSON.stringify(this.spec));
   }
 
@@ -62,59 +68,68 @@ export class ApprovalRound {
     const hasRecovered =
       cached?.uid === read.pod.uid && cached.ready && !isAtLeast(read.pod.resourceVersion, cached.resourceVersion);
     const candidate = hasRecovered ? { ...read, pod: cached } : read;
-    const { pod, eviction, liveOwner, unreadFleet, override } = candidate;
-    const { snapshot, justApproved } = this;
-    if (snapshot.excess) return failSafe(this.view, eviction, pod, 'OverLimit', snapshot.excess, override);
-    const evidence: Case = {
-      ...termsOf(this.view, eviction),
-      snapshot,
-      pod,
-      liveOwner,
-      unreadFleet,
-      justApproved,
-      override,
-    };
-    const verdict = decide(evidence);
-    if (!isApproval(verdict)) return verdict;
+    const { pod, eviction, liveOwner, unreadFleet, serverTime } = candidate;
+    const { view, snapshot, ahead } = this;
+    const judgement = judge(view, pod, { ...askOf(eviction), ahead, liveOwner, unreadFleet, canOverlap: false });
+    const hasBudget = isBudgeted(view, pod);
+    const approval = snapshot.excess ? 'NotEnforced' : pod.ready ? 'WithinBudget' : 'PodUnhealthy';
+    const verdict = verdictOf(judgement, hasBudget ? approval : 'NotSelected');
+    if (judgement.obstacles.length > 0 || snapshot.excess) return verdict;
+    const opened = this.openedBy(candidate, judgement, hasBudget);
+    if (!hasBudget && opened.length === 0) return verdict;
 
-    const scaleDown = scaleDownOf(evidence);
-    const reservation = { ...this.reservationFor(candidate), ...(scaleDown === 'held' && { heldScaleDown: true }) };
+    const isHeld = scaleDownOf({ view, snapshot, ahead, pod, liveOwner }) === 'held';
+    const reservation = { ...this.reservationFor(candidate), ...(isHeld && { heldScaleDown: true }) };
     const kept = this.spec.reservations.filter((old) => !supersedes(reservation, old));
     const isRetry = kept.length < this.spec.reservations.length;
-    const bytes = this.bytes + (isRetry ? 0 : Buffer.byteLength(JSON.stringify(reservation)) + 1);
-    if (!isRetry && bytes > MOST_LEDGER_BYTES) {
-      return failSafe(
-        this.view,
-        eviction,
-        pod,
-        'LedgerFull',
-        `${kept.length} earlier evictions are not made good yet`,
-        override,
-      );
-    }
+    const begun = opened.filter((opening) => !this.spec.openings?.includes(opening));
+    const bytes = this.bytes + Buffer.byteLength(JSON.stringify(isRetry ? begun : [reservation, ...begun]));
+    if (!isRetry && bytes > MOST_LEDGER_BYTES)
+      return failSafe(view, eviction, 'LedgerFull', `${kept.length} earlier evictions are not made good yet`, pod);
     if (eviction.isDryRun) return verdict;
 
     this.bytes = bytes;
     this.hasApprovals = true;
     this.spec = { ...this.spec, reservations: [...kept, reservation] };
-    if (!isRetry) justApproved.push(reservation);
-    if (pod.node !== undefined && scaleDown !== 'underWay') this.charge(candidate, !reservation.wasUnavailable);
-    return verdict;
-  }
-
-  private charge({ pod, serverTime }: Candidate, isByEviction: boolean): void {
-    const { censuses } = this.snapshot;
-    for (const [index, current] of censuses.entries()) {
-      if (!current.selects(pod)) continue;
-      const census = (censuses[index] = current === this.given.censuses[index] ? current.copy() : current);
-      const zone = census.zoneOf(pod);
-      census.charge(zone, { pod: pod.name, cause: 'Approved', since: serverTime, isByEviction }, pod.labels);
-      const part = census.partOf(pod);
+    for (const opening of begun)
+      this.spec.openings = [...(this.spec.openings ?? []).filter((old) => !isSame(old, opening)), opening];
+    ahead.add(pod, judgement, serverTime);
+    for (const census of judgement.censuses) {
+      const [part, zone] = [ahead.counted(census).partOf(pod), census.zoneOf(pod)];
       // The zone has had its chance.
       this.spec.turns = this.spec.turns.filter((turn) => !part.isSubjectOf(turn) || turn.zone !== zone);
       if (holdsAfterRecovery(part.budget) && part.disruptedZones().has(zone))
         this.spec.recoveries = withDisruption(this.spec.recoveries, part, zone, this.newId());
     }
+    return verdict;
+  }
+
+  /** The openings that this approval begins or carries on. An override, or a pod that was down, has none. */
+  private openedBy({ pod, eviction }: Candidate, judgement: Judgement, hasBudget: boolean): Opening[] {
+    const { view } = this;
+    if (judgement.override || !isAvailable(view.topology, pod)) return [];
+    const policies = this.ahead.policies(pod.namespace).filter(({ spec }) => spec.windows?.length);
+    const open = (key: Omit<Opening, 'pods'>, inZone: () => Pod[]): Opening => {
+      const known = this.spec.openings?.find((each) => isSame(each, key) && covers(each, pod));
+      if (known) return known;
+      const closed = policies.filter((policy) => closureOf(view, policy, zoneUnder(view, policy, pod)));
+      const closedPolicies = closed.length > 0 ? closed.map(({ name }) => name) : undefined;
+      return { ...key, pods: coverOf([pod, ...inZone()]), closedPolicies };
+    };
+    if (hasBudget) {
+      return judgement.censuses
+        .filter(({ budget }) => judges(budget, eviction.deletedBy))
+        .filter(({ budget }) => !judgement.warnings.some((warning) => warning.budget === budget))
+        .map((census) => [census.partOf(pod), census.zoneOf(pod)] as const)
+        .map(([part, zone]) => open({ ...part.key(), zone }, () => part.podsIn(zone)));
+    }
+    const { owner, pods } = this.snapshot.fleets.of(pod.owner);
+    return policies
+      .filter((policy) => owner && isGoverned(policy, pod))
+      .map((policy) => {
+        const zone = zoneUnder(view, policy, pod);
+        return open({ owner: owner?.uid, zone }, () => pods.filter((peer) => zoneUnder(view, policy, peer) === zone));
+      });
   }
 
   private reservationFor(candidate: Candidate): Reservation {

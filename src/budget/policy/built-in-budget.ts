@@ -1,49 +1,46 @@
 import { matches } from '../../kube/selector.js';
 import type { BuiltInBudget } from '../../topology/built-in-budget.js';
-import type { Pod } from '../../topology/pod.js';
+import type { Labelled } from '../../topology/pod.js';
 import type { Topology } from '../../topology/topology.js';
 import type { Census } from '../count/census.js';
-import type { Reservation } from '../ledger.js';
+import type { Case } from './eviction.js';
 import { fewestLeft, majorityOf } from './floor.js';
+import { isSpare } from './replace-first.js';
+import type { Cause } from './verdict.js';
 
 /** Passes over our backstops unless asked, since an approved pod is let out of them. */
-export function builtInBudgetsOf(topology: Topology, pod: Pod, withBackstops = false): BuiltInBudget[] {
+export function builtInBudgetsOf(topology: Topology, pod: Labelled, withBackstops = false): BuiltInBudget[] {
   const all = [...topology.builtInBudgets.in(pod.namespace).values()];
   return all.filter(({ selector, backstop }) => (withBackstops || !backstop) && matches(selector, pod.labels));
 }
 
-/**
- * The PodDisruptionBudgets for which the API server would refuse this eviction after we had approved it.
- * `justApproved` are evictions on their way to that same check, which will use up its room first.
- */
-export function blockingBuiltInBudgets(
-  topology: Topology,
-  pod: Pod,
-  justApproved: readonly Pick<Reservation, 'name' | 'labels'>[],
-  withBackstops = false,
-): string[] {
-  if (pod.phase === 'Pending') return [];
-  const budgets = builtInBudgetsOf(topology, pod, withBackstops);
+/** How many evictions the API server would let past its own check, or why not this one. */
+export function byBuiltInBudget({ view, snapshot, pod, ahead, isUnguarded, isReplacing }: Case): number | Cause {
+  // A pod that is replaced first is not let out of its backstop, which has a spare by then.
+  const withBackstops = isUnguarded || !view.releases() || isReplacing;
+  const budgets = pod.phase === 'Pending' ? [] : builtInBudgetsOf(view.topology, pod, withBackstops);
   const [budget] = budgets;
+  if (!budget) return Infinity;
+  const refusal = { reason: 'BuiltInBudget' as const, names: budgets.map(({ name }) => name) };
   // The API server evicts no pod that has two.
-  if (!budget || budgets.length > 1) return budgets.map(({ name }) => name);
+  if (budgets.length > 1) return { ...refusal, lasting: true };
 
-  const isMet = budget.currentHealthy >= budget.desiredHealthy && budget.desiredHealthy > 0;
-  if (!pod.ready && (budget.alwaysAllowsUnhealthy || isMet)) return [];
-  const counted = new Set(budget.disruptedPods);
-  const ahead = justApproved.filter(
-    ({ name, labels }) =>
-      name !== pod.name &&
-      !counted.has(name) &&
-      topology.pods.get(pod.namespace, name)?.ready &&
-      matches(budget.selector, labels),
-  );
-  return budget.isObserved && budget.disruptionsAllowed > ahead.length ? [] : [budget.name];
+  const { isObserved, currentHealthy, desiredHealthy, expectedPods, disruptionsAllowed } = budget;
+  const isMet = currentHealthy >= desiredHealthy && desiredHealthy > 0;
+  if (!pod.ready && (budget.alwaysAllowsUnhealthy || isMet)) return Infinity;
+  // With a whole number for minAvailable, the status counts only the pods that exist just now.
+  const fleet = snapshot.fleets.of(pod.owner);
+  const pods = Math.max(expectedPods, 'wanted' in fleet ? fleet.wanted : 0) + Number(isReplacing);
+  const lasting = isObserved && pod.ready && expectedPods > 0 && desiredHealthy >= pods;
+  if (isReplacing && !lasting && !isSpare(view, pod)) return Infinity;
+  const allowed = ahead.isRecovered ? pods - desiredHealthy : isObserved ? disruptionsAllowed : 0;
+  const room = allowed - ahead.spentOf(budget, pod);
+  return room > 0 ? room : { ...refusal, lasting, wants: `${desiredHealthy} of ${pods}` };
 }
 
 /** What a built-in budget protects that this zone budget would not, if anything. Nobody may be advised to relax it then. */
 export function soleProtectionOf(builtIn: BuiltInBudget, census: Census): 'somePods' | 'majority' | undefined {
-  const pods = census.zones().flatMap((zone) => census.podsIn(zone));
+  const pods = census.pods();
   if (pods.some(({ labels }) => !matches(builtIn.selector, labels))) return 'somePods';
   const room = Math.max(0, builtIn.expectedPods - builtIn.desiredHealthy);
   const isKept = (part: Census): boolean =>

@@ -1,5 +1,6 @@
 // `minAvailable`, and what a budget without one leaves unprotected.
 import { resolveShare } from '../../kube/int-or-percent.js';
+import type { Pod } from '../../topology/pod.js';
 import { isUnknown, type Zone } from '../../topology/zone.js';
 import type { Census } from '../count/census.js';
 
@@ -14,8 +15,8 @@ export function floorOf(census: Census): number | undefined {
 }
 
 /** How many pods are available, taking this one to be among them even if it is charged already. */
-export function availableWith(census: Census, zone: Zone, podName: string): number {
-  return census.totals().available + (census.lossesIn(zone).has(podName) ? 1 : 0);
+export function availableWith(census: Census, pod: Pod): number {
+  return census.totals().available + Number(census.lossesIn(census.zoneOf(pod)).has(pod.name));
 }
 
 /** What an eviction takes from a budget that has no floor to refuse it. */
@@ -26,9 +27,9 @@ export interface Caution {
   expected: number;
 }
 
-export function cautionOn(census: Census, zone: Zone, podName: string): Caution | undefined {
+export function cautionOn(census: Census, pod: Pod): Caution | undefined {
   if (floorOf(census) !== undefined) return undefined;
-  const left = availableWith(census, zone, podName) - 1;
+  const left = availableWith(census, pod) - 1;
   const reason = left === 0 ? 'LastPodEvicted' : left === majorityOf(census) - 1 && 'MajorityLost';
   return reason ? { reason, census, left, expected: census.totals().expected } : undefined;
 }

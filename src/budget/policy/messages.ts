@@ -7,7 +7,7 @@ import type { Loss, LossCause } from '../count/census.js';
 import type { Budget } from '../schema.js';
 import { describeClosure } from '../windows.js';
 import type { Caution } from './floor.js';
-import type { Refusal } from './verdict.js';
+import type { Obstacle } from './verdict.js';
 
 const CAUSES: Record<LossCause, string> = {
   NotReady: 'not ready',
@@ -54,13 +54,13 @@ export function describeCheckWait(wait: CheckWait): string {
     case 'unsampled':
       return `check ${name}: it has no recent sample`;
     case 'recovering':
-      return `check ${name}: it has not been sampled since the last loss was made good`;
+      return `check ${name}: it has not been sampled since a pod last left or came back`;
     case 'holding':
       return `check ${name}: it passes, but has not yet for ${holdSeconds}s`;
   }
 }
 
-function describeSubject({ name, spec }: Budget, partition: string | undefined): string {
+function describeSubject({ name, spec }: Budget, partition?: string): string {
   return `budget ${name}${partition === undefined ? '' : ` (${spec.partitionKey}=${partition})`}`;
 }
 
@@ -69,64 +69,107 @@ export function describeCaution({ reason, census, left, expected }: Caution): st
   return `${describeSubject(census.budget, census.partition)}: this eviction takes ${what}. Set minAvailable to prevent that`;
 }
 
-function explain(refusal: Refusal, now?: number): string {
-  const { zone } = refusal;
-  switch (refusal.reason) {
+/** The unavailable pods that it waits for. */
+export function awaitedBy(obstacle: Obstacle): Loss[] {
+  if (obstacle.reason === 'ZoneLimitReached') return obstacle.census.losses([obstacle.fullZone]);
+  if (obstacle.reason === 'BelowFloor') return obstacle.census.losses();
+  return obstacle.reason === 'OtherZoneDisrupted' ? obstacle.census.losses(otherZones(obstacle)) : [];
+}
+
+function otherZones({ census, zone }: Obstacle & { reason: 'OtherZoneDisrupted' }): string[] {
+  return [...census.disruptedZones()].filter((other) => other !== zone).sort(naturally);
+}
+
+function explain(obstacle: Obstacle, now?: number): string {
+  const { zone, budget, policy } = obstacle;
+  const losses = awaitedBy(obstacle);
+  const awaited = losses.length > 0 ? ` (${describeLosses(losses, now)})` : '';
+  const so = (cause: string): string => `${cause}, so zone ${zone} must wait`;
+  switch (obstacle.reason) {
     case 'OtherZoneDisrupted': {
-      const zones = refusal.disrupted.map(
-        (other) => `zone ${other.zone} is disrupted (${describeLosses(other.waitingFor, now)})`,
+      const zones = otherZones(obstacle).map(
+        (other) => `zone ${other} is disrupted (${describeLosses(obstacle.census.losses([other]), now)})`,
       );
       return `${listSome(zones, 3)}, so ${zone} must wait`;
     }
     case 'ZoneLimitReached': {
-      const { fullZone, limit, waitingFor } = refusal;
-      const awaited = waitingFor.length > 0 ? ` (${describeLosses(waitingFor, now)})` : '';
+      const { fullZone, census } = obstacle;
+      const limit = census.limitOf(fullZone);
       if (limit === 0) return `maxUnavailable is 0, so no pod may leave zone ${zone}${awaited} until it is raised`;
       if (fullZone === UNLABELLED) {
-        return `nodes that lack the label ${refusal.budget.spec.topologyKey} may be in any zone, so zone ${fullZone} allows 1 pod unavailable${awaited}, and this pod must wait`;
+        return `nodes that lack the label ${budget?.spec.topologyKey} may be in any zone, so zone ${fullZone} allows 1 pod unavailable${awaited}, and this pod must wait`;
       }
-      const count = `${plural(waitingFor.length, 'pod')} unavailable and allows ${limit}`;
-      return `zone ${fullZone} has ${count}${awaited}, so this pod must wait`;
+      return `zone ${fullZone} has ${plural(losses.length, 'pod')} unavailable and allows ${limit}${awaited}, so this pod must wait`;
     }
     case 'ZoneSettling': {
-      const left = now && (refusal.recoveredAt ?? now) + (refusal.budget.spec.settleSeconds ?? 0) * 1000 - now;
+      const left = now && (obstacle.recoveredAt ?? now) + (budget?.spec.settleSeconds ?? 0) * 1000 - now;
       const more = left === undefined ? '' : ` for ${duration(left)} more`;
-      return `zone ${refusal.settling} has recovered and is settling${more}, so ${zone} must wait`;
+      return `zone ${obstacle.settling} has recovered and is settling${more}, so ${zone} must wait`;
     }
     case 'BelowFloor': {
-      const { floor, available, waitingFor, budget } = refusal;
-      const awaited = waitingFor.length > 0 ? ` (${describeLosses(waitingFor, now)})` : '';
-      const stated = budget.spec.minAvailable === floor ? '' : ` (${budget.spec.minAvailable})`;
+      const { floor, available } = obstacle;
+      const stated = budget?.spec.minAvailable === floor ? '' : ` (${budget?.spec.minAvailable})`;
       return `minAvailable is ${floor}${stated}, with ${plural(available, 'pod')} available${awaited}, so this pod in zone ${zone} must wait`;
     }
     case 'CheckFailing': {
-      const held = refusal.settling === undefined ? '' : `zone ${refusal.settling} has not caught up and `;
-      return `${describeCheckWait(refusal.wait)}, so ${held}zone ${zone} must wait`;
+      const held = obstacle.settling === undefined ? '' : `zone ${obstacle.settling} has not caught up and `;
+      return `${describeCheckWait(obstacle.wait)}, so ${held}zone ${zone} must wait`;
     }
-    case 'OutsideWindow':
-      return `${describeClosure(refusal)}, so zone ${zone} must wait`;
     case 'OtherZonesTurn':
-      return `zone ${refusal.turnOf} has waited long and goes next, so ${zone} must wait`;
-    case 'OwnerUnknown':
-      return `${describeUnknown(refusal.fleet)}, so zone ${zone} must wait`;
+      return `zone ${obstacle.turnOf} has waited long and goes next, so ${zone} must wait`;
     case 'BuiltInBudget':
-      return refusal.names.length > 1
-        ? `PodDisruptionBudgets ${listSome(refusal.names)} all select this pod in zone ${zone}, and Kubernetes evicts no pod that has more than one`
-        : `PodDisruptionBudget ${listSome(refusal.names)} allows no more disruptions, so this pod in zone ${zone} must wait`;
-    case 'StaleView':
-      return `Zonewarden's view of the cluster is stale (${refusal.cause}), so zone ${zone} must wait`;
-    case 'LedgerFull':
-      return `the namespace's ledger is at its limit of 1 MiB (${refusal.cause}), so zone ${zone} must wait`;
+      return obstacle.names.length > 1
+        ? `PodDisruptionBudgets ${listSome(obstacle.names)} all select this pod in zone ${zone}, and Kubernetes evicts no pod that has more than one`
+        : `PodDisruptionBudget ${listSome(obstacle.names)} allows no more disruptions, so this pod in zone ${zone} must wait`;
+    case 'ReplacingFirst':
+      return 'an eviction starts its replacement, and passes once that is available';
     case 'OverLimit':
-      return `${refusal.cause}, so nothing is counted and zone ${zone} must wait`;
+      return `${obstacle.cause}, so nothing is counted and zone ${zone} must wait`;
+    case 'OutsideWindow':
+      return so(describeClosure(obstacle));
+    case 'OwnerUnknown':
+      return so(describeUnknown(obstacle.fleet));
+    case 'Frozen':
+      return so('evictions are frozen');
+    case 'ZoneNotListed':
+      return so(`only zone ${listSome(policy?.spec.onlyZones ?? [])} may be drained`);
+    case 'NotSameZone':
+      return so(`zone ${obstacle.other} ${obstacle.by ? `is disrupted for budget ${obstacle.by}` : 'has just opened'}`);
+    case 'StaleView':
+      return so(`Zonewarden's view of the cluster is stale (${obstacle.cause})`);
+    case 'LedgerFull':
+      return so(`the namespace's ledger is at its limit of 1 MiB (${obstacle.cause})`);
     case 'Timeout':
-      return `Zonewarden could not decide in time (${refusal.cause}), so zone ${zone} must wait`;
+      return so(`Zonewarden could not decide in time (${obstacle.cause})`);
     case 'InternalError':
-      return `Zonewarden could not decide (${refusal.cause}), so zone ${zone} must wait`;
+      return so(`Zonewarden could not decide (${obstacle.cause})`);
   }
 }
 
 /** Without `now` it gives no durations, and so stays the same while its cause does. */
-export function describeRefusal(refusal: Refusal, now?: number): string {
-  return `${describeSubject(refusal.budget, refusal.partition)}: ${explain(refusal, now)}`;
+export function describeObstacle(obstacle: Obstacle, now?: number): string {
+  const { policy, budget, partition } = obstacle;
+  const subject = policy ? `policy ${policy.name}: ` : budget ? `${describeSubject(budget, partition)}: ` : '';
+  return subject + explain(obstacle, now);
+}
+
+/** Of an obstacle that no wait will end. */
+export function describeLasting(obstacle: Obstacle): { cause: string; remedy: string } {
+  const budget = `budget ${obstacle.budget?.name}`;
+  if (obstacle.reason === 'BelowFloor') {
+    const cause = `${budget} keeps ${obstacle.floor} of ${obstacle.census.totals().expected} pods available, so none can go`;
+    return { cause, remedy: `Add pods, or lower minAvailable in ${budget}.` };
+  }
+  if (obstacle.reason !== 'BuiltInBudget')
+    return { cause: `maxUnavailable is 0 in ${budget}`, remedy: `Raise maxUnavailable in ${budget}.` };
+  const names = listSome(obstacle.names);
+  return obstacle.wants
+    ? {
+        cause: `PodDisruptionBudget ${names} wants ${obstacle.wants} pods, and so can never allow an eviction`,
+        remedy: `Add pods, or let PodDisruptionBudget ${names} allow one to be unavailable.`,
+      }
+    : {
+        cause: `the API server evicts no pod that has several PodDisruptionBudgets: ${names}`,
+        remedy: 'Narrow or delete all but one of those PodDisruptionBudgets.',
+      };
 }

@@ -6,6 +6,9 @@ import { isLeaving, REPLACING, type Pod } from '../../topology/pod.js';
 import type { Topology } from '../../topology/topology.js';
 import type { Workload } from '../../topology/workload.js';
 import type { Budget } from '../schema.js';
+import type { JudgeView } from './ahead.js';
+import type { Case } from './eviction.js';
+import type { Cause } from './verdict.js';
 
 export function isBeingReplaced({ labels }: Pod): boolean {
   return REPLACING in labels;
@@ -29,11 +32,13 @@ export function asksToReplaceFirst({ spec }: Budget): boolean {
   return spec.replaceFirst === true && spec.enforcement === 'Enforce';
 }
 
-/** As far as the budget's status tells, which is all that hints and commands have to go by. */
-export function replacesFirst(topology: Topology, budget: Budget, pod: Pod): boolean {
+/** Hints and commands have no `canOverlap`, and go by the budget's status. */
+export function replacesFirst(topology: Topology, budget: Budget, pod: Pod, canOverlap?: boolean): boolean {
   const deployment = asksToReplaceFirst(budget) ? deploymentOf(topology, pod) : undefined;
   if (!deployment?.surge?.pods) return false;
-  return isBeingReplaced(pod) || budget.status?.ordinaryDeployments?.includes(deployment.name) === false;
+  return (
+    isBeingReplaced(pod) || (canOverlap ?? budget.status?.ordinaryDeployments?.includes(deployment.name) === false)
+  );
 }
 
 /** Whether the Deployment has, without the pods being replaced, as many available as it had with this one. */
@@ -49,4 +54,16 @@ export function isReplaced(topology: Topology, pod: Pod, now: number): boolean {
       (minReadyMs === 0 || now >= each.readyChangedAt + minReadyMs),
   );
   return available.length >= Math.min(before, deployment.wanted);
+}
+
+export function isSpare({ topology, clock }: JudgeView, pod: Pod): boolean {
+  return isBeingReplaced(pod) && isReplaced(topology, pod, clock.wallTime());
+}
+
+/** That the replacement is awaited. A forecast has as many under way as the surge allows. */
+export function byReplacement({ view, pod, ahead }: Case): number | Cause {
+  const deployment = deploymentOf(view.topology, pod);
+  const underWay = (): number => ahead.pods.filter((other) => deploymentOf(view.topology, other) === deployment).length;
+  const room = ahead.isRecovered ? (deployment?.surge?.pods ?? 1) - underWay() : Number(isSpare(view, pod));
+  return room > 0 ? room : { reason: 'ReplacingFirst' };
 }

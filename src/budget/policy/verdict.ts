@@ -1,48 +1,92 @@
 import type { UnknownFleet } from '../../topology/fleet.js';
 import type { Zone } from '../../topology/zone.js';
 import type { CheckWait } from '../check.js';
-import type { Loss } from '../count/census.js';
+import type { Census } from '../count/census.js';
 import type { Budget } from '../schema.js';
+import type { ZonePolicy } from '../zone-policy.js';
 import type { Caution } from './floor.js';
+import type { Override } from './override.js';
 
 export type Failure = 'StaleView' | 'LedgerFull' | 'OverLimit' | 'InternalError' | 'Timeout';
 
-/** Why one budget says no. `zone` is that of the pod being judged. */
-export type Refusal = { budget: Budget; partition?: string; zone: Zone } & (
-  | { reason: 'OtherZoneDisrupted'; disrupted: { zone: Zone; waitingFor: Loss[] }[] }
-  | { reason: 'ZoneLimitReached'; fullZone: Zone; limit: number; waitingFor: Loss[] }
+/** `lasting`: no wait will end it. */
+export type Cause = { lasting?: boolean } & (
+  | { reason: 'OtherZoneDisrupted'; census: Census }
+  | { reason: 'ZoneLimitReached'; census: Census; fullZone: Zone }
+  | { reason: 'BelowFloor'; census: Census; floor: number; available: number }
   | { reason: 'ZoneSettling'; settling: Zone; recoveredAt: number | undefined }
-  | { reason: 'BelowFloor'; floor: number; available: number; waitingFor: Loss[] }
   | { reason: 'CheckFailing'; wait: CheckWait; settling?: Zone }
   | { reason: 'OutsideWindow'; opensAt?: number }
   | { reason: 'OtherZonesTurn'; turnOf: Zone }
   | { reason: 'OwnerUnknown'; fleet: UnknownFleet }
-  | { reason: 'BuiltInBudget'; names: string[] }
+  | { reason: 'BuiltInBudget'; names: string[]; wants?: string }
+  | { reason: 'Frozen' | 'ZoneNotListed' | 'ReplacingFirst' }
+  /** `by` is the budget that has lost that zone, if it is known yet. */
+  | { reason: 'NotSameZone'; other: Zone; by?: string; isBeingDrained?: boolean }
   | { reason: Failure; cause: string }
 );
 
-/** Why an eviction passes. Only the first three are approvals, which the ledger records. */
-export type Pass = 'WithinBudget' | 'PodUnhealthy' | 'Overridden' | 'NotSelected' | 'PodGone' | 'NotEnforced';
+/** One reason why a pod may not go. `zone` is the pod's. */
+export type Obstacle = Cause & {
+  source: 'budget' | 'policy' | 'builtInBudget' | 'replacement';
+  zone: Zone;
+  budget?: Budget;
+  partition?: string;
+  policy?: ZonePolicy;
+};
 
-/** What let an eviction past these budgets, whatever they would have said. */
-export interface Override {
-  cause: string;
-  budgets: Budget[];
+/** Why an eviction passes. Only the first three are approvals, which the ledger records. */
+export type Pass =
+  'WithinBudget' | 'PodUnhealthy' | 'Overridden' | 'NotSelected' | 'PodGone' | 'NotEnforced' | 'Replaced';
+
+export interface Judgement {
+  /** Empty if the pod may go. */
+  obstacles: Obstacle[];
+  /** Those of the budgets and policies that only warn. */
+  warnings: Obstacle[];
+  /** How many pods like it may go now, itself included. */
+  room: number;
+  /** What lets it past the budgets and policies in `overridden`. */
+  override?: string;
+  overridden?: { budgets: Budget[]; policies: ZonePolicy[] };
+  /** Those that its going is charged to. */
+  censuses: Census[];
+  cautions?: Caution[];
+  isReplacing?: boolean;
 }
 
+/** Sorts the objections by whether they are enforced, and whether an override passes them. */
+export function conclude(all: Obstacle[], override: Override | undefined, over: { budget: Budget }[]): Judgement {
+  const isPassed = ({ source }: Obstacle): boolean =>
+    override !== undefined && (source === 'budget' || (source === 'policy' && override.passesPolicies));
+  const isWarning = ({ source, budget, policy }: Obstacle): boolean =>
+    source !== 'builtInBudget' && (policy ?? budget)?.spec.enforcement === 'Warn';
+  const left = all.filter((each) => !isPassed(each));
+  const said = { obstacles: left.filter((each) => !isWarning(each)), warnings: left.filter(isWarning) };
+  const policies = all.filter(isPassed).flatMap(({ policy }) => policy ?? []);
+  const overridden =
+    override && over.length + policies.length > 0 ? { budgets: over.map(({ budget }) => budget), policies } : undefined;
+  return { ...said, room: 0, censuses: [], override: overridden && override?.cause, overridden };
+}
+
+/** The webhook's answer. */
 export type Verdict =
-  /** `warnings` are the refusals of budgets that only warn. */
-  | { allowed: true; reason: Pass; warnings: Refusal[]; override?: Override; cautions?: Caution[] }
-  | { allowed: false; refusals: [Refusal, ...Refusal[]] };
+  | ({ allowed: true; reason: Pass } & Pick<Judgement, 'warnings' | 'override' | 'overridden' | 'cautions'>)
+  | { allowed: false; refusals: [Obstacle, ...Obstacle[]] };
 
 export function pass(reason: Pass): Verdict {
   return { allowed: true, reason, warnings: [] };
 }
 
-/** All the budgets that enforce must agree. */
-export function conclude(reason: Pass, refusals: readonly Refusal[]): Verdict {
-  const [first, ...others] = refusals.filter(({ budget }) => budget.spec.enforcement === 'Enforce');
-  return first ? { allowed: false, refusals: [first, ...others] } : { allowed: true, reason, warnings: [...refusals] };
+/** A built-in budget is left to the API server, unless an enforcing budget would hold a zone for nothing. */
+export function verdictOf(judgement: Judgement, reason: Pass): Verdict {
+  const { obstacles, warnings, override } = judgement;
+  const [first, ...others] = obstacles.filter(({ source }) => source !== 'builtInBudget');
+  if (first) return { allowed: false, refusals: [first, ...others] };
+  const [builtIn] = obstacles;
+  if (!builtIn) return { ...judgement, allowed: true, reason: override ? 'Overridden' : reason };
+  if (builtIn.budget?.spec.enforcement === 'Enforce') return { allowed: false, refusals: [builtIn] };
+  return { allowed: true, reason: 'NotEnforced', warnings: builtIn.budget ? [...warnings, builtIn] : warnings };
 }
 
 export function isApproval(verdict: Verdict): boolean {

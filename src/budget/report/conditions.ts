@@ -1,5 +1,5 @@
 // The conditions of a budget. Each is False where the budget is not doing its job.
-import type { ConditionInput } from '../../kube/conditions.js';
+import { unless, type ConditionInput, type Problem } from '../../kube/conditions.js';
 import { evictionWebhooks, type WebhookEntry } from '../../kube/webhook-configuration.js';
 import { entryOf } from '../../runtime/maps.js';
 import { listSome, naturally, plural } from '../../runtime/text.js';
@@ -12,10 +12,7 @@ import { builtInBudgetsOf, soleProtectionOf } from '../policy/built-in-budget.js
 import { fewestLeft, floorOf, majorityOf, zonesBySize } from '../policy/floor.js';
 import { describeCheckWait, describeUnknown } from '../policy/messages.js';
 import { asksToReplaceFirst } from '../policy/replace-first.js';
-import { type Budget } from '../schema.js';
 import type { WindowState } from '../windows.js';
-
-type Problem = [reason: string, message: string] | undefined;
 
 function distinct(names: readonly string[]): string {
   return listSome([...new Set(names)].sort(naturally));
@@ -138,37 +135,12 @@ export function unreadableWindow({ flaw }: WindowState): Problem {
   return flaw === undefined ? undefined : ['UnreadableWindow', `It is never open, since ${flaw}.`];
 }
 
-export const REPLACES_FIRST = 'ReplacesFirst';
-
-export function replaceFirstCondition(
-  budget: Budget,
-  overlaps: ReadonlyMap<string, string> | undefined,
-): ConditionInput[] {
-  if (!asksToReplaceFirst(budget)) return [];
-  const type = REPLACES_FIRST;
+function cannotOverlap(overlaps: ReadonlyMap<string, string> | undefined): Problem {
   if (!overlaps)
-    return [
-      {
-        type,
-        holds: false,
-        reason: 'NotReplacing',
-        message: "Its Deployments have not been looked at yet, or the chart's budgets.replaceFirst is off.",
-      },
-    ];
-  if (overlaps.size === 0)
-    return [{ type, holds: true, reason: 'AsExpected', message: "A Deployment's pod is replaced before it goes." }];
-  const causes = listSome(
-    [...overlaps].map(([name, why]) => `${name} (${why})`),
-    3,
-  );
-  return [
-    {
-      type,
-      holds: false,
-      reason: 'CannotOverlap',
-      message: `Two pods cannot overlap, so the ordinary rule applies to Deployment ${causes}.`,
-    },
-  ];
+    return ['NotReplacing', "Its Deployments have not been looked at yet, or the chart's budgets.replaceFirst is off."];
+  const causes = [...overlaps].map(([name, why]) => `${name} (${why})`);
+  const message = `Two pods cannot overlap, so the ordinary rule applies to Deployment ${listSome(causes, 3)}.`;
+  return causes.length > 0 && ['CannotOverlap', message];
 }
 
 export function conditionsOf(
@@ -176,6 +148,7 @@ export function conditionsOf(
   topology: Topology,
   allWebhooks: readonly WebhookEntry[],
   backstop?: ConditionInput,
+  overlaps?: ReadonlyMap<string, string>,
 ): ConditionInput[] {
   const webhooks = evictionWebhooks(allWebhooks, topology.namespaces.named(census.budget.namespace)?.labels ?? {});
   const checks: [type: string, problem: Problem, allIsWell: string][] = [
@@ -192,9 +165,8 @@ export function conditionsOf(
   ];
   const { window } = census.checks;
   if (window) checks.push([WINDOWS_VALID, unreadableWindow(window), 'Every window can be read.']);
-  const conditions = checks.map(([type, problem, allIsWell]) => {
-    const [reason, message] = problem ?? ['AsExpected', allIsWell];
-    return { type, holds: !problem, reason, message };
-  });
+  if (asksToReplaceFirst(census.budget))
+    checks.push(['ReplacesFirst', cannotOverlap(overlaps), "A Deployment's pod is replaced before it goes."]);
+  const conditions = checks.map((check) => unless(...check));
   return backstop ? [...conditions, backstop] : conditions;
 }

@@ -1,26 +1,22 @@
 // The conditions that all of a namespace's budgets share.
-import { toConditions, type ConditionInput } from '../../kube/conditions.js';
+import { toConditions, unless, type ConditionInput } from '../../kube/conditions.js';
 import type { Budget, BudgetStatus } from '../schema.js';
 import { historyOf } from './history.js';
 
 const LEDGER_WRITABLE = 'LedgerWritable';
 
 export function limitsCondition(excess?: string): ConditionInput {
-  const type = 'WithinLimits';
-  return excess
-    ? { type, holds: false, reason: 'OverLimit', message: `No pod that has a budget can be evicted: ${excess}.` }
-    : { type, holds: true, reason: 'AsExpected', message: 'The namespace is within its limits.' };
+  const problem = ['OverLimit', `No pod that has a budget can be evicted: ${excess}.`] as const;
+  return unless('WithinLimits', Boolean(excess) && problem, 'The namespace is within its limits.');
 }
 
 export function ledgerCondition(failure?: string): ConditionInput {
-  return failure
-    ? {
-        type: LEDGER_WRITABLE,
-        holds: false,
-        reason: 'LedgerNotWritable',
-        message: `Only overrides pass, since the ZoneLedger cannot be written: ${failure}`,
-      }
-    : { type: LEDGER_WRITABLE, holds: true, reason: 'AsExpected', message: 'No write of the ledger is failing.' };
+  const message = `Only overrides pass, since the ZoneLedger cannot be written: ${failure}`;
+  return unless(
+    LEDGER_WRITABLE,
+    Boolean(failure) && ['LedgerNotWritable', message],
+    'No write of the ledger is failing.',
+  );
 }
 
 export function reportsLedgerFailure({ status }: Budget): boolean {

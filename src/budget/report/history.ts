@@ -3,6 +3,7 @@ import { isLeaving } from '../../topology/pod.js';
 import type { Topology } from '../../topology/topology.js';
 import type { Zone } from '../../topology/zone.js';
 import type { Census } from '../count/census.js';
+import { shortUid } from '../count/openings.js';
 import { MOST_OPENINGS, type Opening } from '../history.js';
 import type { Reservation } from '../ledger.js';
 import type { BudgetStatus } from '../schema.js';
@@ -10,16 +11,11 @@ import type { BudgetStatus } from '../schema.js';
 // A drain that takes one node after another would otherwise fill the history with a single zone.
 const SAME_OPENING_MS = 60_000;
 const MOST_USERS = 5;
-const ID_LENGTH = 8;
 
 export type History = Pick<BudgetStatus, 'history' | 'recorded'>;
 
 export function historyOf({ history, recorded }: BudgetStatus = {}): History {
   return { ...(history && { history }), ...(recorded && { recorded }) };
-}
-
-function idOf({ uid }: Reservation): string {
-  return uid.slice(-ID_LENGTH);
 }
 
 function withEviction(history: Opening[], zone: Zone, { approvedAt, requestedBy }: Reservation): void {
@@ -50,7 +46,7 @@ export function nextHistory(census: Census, topology: Topology, approvals: reado
     return !approval.wasUnavailable && census.selects(approval) && (pod?.uid !== approval.uid || isLeaving(pod));
   });
   const recorded = new Set(stored.recorded?.split(' '));
-  const fresh = evictions.filter((eviction) => !recorded.has(idOf(eviction)));
+  const fresh = evictions.filter((eviction) => !recorded.has(shortUid(eviction)));
   const history = structuredClone(stored.history ?? []);
   for (const eviction of fresh) {
     const zone = census.knownZoneOf(eviction);
@@ -60,7 +56,7 @@ export function nextHistory(census: Census, topology: Topology, approvals: reado
     opening.recoveredAt = new Date(Math.max(now.getTime(), Date.parse(opening.lastEvictedAt))).toISOString();
   return historyOf({
     history: history.length > 0 ? history.slice(-MOST_OPENINGS) : undefined,
-    recorded: fresh.length > 0 ? evictions.map(idOf).join(' ') : stored.recorded,
+    recorded: fresh.length > 0 ? evictions.map(shortUid).join(' ') : stored.recorded,
   });
 }
 

@@ -2,13 +2,12 @@ import type { Registry } from 'prom-client';
 import { sampledGauge } from '../../runtime/gauges.js';
 import { entryOf } from '../../runtime/maps.js';
 import type { Census } from '../count/census.js';
-import type { ZoneStatus } from '../schema.js';
 import type { CheckResults } from '../state/check-results.js';
 import type { BudgetState } from '../state/state.js';
 import type { Turns } from '../state/turns.js';
 import { windowState } from '../windows.js';
 import { zonesLostTogether } from './lost-zones.js';
-import { isDisrupted, zoneRows } from './status.js';
+import { isDisrupted, zoneRows, type ZoneRow } from './status.js';
 
 export function registerBudgetMetrics(
   registry: Registry,
@@ -93,13 +92,13 @@ export function registerBudgetMetrics(
     ]),
   );
 
-  const rows = new WeakMap<Census, ZoneStatus[]>();
-  const zoneGauge = (name: string, help: string, valueOf: (row: ZoneStatus, census: Census) => number): void =>
+  const rows = new WeakMap<Census, ZoneRow[]>();
+  const zoneGauge = (name: string, help: string, valueOf: (row: ZoneRow, census: Census) => number): void =>
     sampledGauge(registry, { name, help, labelNames: ['namespace', 'budget', 'zone'] }, async function* () {
       for await (const { censuses, ledger } of state.everySnapshot()) {
         const { namespace } = ledger;
         for (const census of censuses) {
-          for (const row of entryOf(rows, census, () => zoneRows(census, []))) {
+          for (const row of entryOf(rows, census, () => zoneRows(census))) {
             yield [{ namespace, budget: census.budget.name, zone: row.name }, valueOf(row, census)];
           }
         }

@@ -1,19 +1,12 @@
-import { toConditions, type ConditionInput } from '../../kube/conditions.js';
+import { toConditions, unless } from '../../kube/conditions.js';
 import { listSome, naturally } from '../../runtime/text.js';
-import { governs, PolicyJudge } from '../state/policies.js';
+import { Ahead } from '../policy/ahead.js';
+import { governs } from '../policy/policies.js';
 import type { BudgetState } from '../state/state.js';
 import { windowState } from '../windows.js';
 import type { ZonePolicy, ZonePolicyStatus } from '../zone-policy.js';
 import { unreadableWindow, WINDOWS_VALID } from './conditions.js';
-
-function condition(
-  type: string,
-  problem: readonly [string, string] | false | undefined,
-  allIsWell: string,
-): ConditionInput {
-  const [reason, message] = problem || ['AsExpected', allIsWell];
-  return { type, holds: !problem, reason, message };
-}
+import { serverSettingsOf } from './status.js';
 
 export function policyStatus(state: BudgetState, policy: ZonePolicy): ZonePolicyStatus {
   const { spec, status, generation } = policy;
@@ -24,18 +17,18 @@ export function policyStatus(state: BudgetState, policy: ZonePolicy): ZonePolicy
     [...topology.nodes.all()].some(({ labels }) => labels[spec.topologyKey] === zone);
   const absent = spec.onlyZones?.filter((zone) => !exists(zone)) ?? [];
   const conditions = [
-    condition(
+    unless(
       'NamespacesSelected',
       namespaces === 0 && ['NoNamespaces', 'The selector selects no namespace.'],
       'The selector selects namespaces.',
     ),
-    condition(WINDOWS_VALID, unreadableWindow(window), 'Every window can be read.'),
-    condition(
+    unless(WINDOWS_VALID, unreadableWindow(window), 'Every window can be read.'),
+    unless(
       'ZonesKnown',
       absent.length > 0 && ['UnknownZone', `No node is in zone ${listSome(absent)}.`],
       'Each of onlyZones has nodes.',
     ),
-    condition(
+    unless(
       'Enforced',
       spec.enforcement === 'Warn' && ['WarnOnly', 'Evictions are reported and never refused.'],
       'Evictions that break the policy are refused.',
@@ -47,7 +40,8 @@ export function policyStatus(state: BudgetState, policy: ZonePolicy): ZonePolicy
     state: spec.frozen ? 'Frozen' : window.closure ? 'Closed' : 'Open',
     ...(opensAt && { nextWindow: new Date(opensAt).toISOString().replace('.000', '') }),
     namespaces,
-    disruptedZones: listSome([...new PolicyJudge(state).lostZones(policy).keys()].sort(naturally)) || 'none',
+    serverSettings: serverSettingsOf(state),
+    disruptedZones: listSome([...new Ahead(state).lostZones(policy).keys()].sort(naturally)) || 'none',
     problems: conditions.flatMap(({ holds, reason }) => (holds ? [] : reason)).join(',') || 'none',
     conditions: toConditions(conditions, status?.conditions, generation, new Date(clock.wallTime())),
     ...(status?.claim && { claim: status.claim }),

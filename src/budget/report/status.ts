@@ -2,32 +2,34 @@ import { toConditions, type ConditionInput } from '../../kube/conditions.js';
 import { listSome, naturally } from '../../runtime/text.js';
 import { isUnknown, type Zone } from '../../topology/zone.js';
 import type { Census } from '../count/census.js';
-import type { Turn } from '../ledger.js';
-import { allowedIn } from '../policy/rule.js';
+import type { Ahead, JudgeView } from '../policy/ahead.js';
+import { allowedIn } from '../policy/what-if.js';
 import type { BudgetStatus, ZoneStatus } from '../schema.js';
+import type { ServerSettings } from '../zone-policy.js';
 
 const MOST_ZONES = 200;
 const MOST_PODS_NAMED = 20;
 const ALL_UNKNOWN = '(unknown)';
 
-function rowOf(name: string, zones: readonly Zone[], census: Census, turns: readonly Turn[]): ZoneStatus {
+export type ZoneRow = Omit<ZoneStatus, 'allowed'>;
+
+function rowOf(name: string, zones: readonly Zone[], census: Census): ZoneRow {
   const sum = (of: (zone: Zone) => number): number => zones.reduce((total, zone) => total + of(zone), 0);
   const unavailable = zones.flatMap((zone) => [...census.lossesIn(zone).keys()]).sort(naturally);
   return {
     name,
     expected: sum((zone) => census.expectedIn(zone)),
     healthy: sum((zone) => census.healthyIn(zone)),
-    allowed: sum((zone) => allowedIn(census, zone, turns)),
     ...(unavailable.length > 0 && { unavailable: unavailable.slice(0, MOST_PODS_NAMED) }),
   };
 }
 
 /** One row a zone, and one for all the pods whose zone cannot be told. */
-export function zoneRows(census: Census, turns: readonly Turn[]): ZoneStatus[] {
+export function zoneRows(census: Census): ZoneRow[] {
   const zones = census.zones();
   const unknown = zones.filter(isUnknown);
-  const rows = zones.filter((zone) => !isUnknown(zone)).map((zone) => rowOf(zone, [zone], census, turns));
-  return unknown.length > 0 ? [...rows, rowOf(ALL_UNKNOWN, unknown, census, turns)] : rows;
+  const rows = zones.filter((zone) => !isUnknown(zone)).map((zone) => rowOf(zone, [zone], census));
+  return unknown.length > 0 ? [...rows, rowOf(ALL_UNKNOWN, unknown, census)] : rows;
 }
 
 /** Of a row. It may have unavailable pods and yet be within `toleratedUnavailable`. */
@@ -37,24 +39,31 @@ export function isDisrupted(census: Census, rowName: string): boolean {
     : census.parts().some((part) => part.disruptedZones().has(rowName));
 }
 
+export function serverSettingsOf(view: JudgeView): ServerSettings {
+  return { passTaints: [...view.passTaints()], backstops: view.releases() };
+}
+
 /** Holds nothing that changes with time alone, so an idle budget is never rewritten. */
 export function statusOf(
+  view: JudgeView,
+  ahead: Ahead,
   census: Census,
-  turns: readonly Turn[],
   conditions: readonly ConditionInput[],
   now: Date,
 ): BudgetStatus {
   const { generation, status } = census.budget;
-  const rows = zoneRows(census, turns);
+  const rows = zoneRows(census);
   const disrupted = rows.filter(({ name }) => isDisrupted(census, name));
   const problems = conditions.filter(({ holds }) => !holds).map(({ reason }) => reason);
+  const shown = rows.length > MOST_ZONES ? [...new Set([...disrupted, ...rows])].slice(0, MOST_ZONES) : rows;
   return {
     observedGeneration: generation,
     expectedPods: rows.reduce((total, { expected }) => total + expected, 0),
     healthyPods: rows.reduce((total, { healthy }) => total + healthy, 0),
     disruptedZones: listSome(disrupted.map(({ name }) => name)) || 'none',
     problems: problems.join(',') || 'none',
-    zones: rows.length > MOST_ZONES ? [...new Set([...disrupted, ...rows])].slice(0, MOST_ZONES) : rows,
+    zones: shown.map((row) => ({ ...row, allowed: allowedIn(view, ahead, census, row.name).pods })),
+    serverSettings: serverSettingsOf(view),
     conditions: toConditions(conditions, status?.conditions, generation, now),
   };
 }

@@ -19,8 +19,7 @@ interface Watch {
   /** The selector and checks that these results are for. */
   basis: string;
   results: Map<string, Result>;
-  isDisrupted: boolean;
-  /** When the last loss was seen to be made good, or else when this process began to look. */
+  /** When a pod was last seen to be lost or to be back, or else when this process began to look. */
   recoveredAt: number;
 }
 
@@ -30,7 +29,8 @@ const LAPSE_MS = 10_000;
 export interface CheckSource {
   /** Why the budget's checks let no zone open. `since` asks for samples begun after that time too. */
   waitOf(budget: Budget, since?: number): CheckWait | undefined;
-  noteDisruption?(budget: Budget, isDisrupted: boolean): void;
+  /** A pod was lost or is back, so earlier samples no longer count. */
+  noteChange?(budget: Budget): void;
 }
 
 function hasLapsed({ begunAt, endedAt }: Sample, now: number): boolean {
@@ -69,10 +69,8 @@ export class CheckResults implements CheckSource {
     };
   }
 
-  noteDisruption(budget: Budget, isDisrupted: boolean): void {
-    const watch = this.watchOf(budget);
-    if (isDisrupted || watch.isDisrupted) watch.recoveredAt = this.clock.now();
-    watch.isDisrupted = isDisrupted;
+  noteChange(budget: Budget): void {
+    this.watchOf(budget).recoveredAt = this.clock.now();
   }
 
   waitOf(budget: Budget, since = -Infinity): CheckWait | undefined {
@@ -81,11 +79,11 @@ export class CheckResults implements CheckSource {
   }
 
   waitFor(budget: Budget, check: Check, since = -Infinity): CheckWait | undefined {
-    const { results, recoveredAt, isDisrupted } = this.watchOf(budget);
+    const { results, recoveredAt } = this.watchOf(budget);
     const result = results.get(check.name);
     if (result?.failure) return { check, ...result.failure };
     if (!result || hasLapsed(result, this.clock.now())) return { check, kind: 'unsampled' };
-    if (isDisrupted || result.begunAt <= Math.max(recoveredAt, since)) return { check, kind: 'recovering' };
+    if (result.begunAt <= Math.max(recoveredAt, since)) return { check, kind: 'recovering' };
     const passedMs = result.begunAt - Math.max(result.passingSince, recoveredAt);
     return passedMs < (check.holdSeconds ?? 0) * 1000 ? { check, kind: 'holding' } : undefined;
   }
@@ -100,7 +98,6 @@ export class CheckResults implements CheckSource {
     return entryOf(this.watches, uid, () => ({
       basis,
       results: new Map(),
-      isDisrupted: false,
       recoveredAt: this.clock.now(),
     }));
   }

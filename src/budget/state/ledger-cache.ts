@@ -62,8 +62,11 @@ export class LedgerCache {
   /** The namespaces whose ledger holds something, or names a version beyond this one. */
   *inUse(podsVersion: string): Generator<string> {
     for (const [namespace, { ledger }] of this.known) {
-      const { reservations, turns, recoveries = [], settledVersion = '' } = ledger.spec;
-      if (reservations.length + turns.length + recoveries.length > 0 || !isAtLeast(podsVersion, settledVersion))
+      const { reservations, turns, recoveries = [], openings = [], settledVersion = '' } = ledger.spec;
+      if (
+        [reservations, turns, recoveries, openings].some(({ length }) => length > 0) ||
+        !isAtLeast(podsVersion, settledVersion)
+      )
         yield namespace;
     }
   }

@@ -7,6 +7,7 @@ import type { Clock } from '../../runtime/clock.js';
 import { trimNamespace } from '../../topology/namespace.js';
 import { Topology } from '../../topology/topology.js';
 import { TOPOLOGY_WATCHES } from '../../topology/watches.js';
+import type { ServerSettings } from '../zone-policy.js';
 import type { BudgetState } from './state.js';
 import { watchBudgets } from './watches.js';
 
@@ -14,8 +15,6 @@ export interface ObserveOptions {
   clock: Clock;
   /** All of them, if not given. */
   namespace?: string;
-  passTaints?: readonly string[];
-  releases?: boolean;
   /** Called before the first list, so that it can keep more of each pod, or watch more. */
   prepare?: (topology: Topology, watches: InformerSet) => void;
 }
@@ -27,23 +26,26 @@ export class Observation {
   private readonly stopper = new AbortController();
   private readonly watches: InformerSet;
 
-  private constructor(
-    client: KubeClient,
-    { clock, namespace, passTaints = [], releases = true, prepare }: ObserveOptions,
-  ) {
+  private constructor(client: KubeClient, { clock, namespace, prepare }: ObserveOptions) {
     setMaxListeners(0, this.stopper.signal);
     const { topology } = this;
     const connection = { client, clock, log: pino({ enabled: false }), signal: this.stopper.signal };
     const watches = (this.watches = new InformerSet(connection, 'held'));
     prepare?.(topology, watches);
+    let settings: ServerSettings = {};
     this.state = watchBudgets({
       connection,
       topology,
       watches,
       namespace,
-      passTaints: () => passTaints,
-      releases: () => releases,
+      passTaints: () => settings.passTaints ?? [],
+      releases: () => settings.backstops !== false,
     }).state;
+    for (const objects of [this.state.budgets, this.state.policies]) {
+      objects.onChange((_previous, next) => {
+        if (next?.status?.serverSettings) settings = next.status.serverSettings;
+      });
+    }
     for (const part of ['nodes', 'pods', 'owners'] as const) TOPOLOGY_WATCHES[part](watches, topology, namespace);
     // For the policies' selectors.
     watches.add({

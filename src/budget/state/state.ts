@@ -4,21 +4,18 @@ import { Collection } from '../../kube/collection.js';
 import type { InformerSet } from '../../kube/informer-set.js';
 import { excessAmong } from '../../kube/limits.js';
 import { ZONE_BUDGETS } from '../../kube/resources.js';
+import type { Labels } from '../../kube/selector.js';
 import type { Clock } from '../../runtime/clock.js';
 import { FairShare } from '../../runtime/fair-share.js';
+import type { Pod } from '../../topology/pod.js';
 import { Scales } from '../../topology/scales.js';
 import type { Topology } from '../../topology/topology.js';
 import type { Census } from '../count/census.js';
-import {
-  budgetsIn,
-  memoriesOf,
-  snapshotPast,
-  takeSnapshot,
-  type Memories,
-  type Snapshot,
-  type View,
-} from '../count/snapshot.js';
+import { budgetsIn, memoriesOf, snapshotPast, takeSnapshot, type Memories, type Snapshot } from '../count/snapshot.js';
 import type { Ledger, Reservation } from '../ledger.js';
+import { Ahead, type JudgeView } from '../policy/ahead.js';
+import { byAnnotation, byNode } from '../policy/override.js';
+import { isBudgeted, isGoverned, policiesOver } from '../policy/policies.js';
 import type { Budget } from '../schema.js';
 import { windowState } from '../windows.js';
 import type { ZonePolicy } from '../zone-policy.js';
@@ -46,7 +43,7 @@ export interface BudgetStateOptions {
 }
 
 /** What one replica knows about budgets. */
-export class BudgetState implements View {
+export class BudgetState implements JudgeView {
   /** By the budget's UID: the Deployments whose pods cannot overlap, each with why. `src/replace` keeps it. */
   overlaps = new Map<string, ReadonlyMap<string, string>>();
   readonly topology: Topology;
@@ -64,6 +61,7 @@ export class BudgetState implements View {
   readonly background: FairShare;
   private readonly untouched: UntouchedScopes;
   private readonly snapshots = new Map<string, { stamp: string; snapshot: Snapshot; keptUntil: number }>();
+  private readonly annotated = new Map<string, Pod>();
   private readonly memories = new Map<string, Memories>();
 
   constructor({
@@ -87,6 +85,10 @@ export class BudgetState implements View {
     this.background = new FairShare(clock, BACKGROUND_SHARE);
     this.untouched = new UntouchedScopes(topology);
     topology.track(this.budgets);
+    topology.pods.onChange((previous, next) => {
+      if (next?.allowEvictionUntil) this.annotated.set(next.uid, next);
+      else if (previous) this.annotated.delete(previous.uid);
+    });
     topology.namespaces.onChange((previous, next) => {
       if (!previous || next) return;
       for (const byNamespace of [this.snapshots, this.memories]) byNamespace.delete(previous.name);
@@ -96,6 +98,26 @@ export class BudgetState implements View {
 
   isStale(): boolean {
     return this.watches.isStale();
+  }
+
+  /** Whether a budget or a policy speaks for any pod of the namespace, or for one with these labels. */
+  hasRules(namespace: string, labels?: Labels): boolean {
+    const hasBudget = labels ? isBudgeted(this, { namespace, labels }) : this.budgets.in(namespace).size > 0;
+    return hasBudget || policiesOver(this, namespace).some((policy) => !labels || isGoverned(policy, { labels }));
+  }
+
+  /** Changes when a judgement may have, though no snapshot has: with a policy, an override or a setting. */
+  rulesStamp(): string {
+    const ahead = new Ahead(this);
+    return JSON.stringify([
+      [this.releases(), this.passTaints()],
+      [...this.topology.nodes.all()].flatMap((node) => byNode(this, node) ?? []),
+      [...this.annotated.values()].flatMap((pod) => byAnnotation(this, pod.allowEvictionUntil, pod.uid) ?? []),
+      [...this.policies.all()].map((policy) => [
+        [policy.uid, policy.generation, windowState(policy.spec.windows, this.clock.wallTime()).until],
+        policy.spec.sameZone && [...ahead.lostZones(policy)],
+      ]),
+    ]);
   }
 
   /** The namespace as it stands. The same object until something changes, so it must not be modified. */
@@ -180,25 +202,22 @@ export class BudgetState implements View {
   }
 
   private addChecks({ censuses, entries, ledger }: Snapshot): void {
-    const disruptedParts = (census?: Census): (string | undefined)[] =>
-      (census?.parts() ?? []).filter((part) => part.disruptedZones().size > 0).map(({ partition }) => partition);
+    const lostIn = (census?: Census): Set<string> =>
+      new Set(census?.parts().flatMap((part) => part.losses(part.disruptedZones()).map(({ pod }) => pod)));
+    const last = this.snapshots.get(ledger.namespace)?.snapshot.censuses;
     for (const census of censuses.filter(({ budget }) => budget.spec.checks?.length)) {
       const { budget } = census;
-      const disrupted = new Set(disruptedParts(census));
-      // One partition's loss must not shut the others. The ledger holds its zone, and its recovery asks for a new sample.
-      const isDisrupted = disrupted.size > 0 && !budget.spec.partitionKey;
-      const before = this.snapshots
-        .get(ledger.namespace)
-        ?.snapshot.censuses.find((each) => each.budget.uid === budget.uid);
-      const hasRecovered = disruptedParts(before).some((partition) => !disrupted.has(partition));
+      const [before, now] = [lostIn(last?.find((each) => each.budget.uid === budget.uid)), lostIn(census)];
+      const isBack = [...before].some((pod) => !now.has(pod));
+      // One partition's loss must not shut the others.
+      const isLost = now.size > before.size && !budget.spec.partitionKey;
       // A pod may have left and been replaced since the last snapshot.
       const since = this.memories.get(budget.namespace)?.get(budget.uid)?.order ?? Infinity;
-      const hasLeft = entries.some(
-        ({ vacancy }) => vacancy.hadBeenReady && (vacancy.order ?? 0) > since && census.selects(vacancy),
+      const isReplaced = entries.some(
+        ({ vacancy, phase }) =>
+          phase === 'settled' && vacancy.hadBeenReady && (vacancy.order ?? 0) > since && census.selects(vacancy),
       );
-      if (hasRecovered || (hasLeft && !budget.spec.toleratedUnavailable && disrupted.size === 0))
-        this.checks.noteDisruption?.(budget, true);
-      this.checks.noteDisruption?.(budget, isDisrupted);
+      if (isBack || isLost || (isReplaced && !budget.spec.toleratedUnavailable)) this.checks.noteChange?.(budget);
       census.checks.wait = this.checks.waitOf(budget);
     }
   }

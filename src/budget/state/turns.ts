@@ -4,7 +4,7 @@ import type { Zone } from '../../topology/zone.js';
 import type { Census } from '../count/census.js';
 import type { Snapshot } from '../count/snapshot.js';
 import type { Reservation, Turn } from '../ledger.js';
-import { isOpen } from '../policy/rule.js';
+import { heldByOthers } from '../policy/rule.js';
 import type { Verdict } from '../policy/verdict.js';
 import type { BudgetState } from './state.js';
 
@@ -43,10 +43,11 @@ export class Turns {
   }
 
   noteVerdict(verdict: Verdict): void {
-    if (verdict.allowed) return;
+    // A zone that a policy holds could not use a turn.
+    if (verdict.allowed || verdict.refusals.some(({ policy }) => policy)) return;
     const now = this.state.clock.now();
     for (const { reason, budget, partition, zone } of verdict.refusals) {
-      if (!WAITS_FOR_ANOTHER_ZONE.has(reason)) continue;
+      if (!budget || !WAITS_FOR_ANOTHER_ZONE.has(reason)) continue;
       const { waits } = this.lineOf(budget.namespace, budget.name, partition);
       entryOf(waits, zone, () => ({ since: now, queuedAt: now, lastAskedAt: now })).lastAskedAt = now;
     }
@@ -103,7 +104,8 @@ export class Turns {
     }
     if (stored) {
       const current = (line.current ??= { turn: stored, since: now });
-      current.openSince = isOpen(census, stored.zone) ? (current.openSince ?? now) : undefined;
+      const isShut = heldByOthers(census, stored.zone) ?? census.checks.wait ?? census.checks.window?.closure;
+      current.openSince = isShut ? undefined : (current.openSince ?? now);
       const hadChance = now - (current.openSince ?? now) > CHANCE_MS;
       return hadChance || now - current.since >= turnMs ? undefined : stored;
     }

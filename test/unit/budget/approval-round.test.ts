@@ -1,12 +1,14 @@
 import { expect, test } from 'vitest';
+import { Ahead } from '../../../src/budget/policy/ahead.js';
 import { ApprovalRound } from '../../../src/budget/policy/approval-round.js';
 import { NAMESPACE } from './support/objects.js';
 import { Scene } from './support/scene.js';
 
 test.each([{}, { partitionKey: 'shard' }])('a round counts its own approvals and changes no input, with %j', (spec) => {
   const scene = Scene.statefulSet({ ...spec, settleSeconds: 5 });
-  const [snapshot, justApproved] = [scene.snapshot(), []];
-  const round = new ApprovalRound(scene, snapshot, justApproved, () => 'id');
+  const ahead = new Ahead(scene);
+  const snapshot = ahead.snapshot(NAMESPACE);
+  const round = new ApprovalRound(scene, NAMESPACE, ahead, () => 'id');
   const decide = (name: string, more = {}) => {
     const pod = { ...scene.topology.pods.get(NAMESPACE, name), ...more };
     return round.decide({ eviction: { namespace: NAMESPACE, name }, pod, serverTime: 0 }).allowed;
@@ -19,21 +21,20 @@ test.each([{}, { partitionKey: 'shard' }])('a round counts its own approvals and
   const contents = ({ censuses: [census] }) =>
     [census, ...census.parts()].map((part) => part.zones().map((zone) => [zone, part.lossesIn(zone)]));
   expect(contents(snapshot)).toEqual(contents(scene.snapshot()));
-  expect([snapshot.ledger.spec, justApproved]).toEqual([{ reservations: [], turns: [] }, []]);
+  expect(snapshot.ledger.spec).toEqual({ reservations: [], turns: [] });
 });
 
 test.each([
   [{}, 'WithinBudget'],
   [{ isUnread: true }, 'OwnerUnknown'],
-  [{ isUnread: true, override: 'an emergency' }, 'Overridden'],
+  [{ isUnread: true, override: '2030-01-01T00:00:00Z' }, 'Overridden'],
 ])('an owner that the view knows, but the round could not read: %j gives %s', ({ isUnread, override }, reason) => {
-  const scene = Scene.statefulSet();
+  const scene = Scene.statefulSet().change('app-0', { allowEvictionUntil: override });
   const pod = scene.topology.pods.get(NAMESPACE, 'app-0');
-  const verdict = new ApprovalRound(scene, scene.snapshot(), [], () => 'id').decide({
+  const verdict = new ApprovalRound(scene, NAMESPACE, new Ahead(scene), () => 'id').decide({
     eviction: { namespace: NAMESPACE, name: pod.name },
     pod,
     serverTime: 0,
-    override,
     unreadFleet: isUnread ? { kind: 'unknown', owner: pod.owner, pods: [pod], cause: 'pending' } : undefined,
   });
   expect(verdict.refusals?.[0].reason ?? verdict.reason).toBe(reason);

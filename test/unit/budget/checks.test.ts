@@ -75,9 +75,8 @@ describe('a pass', () => {
   test('counts only if its sample began after the last loss was made good', async () => {
     const { results, subject, begin, wait } = await sampled();
     expect(wait()).toBeUndefined();
-    results.noteDisruption(subject, true);
     const early = await begin();
-    results.noteDisruption(subject, false);
+    results.noteChange(subject);
     early(undefined);
     expect(wait()).toBe('recovering');
     (await begin())(undefined);

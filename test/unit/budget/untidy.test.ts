@@ -2,7 +2,7 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { CheckResults } from '../../../src/budget/state/check-results.js';
 import { BudgetState } from '../../../src/budget/state/state.js';
-import { isOpen } from '../../../src/budget/policy/rule.js';
+import { judge } from '../../../src/budget/index.js';
 import { budget, NAMESPACE, ownerRef, workload } from './support/objects.js';
 import { Scene } from './support/scene.js';
 
@@ -66,7 +66,7 @@ test("with checks that pass, one partition's loss shuts no other", () => {
   const state = new BudgetState({ topology, api: {}, clock, checks, watches: { isStale: () => false } });
   const checked = budget({ partitionKey: 'shard', checks: [check] });
   state.budgets.put(checked);
-  const isOtherOpen = () => isOpen(state.snapshot(NAMESPACE).censuses[0].partNamed(''), 'b');
+  const isOtherOpen = () => judge(state, topology.pods.get(NAMESPACE, 'app-1'), { as: 'evict' }).room > 0;
   expect(isOtherOpen()).toBe(false);
   now++;
   checks.begin(checked, check)(undefined);

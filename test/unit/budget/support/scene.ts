@@ -1,7 +1,8 @@
 import { memoriesOf, pruned, takeSnapshot } from '../../../../src/budget/count/snapshot.js';
 import { emptyLedger } from '../../../../src/budget/ledger.js';
+import { Ahead } from '../../../../src/budget/policy/ahead.js';
 import { ApprovalRound } from '../../../../src/budget/policy/approval-round.js';
-import { describeRefusal } from '../../../../src/budget/policy/messages.js';
+import { describeObstacle } from '../../../../src/budget/policy/messages.js';
 import { nextRoster } from '../../../../src/budget/report/roster.js';
 import { departuresFromStatus } from '../../../../src/budget/state/departures-from-status.js';
 import { Collection } from '../../../../src/kube/collection.js';
@@ -14,6 +15,10 @@ const ZONES = ['a', 'b', 'c'];
 export class Scene {
   topology = new Topology();
   readonly budgets = new Collection();
+  readonly policies = new Collection();
+  readonly clock = { wallTime: () => this.now };
+  readonly passTaints = () => [];
+  readonly releases = () => true;
   scale: unknown = 'unscalable';
   readonly scales = { of: () => this.scale };
   /** Whether a snapshot is taken after every change to a pod, as on an idle replica, or only when one is needed. */
@@ -120,11 +125,11 @@ export class Scene {
 
   /** Gives the refusal, or records the approval and gives nothing. */
   approve(name: string, live = this.topology.pods.get(NAMESPACE, name), deletedBy?: object) {
-    const round = new ApprovalRound(this, this.snapshot(), [], () => `${this.version++}`);
+    const round = new ApprovalRound(this, NAMESPACE, new Ahead(this), () => `${this.version++}`);
     const eviction = { namespace: NAMESPACE, name, isDryRun: false, deletedBy };
     const verdict = round.decide({ eviction, pod: live, serverTime: (this.now += 1000) });
     this.ledger = { ...this.ledger, spec: round.toWrite() ?? this.ledger.spec };
-    return verdict.allowed ? undefined : describeRefusal(verdict.refusals[0], this.now);
+    return verdict.allowed ? undefined : describeObstacle(verdict.refusals[0], this.now);
   }
 
   evict(name: string) {
