@@ -22,6 +22,7 @@ rules:
   - { apiGroups: [apps], resources: [daemonsets], verbs: [get] }
   - { apiGroups: ['*'], resources: ['*/scale'], verbs: [get] }
   - { apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch] }
+  - { apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [zonewarden], verbs: [get] }
   - apiGroups: [zonewarden.io]
     resources: [zonedisruptionbudgets, zoneledgers, zonepolicies]
     verbs: [list, watch]

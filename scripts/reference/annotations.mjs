@@ -17,6 +17,12 @@ const YOURS = [
     'namespace',
     'With `true`, evictions [fail while Zonewarden is unreachable](../operations.md#when-zonewarden-is-unreachable).',
   ],
+  [
+    'checks',
+    'label',
+    'Secret',
+    'With `true`, [a check may send it](../checks.md#credentials) without a grant by name.',
+  ],
   ['surge', 'label', 'namespace', 'The [mode of the surge rules](../surge.md#settings) there.'],
   ['allow-RULE', 'annotation', 'workload', '[Waives a surge rule](../surge.md#settings). The value is the reason.'],
   ...Object.entries(ANNOTATION_OF).map(([field, key]) => [

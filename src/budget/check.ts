@@ -4,16 +4,42 @@ import { stringMap } from '../kube/definition.js';
 
 export const CHECKS_PASSING = 'ChecksPassing';
 
-const text = (description: string, maxLength: number, pattern?: string): Type.TString =>
+export const text = (description: string, maxLength: number, pattern?: string): Type.TString =>
   Type.String({ description, minLength: 1, maxLength, ...(pattern && { pattern }) });
 
-function rules(...pairs: [rule: string, message: string][]): Record<string, unknown> {
+export function rules(...pairs: [rule: string, message: string][]): Record<string, unknown> {
   return { 'x-kubernetes-validations': pairs.map(([rule, message]) => ({ rule, message })) };
 }
 
-const NAME = '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$';
+export const NAME = '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$';
 
-const HttpGetSchema = Type.Object(
+const KEY = String.raw`[^.\[\]{}*]+`;
+const BRACKETS = String.raw`\[(\*|[^\[\]*?=!<>~ \x22\x27]+(=([^\[\]= \x22\x27][^\[\]]*)?)?)\]`;
+// JSONPath's root, slices and negative indexes would be taken for keys, and never found.
+const FOREIGN = String.raw`^\$([.\[]|$)|\[(-\d+|-?\d*:-?\d*)\]`;
+
+export function path(description: string): Type.TString {
+  const rule = `self.matches(r'^(${KEY}|${BRACKETS})(\\.${KEY}|${BRACKETS})*$') && !self.matches(r'${FOREIGN}')`;
+  const message = 'must be a path such as a.b, a[0], a[*].b or a[key=value].b, with no $, quotes or comparisons';
+  return Type.String({ description, minLength: 1, maxLength: 256, ...rules([rule, message]) });
+}
+
+export const metricFields = {
+  metric: Type.Optional(text('A metric in the Prometheus text format.', 256, '^[a-zA-Z_:][a-zA-Z0-9_:]*$')),
+  labels: Type.Optional(
+    Type.Unsafe<Record<string, string>>({ ...stringMap('Only the series with these labels.'), maxProperties: 16 }),
+  ),
+};
+
+const seconds = (minimum: number, maximum: number, description: string): Type.TOptional<Type.TInteger> =>
+  Type.Optional(Type.Integer({ minimum, maximum, description }));
+
+export const timingFields = {
+  timeoutSeconds: seconds(1, 120, 'How long one answer may take. The default is 3.'),
+  periodSeconds: seconds(1, 600, 'The time between samples. By default it is 15 at rest, and 2 or less in a drain.'),
+};
+
+export const HttpGetSchema = Type.Object(
   {
     port: Type.Unsafe<number | string>({
       'x-kubernetes-int-or-string': true,
@@ -27,8 +53,15 @@ const HttpGetSchema = Type.Object(
     scheme: Type.Optional(
       Type.Enum(['HTTP', 'HTTPS'], {
         type: 'string',
-        description: 'As in a probe, HTTPS verifies no certificate. The default is HTTP.',
+        description: "HTTPS verifies the certificate only against the Secret's ca.crt. The default is HTTP.",
       }),
+    ),
+    secretName: Type.Optional(
+      text(
+        'A Secret with any of token, username, password, ca.crt, tls.crt and tls.key.',
+        253,
+        '^[a-z0-9][-a-z0-9.]*$',
+      ),
     ),
     httpHeaders: Type.Optional(
       Type.Array(
@@ -40,28 +73,13 @@ const HttpGetSchema = Type.Object(
       ),
     ),
   },
-  { description: 'Asks every available pod that the budget selects. With no `expect`, any 2xx passes.' },
+  { description: 'Asks the available pods that the budget selects.' },
 );
 
 const ExpectSchema = Type.Object(
   {
-    field: Type.Optional(
-      text(
-        'A path into the JSON, such as status.health or status.conditions[type=Ready].status.',
-        256,
-        String.raw`^[^.\[\]]+(\.[^.\[\]]+|\[[^\[\]]+\])*$`,
-      ),
-    ),
-    metric: Type.Optional(
-      text(
-        'A metric in the Prometheus text format. Every series must be within bounds.',
-        256,
-        '^[a-zA-Z_:][a-zA-Z0-9_:]*$',
-      ),
-    ),
-    labels: Type.Optional(
-      Type.Unsafe<Record<string, string>>({ ...stringMap('Only the series with these labels.'), maxProperties: 16 }),
-    ),
+    field: Type.Optional(path('A path into the JSON, such as status.health. Every value that it finds must be good.')),
+    ...metricFields,
     in: Type.Optional(
       Type.Array(Type.Unsafe<number | string>({ 'x-kubernetes-int-or-string': true }), {
         minItems: 1,
@@ -73,7 +91,7 @@ const ExpectSchema = Type.Object(
     max: Type.Optional(Type.Number({ description: 'The highest good value.' })),
   },
   {
-    description: 'What the answer must say.',
+    description: 'What the answer must say. Without it, any 2xx passes.',
     ...rules(
       ['has(self.field) != has(self.metric)', 'needs either field or metric'],
       ['has(self.__in__) != (has(self.min) || has(self.max))', 'needs either in, or min or max'],
@@ -103,17 +121,12 @@ const CheckSchema = Type.Object(
           server: text("A name from the chart's checks.prometheus.", 63, NAME),
           query: text('PromQL. $expectedPods and $recoveredAt, in Unix seconds, are filled in.', 4096),
         },
-        { description: 'Passes when the answer is not empty and holds no NaN.' },
+        { description: 'Passes when the answer is a vector that is whole, not empty, and holds no NaN.' },
       ),
     ),
     expect: Type.Optional(ExpectSchema),
-    holdSeconds: Type.Optional(
-      Type.Integer({
-        minimum: 0,
-        maximum: 86_400,
-        description: 'How long it must have passed without a break. The default is 0.',
-      }),
-    ),
+    holdSeconds: seconds(0, 86_400, 'How long it must have passed without a break. The default is 0.'),
+    ...timingFields,
   },
   rules(
     [
@@ -133,6 +146,7 @@ export const ChecksSchema = Type.Array(CheckSchema, {
 });
 
 export type Check = Static<typeof CheckSchema>;
+export type HttpGet = Static<typeof HttpGetSchema>;
 export type Expectation = Static<typeof ExpectSchema>;
 
 /** What is wrong with one answer. `problem` follows its subject in a sentence. */

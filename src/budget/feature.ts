@@ -14,7 +14,7 @@ import { writePolicyStatuses } from './controllers/policy-controller.js';
 import { RosterController } from './controllers/roster-controller.js';
 import { StatusController } from './controllers/status-controller.js';
 import { registerBudgetMetrics } from './report/metrics.js';
-import type { BudgetSettings } from './settings.js';
+import type { BudgetSettings, ChecksSettings } from './settings.js';
 import { CheckResults } from './state/check-results.js';
 import type { BudgetState } from './state/state.js';
 import { Turns } from './state/turns.js';
@@ -50,7 +50,9 @@ export function budgetFeature(
   const backstops = new BackstopController(state, connection.client);
   const unusedReleases = new UnusedReleases(state, connection.client);
   const releaser = new Releaser(state, connection.client.on('approvals'), context.events);
-  const approver = new Approver(state, (decisions) => releaser.release(decisions));
+  const checkSettings = (): ChecksSettings => settings().checks ?? { objects: [], prometheus: {} };
+  const sampler = new Sampler(connection, state, checks, checkSettings, context.ownNamespace);
+  const approver = new Approver(state, releaser.release.bind(releaser), sampler.demand.bind(sampler));
   const gate = new SameZoneGate(state, approver, connection.client.on('approvals'));
   const eviction = new EvictionWebhook(state, gate, turns, context.events, knowsBudgets);
   const history = new HistoryRecorder(state, context.events, context.metrics);
@@ -64,13 +66,6 @@ export function budgetFeature(
   );
   const ledgerProbe = new LedgerProbe(state, connection.client, context.isLeader);
   const rosterController = new RosterController(state, connection.client);
-  const sampler = new Sampler(
-    connection,
-    state,
-    checks,
-    () => settings().checks ?? { objects: [], prometheus: {} },
-    context.ownNamespace,
-  );
   registerBudgetMetrics(context.metrics, state, turns, checks, eviction.lastOverrides);
 
   const refreshScales = async (): Promise<void> => {

@@ -94,6 +94,11 @@ async function run(names: string[], _flags: unknown, command: Command): Promise<
   const view = await DrainView.take(client, options, systemClock);
   const reporter = new Reporter(standardScreen(), flags.output, options, () => view.state.isStale());
   if (flags.dryRun) return (await import('../drain/dry-run.js')).dryRun(client, view, reporter);
+  const server = new (await import('../inspect/admission-setup.js')).ServerWatch(client, view.state);
+  reporter.outage = () => {
+    void server.refresh();
+    return server.liveness.state === 'notRunning' ? server.liveness.message : undefined;
+  };
   reporter.plan(planOf(view), false);
   refuseObjectors(view, view.nodes());
   await requireRightToEvict(client, view);

@@ -17,24 +17,16 @@ import { SCHEDULER_LAG_MS, ZoneDrain, type Batch, type Run } from './zone-drain.
 // An API server that has just restarted, as when its own node is drained, refuses everyone for a moment.
 const FORBIDDEN_PATIENCE_MS = 15_000;
 const LAST_WRITES_MS = 5000;
-const ACCESS_REVIEWS = '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews';
 
 export function refuseObjectors(view: DrainView, nodes: readonly Node[]): void {
   const objectors = objectorsOn(view, nodes);
   if (objectors.length > 0) throw new Error(`cannot drain nodes that hold${describeObjectors(objectors)}`);
 }
 
-async function may(client: KubeClient, resourceAttributes: object): Promise<boolean> {
-  const review = await client.create<{ status: { allowed: boolean } }>(ACCESS_REVIEWS, {
-    spec: { resourceAttributes },
-  });
-  return review.status.allowed;
-}
-
 /** Finds out before any node is cordoned. */
 export async function requireRightToEvict(client: KubeClient, view: DrainView): Promise<void> {
   const mayEvictIn = (namespace: string): Promise<boolean> =>
-    may(client, { namespace, verb: 'create', resource: 'pods', subresource: 'eviction' });
+    client.may({ namespace, verb: 'create', resource: 'pods', subresource: 'eviction' });
   if (await mayEvictIn('')) return;
   const pods = unfinishedNodes(view).flatMap((node) => view.podsToMove(node));
   const denied: string[] = [];
@@ -155,7 +147,7 @@ export async function drain(
   const hold = new Hold(client, view, stopper);
   const watchdog = options.exec === undefined ? undefined : new Watchdog(clock, options.leaseDuration);
   const events = new NodeEvents(client, clock);
-  if (await may(client, { namespace: 'default', verb: 'create', resource: 'events' }))
+  if (await client.may({ namespace: 'default', verb: 'create', resource: 'events' }))
     reporter.listener = (news) => events.record(news);
   view.follow();
   try {

@@ -8,7 +8,7 @@ import type { DrainOptions } from './options.js';
 import type { Plan, Priority } from './plan.js';
 
 export interface Wait {
-  reason: 'Refused' | 'Recovering' | 'Budget' | 'Policy' | 'NowhereToGo' | 'NodeNotReady' | 'StaleView';
+  reason: 'Refused' | 'Recovering' | 'Budget' | 'Policy' | 'NowhereToGo' | 'NodeNotReady' | 'StaleView' | 'NotRunning';
   subject: string;
   message: string;
 }
@@ -48,6 +48,7 @@ const PRIORITY_NOTES: Record<Priority, string> = {
   held: ', held by a policy',
 };
 
+const NEEDS_SERVER = new Set(['Refused', 'Budget', 'Policy']);
 const MOST_WAITS_SHOWN = 6;
 const LONGEST_MESSAGE = 600;
 
@@ -127,6 +128,8 @@ function headOf({ zone, counts }: Status): string {
 
 export class Reporter {
   listener?: (news: DrainEvent) => void;
+  /** Says that the server is down, if it is. Only a drain that waits asks. */
+  outage?: () => string | undefined;
   private last?: Status;
   /** Off a terminal, each cause of waiting is told once a zone. */
   private readonly told = new Set<string>();
@@ -156,6 +159,8 @@ export class Reporter {
   }
 
   show(status: Status): void {
+    const message = status.waits.some(({ reason }) => NEEDS_SERVER.has(reason)) ? this.outage?.() : undefined;
+    if (message) status.waits.unshift({ reason: 'NotRunning', subject: 'This run waits', message });
     this.last = status;
     const stale: Wait = { reason: 'StaleView', subject: 'API server', message: 'not answering, so nothing is certain' };
     const waits = this.isStale() ? [stale, ...status.waits] : status.waits;

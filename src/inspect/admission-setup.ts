@@ -1,4 +1,4 @@
-import type { Gatekeepers } from '../budget/index.js';
+import type { BudgetState, Gatekeepers } from '../budget/index.js';
 import { ignoring, type KubeClient } from '../kube/client.js';
 import type { KubeObject } from '../kube/identity.js';
 import { DEFAULT_NAMESPACE, OBJECT_NAME } from '../kube/names.js';
@@ -73,5 +73,29 @@ export class AdmissionSetup {
     const ours = this.configurations?.filter(({ name }) => name === OBJECT_NAME).flatMap(({ webhooks }) => webhooks);
     const entry = ours?.find(({ seesEvictions }) => seesEvictions);
     return entry?.namespaceSelector.matchExpressions?.[0]?.values?.[0] ?? DEFAULT_NAMESPACE;
+  }
+}
+
+const LIVENESS_MS = 5000;
+
+/** Asks after the server now and then. */
+export class ServerWatch {
+  liveness: Liveness = { state: 'running' };
+  private askedAt = -Infinity;
+
+  constructor(
+    private readonly client: KubeClient,
+    private readonly state: BudgetState,
+  ) {}
+
+  /** While the API server is away, the last answer stands. */
+  async refresh(): Promise<void> {
+    const { clock, budgets } = this.state;
+    if (clock.now() - this.askedAt < LIVENESS_MS) return;
+    this.askedAt = clock.now();
+    const asked = AdmissionSetup.read(this.client).then((setup) => setup.liveness(budgets.namespaces()));
+    const liveness = await asked.catch(() => this.liveness);
+    // A Lease that has grown older is no news.
+    if (liveness.state !== this.liveness.state) this.liveness = liveness;
   }
 }

@@ -4,7 +4,7 @@ import type { KubeClient } from '../kube/client.js';
 import type { Clock } from '../runtime/clock.js';
 import type { Screen } from '../runtime/screen.js';
 import { printable } from '../runtime/text.js';
-import { AdmissionSetup } from './admission-setup.js';
+import { ServerWatch } from './admission-setup.js';
 import type { Liveness } from './liveness.js';
 import { drawRollout, watchRollouts, type RolloutReport } from './rollouts.js';
 import { drawBudgets } from './status.js';
@@ -18,15 +18,11 @@ export interface StatusReport {
 }
 
 const OPENINGS_SHOWN = 3;
-const LIVENESS_MS = 5000;
 
 /** All that `status` shows. */
 export class StatusView {
-  private server: Liveness = { state: 'running' };
-  private askedAt = -Infinity;
-
   private constructor(
-    private readonly client: KubeClient,
+    private readonly server: ServerWatch,
     private readonly observation: Observation,
     private readonly rollouts: () => RolloutReport[],
     private readonly name: string | undefined,
@@ -39,9 +35,9 @@ export class StatusView {
       namespace,
       prepare: (_topology, watches) => (rollouts = watchRollouts(watches, namespace)),
     });
-    const view = new StatusView(client, observation, rollouts, name);
-    await view.askAfterServer();
-    return view;
+    const server = new ServerWatch(client, observation.state);
+    await server.refresh();
+    return new StatusView(server, observation, rollouts, name);
   }
 
   follow(): void {
@@ -49,13 +45,12 @@ export class StatusView {
   }
 
   async refresh(): Promise<void> {
-    // While the API server is away, the picture says that it is stale.
-    this.askAfterServer().catch(() => undefined);
+    void this.server.refresh();
     await this.observation.refresh();
   }
 
   draw(screen: Screen, whenEmpty: string): { report: StatusReport; lines: string[] } {
-    const { server, name } = this;
+    const [server, name] = [this.server.liveness, this.name];
     const { state, topology } = this.observation;
     const now = state.clock.wallTime();
     const isNamed = (each: { name: string }): boolean => !name || each.name === name;
@@ -73,14 +68,5 @@ export class StatusView {
     // A heartbeat is no news.
     const drains = runs.length > 0 ? runs.map((run) => ({ ...run, renewedAt: undefined })) : undefined;
     return { report: { server, budgets, rollouts, stale, drains }, lines };
-  }
-
-  private async askAfterServer(): Promise<void> {
-    const { clock, budgets } = this.observation.state;
-    if (clock.now() - this.askedAt < LIVENESS_MS) return;
-    this.askedAt = clock.now();
-    const server = await (await AdmissionSetup.read(this.client)).liveness(budgets.namespaces());
-    // Nor is a Lease that has grown older.
-    if (server.state !== this.server.state) this.server = server;
   }
 }

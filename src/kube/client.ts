@@ -210,6 +210,11 @@ export class KubeClient {
     if (partial || !response.complete) throw new Error('the stream was cut short');
   }
 
+  async may(resourceAttributes: object): Promise<boolean> {
+    const path = '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews';
+    return (await this.create<{ status: { allowed: boolean } }>(path, { spec: { resourceAttributes } })).status.allowed;
+  }
+
   close(): void {
     this.transport.close();
   }

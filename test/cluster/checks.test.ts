@@ -1,10 +1,11 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, expect, test } from 'vitest';
-import { CONFIG_MAPS, NODES, pathOf, ZONE_BUDGETS } from '../../src/kube/resources.js';
+import { CONFIG_MAPS, NODES, pathOf, SECRETS, ZONE_BUDGETS } from '../../src/kube/resources.js';
 import { freePort, LOOPBACK } from '../../src/sandbox/ports.js';
 import { Daemon } from '../../src/sandbox/processes.js';
 import { podTemplate } from '../../src/sandbox/workloads.js';
+import { issueAuthority, issueServing } from '../../src/tls/issue.js';
 import { ACCEPTED, refused } from '../support/answers.js';
 import { useCluster } from '../support/cluster.js';
 import { application } from '../support/install-programs.js';
@@ -28,7 +29,7 @@ const cleanUps = [];
 afterEach(() => Promise.all(cleanUps.splice(0).map((cleanUp) => cleanUp())));
 
 /** Pods that serve their `lag`, unless given another answer. */
-async function brokers(checks: object[], { replicas = 3, tls }: { replicas?: number; tls?: object } = {}) {
+async function brokers(checks: object[], { replicas = 3, tls, ...spec } = {}) {
   const ns = await cluster.namespace();
   const lags = {};
   const answers = {};
@@ -36,7 +37,7 @@ async function brokers(checks: object[], { replicas = 3, tls }: { replicas?: num
     serve(
       address,
       port,
-      (_request, response) => (answers[ordinal] ?? ((to) => to.end(`lag ${lags[ordinal] ?? 0}\n`)))(response),
+      (request, response) => (answers[ordinal] ?? ((to) => to.end(`lag ${lags[ordinal] ?? 0}\n`)))(response, request),
       tls,
     ),
   );
@@ -46,7 +47,7 @@ async function brokers(checks: object[], { replicas = 3, tls }: { replicas?: num
   );
   const containers = [{ name: 'main', image: 'example.com/app:1', ports: [{ name: 'metrics', containerPort: port }] }];
   await ns.statefulSet('kafka', replicas, { spec: { template: podTemplate({ app: 'kafka' }, { containers }) } });
-  await ns.budget('kafka', { checks });
+  await ns.budget('kafka', { checks, ...spec });
   const condition = async () => (await ns.status()).conditions.find(({ type }) => type === 'ChecksPassing');
   const expectRefusal = (message: RegExp, name = 'kafka-1') =>
     expect.poll(() => ns.dryRun(name)).toEqual(refused(message));
@@ -91,6 +92,130 @@ test('while a check fails no zone opens, but an unready pod and an override pass
   await expect.poll(() => ns.dryRun('kafka-0')).toEqual(ACCEPTED);
   await ns.setReady('kafka-1', false);
   await expect.poll(() => ns.dryRun('kafka-1')).toEqual(ACCEPTED);
+});
+
+test('a pod that flaps opens no zone while a check fails', async () => {
+  const { ns, lags, expectRefusal } = await brokers([LAG], { replicas: 6 });
+  lags[1] = 5;
+  await expectRefusal(/kafka-1 reports 5/, 'kafka-3');
+  await ns.setReady('kafka-0', false);
+  await expect.poll(async () => (await ns.ledger())?.spec.recoveries).toMatchObject([{ zone: 'a' }]);
+  expect(await ns.evict('kafka-3')).toEqual(refused(/kafka-1 reports 5/));
+  await ns.setReady('kafka-0', true);
+  await expect.poll(async () => (await ns.ledger()).spec.recoveries[0].recoveredAt).toBeDefined();
+  for (const name of ['kafka-0', 'kafka-3']) expect(await ns.evict(name)).toEqual(refused(/kafka-1 reports 5/));
+});
+
+test('maxUnavailable: 1 means one pod, then a pass, then the next, and a moving value rewrites little', async () => {
+  const { ns, lags, answers, condition, expectAcceptance } = await brokers([LAG], { replicas: 6, maxUnavailable: 1 });
+  await ns.evictEventually('kafka-0');
+  answers[0] = (response) => response.end(`lag ${(lags[0] = (lags[0] ?? 0) + 1)}\n`);
+  await expect.poll(condition).toMatchObject({ message: expect.stringContaining('kafka-0 reports') });
+  await expect.poll(() => ns.status()).toMatchObject({ healthyPods: 6 });
+  await ns.untilSeen();
+  const messages = new Set();
+  for (const from = lags[0]; lags[0] < from + 12;) {
+    expect(await ns.evict('kafka-3')).toEqual(refused(/check in-sync: kafka-0 reports/));
+    messages.add((await condition()).message);
+  }
+  expect(messages.size).toBeLessThanOrEqual(2);
+  delete answers[0];
+  lags[0] = 0;
+  await expectAcceptance('kafka-3');
+});
+
+test('a check that turns bad at rest holds the very next eviction', async () => {
+  const { ns, lags, answers, condition } = await brokers([LAG]);
+  await expect.poll(condition).toMatchObject({ status: 'True' });
+  let askedAt = performance.now();
+  answers[1] = (response) => response.end(`lag ${((askedAt = performance.now()), lags[1] ?? 0)}\n`);
+  await expect.poll(() => performance.now() - askedAt, { message: 'a rest of 3 s' }).toBeGreaterThan(3000);
+  lags[1] = 9;
+  expect(await ns.evict('kafka-0')).toEqual(refused(/kafka-1 reports 9/));
+});
+
+test('a slow page passes with timeoutSeconds, and a drain says when Zonewarden is not running', async () => {
+  const { ns, answers, expectRefusal, expectAcceptance } = await brokers([{ ...LAG, timeoutSeconds: 1 }]);
+  answers[0] = (response) => setTimeout(() => response.end('lag 0\n'), 1200);
+  await expectRefusal(/kafka-0 gave no answer within 1s/);
+  await cluster.installation.killAll();
+  const { stderr } = await cluster.zonewarden(['drain', 'b1', '--timeout=4s']);
+  await cluster.installation.startReplicas(2);
+  await cluster.zonewarden(['drain', 'abort']);
+  expect(stderr).toContain('Zonewarden is not running');
+  await ns.patch(ZONE_BUDGETS, 'kafka', { spec: { checks: [{ ...LAG, timeoutSeconds: 5 }] } });
+  await expectAcceptance();
+});
+
+test('a path that cannot be read is refused when it is applied, and a budget with no checks reports none', async () => {
+  const ns = await cluster.namespace();
+  await ns.budget();
+  expect(await ns.condition('ChecksPassing')).toBeUndefined();
+  const apply = (field: string) =>
+    ns.patch(ZONE_BUDGETS, 'kafka', { spec: { checks: [{ ...LAG, expect: { field, in: ['x'] } }] } }).then(
+      () => true,
+      (error) => !/must be a path such as/.test(error.message),
+    );
+  const good = ['a', 'a.b[0]', '[*].a', 'a[*].b', 'a[role=follower].b', 'a[x.y/z]', 'a[k=]', '@timestamp'];
+  const bad = [
+    'a[]',
+    'a..b',
+    'a.*.b',
+    '$.a',
+    '{.a}',
+    'a[?(@.b=="c")]',
+    'a[b==c]',
+    'a[b!=c]',
+    "a['b']",
+    'a[b="c"]',
+    'a[-1]',
+    'a[0:2]',
+  ];
+  for (const field of [...good, ...bad]) expect([field, await apply(field)]).toEqual([field, good.includes(field)]);
+  await ns.delete(ZONE_BUDGETS, 'kafka');
+});
+
+test('a Secret is sent only once it has opted in, to a pod that its ca.crt vouches for, and never shown', async () => {
+  const [ca, stranger] = [await issueAuthority(new Date(), 3600), await issueAuthority(new Date(), 3600)];
+  const leaf = await issueServing(ca, ['db.example.com'], new Date(), 3600);
+  const httpGet = { port, scheme: 'HTTPS', secretName: 'monitor' };
+  const check = { name: 'green', httpGet, expect: { field: 'status', in: ['green'] } };
+  const { ns, answers, condition, expectRefusal, expectAcceptance } = await brokers([check], {
+    tls: { ...leaf, requestCert: true, rejectUnauthorized: false },
+  });
+  const heard = new Set();
+  let status = 'green';
+  const answer = (response, { headers, socket }) => {
+    heard.add(`${headers.authorization} ${socket.getPeerCertificate().subjectaltname}`);
+    response.end(JSON.stringify({ status }));
+  };
+  for (const ordinal of [0, 1, 2]) answers[ordinal] = answer;
+  const stringData = { username: 'monitor', password: 'hunter2\n', 'tls.crt': leaf.cert, 'tls.key': leaf.key };
+  await ns.create(SECRETS, 'monitor', { stringData: { ...stringData, 'ca.crt': stranger.cert } });
+  await expect.poll(condition).toMatchObject({ message: expect.stringContaining('is not granted') });
+  for (const command of /run: (.*)\)/.exec((await condition()).message)[1].split(' && '))
+    await cluster.sandbox.kubectl(command.split(' ').slice(1));
+  await expectRefusal(/kafka-\d could not be verified/);
+  expect(heard.size).toBe(0);
+
+  await ns.patch(SECRETS, 'monitor', { stringData: { 'ca.crt': ca.cert } });
+  await expectAcceptance();
+  expect([...heard]).toEqual([`Basic ${btoa('monitor:hunter2')} DNS:db.example.com`]);
+  status = 'bad password hunter2';
+  await expectRefusal(/reports bad password \*\*\*, wanted/);
+
+  // A right to every Secret is no opt-in by this one.
+  await ns.kubectl([
+    'create',
+    'rolebinding',
+    'all',
+    '--clusterrole=edit',
+    '--serviceaccount=zonewarden-system:zonewarden',
+  ]);
+  await expectRefusal(/has not opted in.*label secret monitor/);
+  await ns.kubectl(['label', 'secret', 'monitor', 'zonewarden.io/checks=true']);
+  await expectRefusal(/reports bad password/);
+  expect(cluster.installation.replicas.map(({ daemon }) => daemon.log()).join()).not.toContain('hunter2');
 });
 
 test('an answer that is wrong, hung, endless or a redirect means wait, shows no body and delays no other', async () => {

@@ -59,7 +59,7 @@ async function ownNode(name: string, spec = {}) {
   };
 }
 
-afterEach(() => cluster.sandbox.kubectl(['delete', 'zonepolicies,zdb', '--all', '--all-namespaces']));
+afterEach(() => cluster.sandbox.kubectl(['delete', 'zonepolicies,zdb,pdb', '--all', '--all-namespaces']));
 
 test("a budget's zone opens only in a window, may finish after it, and a crash opens none", async () => {
   const ns = await kafka({ windows: [ALWAYS] });

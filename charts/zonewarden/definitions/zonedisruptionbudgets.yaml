@@ -173,7 +173,13 @@ spec:
                               - HTTP
                               - HTTPS
                             type: string
-                            description: As in a probe, HTTPS verifies no certificate. The default is HTTP.
+                            description: HTTPS verifies the certificate only against the Secret's ca.crt. The default is HTTP.
+                          secretName:
+                            type: string
+                            description: A Secret with any of token, username, password, ca.crt, tls.crt and tls.key.
+                            minLength: 1
+                            maxLength: 253
+                            pattern: ^[a-z0-9][-a-z0-9.]*$
                           httpHeaders:
                             type: array
                             items:
@@ -196,7 +202,7 @@ spec:
                                   pattern: ^[ -~]*$
                             maxItems: 8
                             description: Headers to send. Anyone who may read the budget can read them.
-                        description: Asks every available pod that the budget selects. With no `expect`, any 2xx passes.
+                        description: Asks the available pods that the budget selects.
                       object:
                         type: object
                         required:
@@ -240,19 +246,23 @@ spec:
                             description: PromQL. $expectedPods and $recoveredAt, in Unix seconds, are filled in.
                             minLength: 1
                             maxLength: 4096
-                        description: Passes when the answer is not empty and holds no NaN.
+                        description: Passes when the answer is a vector that is whole, not empty, and holds no NaN.
                       expect:
                         type: object
                         properties:
                           field:
                             type: string
-                            description: A path into the JSON, such as status.health or status.conditions[type=Ready].status.
+                            description: A path into the JSON, such as status.health. Every value that it finds must be good.
                             minLength: 1
                             maxLength: 256
-                            pattern: ^[^.\[\]]+(\.[^.\[\]]+|\[[^\[\]]+\])*$
+                            x-kubernetes-validations:
+                              - rule: self.matches(r'^([^.\[\]{}*]+|\[(\*|[^\[\]*?=!<>~ \x22\x27]+(=([^\[\]=
+                                  \x22\x27][^\[\]]*)?)?)\])(\.[^.\[\]{}*]+|\[(\*|[^\[\]*?=!<>~ \x22\x27]+(=([^\[\]=
+                                  \x22\x27][^\[\]]*)?)?)\])*$') && !self.matches(r'^\$([.\[]|$)|\[(-\d+|-?\d*:-?\d*)\]')
+                                message: must be a path such as a.b, a[0], a[*].b or a[key=value].b, with no $, quotes or comparisons
                           metric:
                             type: string
-                            description: A metric in the Prometheus text format. Every series must be within bounds.
+                            description: A metric in the Prometheus text format.
                             minLength: 1
                             maxLength: 256
                             pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
@@ -275,7 +285,7 @@ spec:
                           max:
                             type: number
                             description: The highest good value.
-                        description: What the answer must say.
+                        description: What the answer must say. Without it, any 2xx passes.
                         x-kubernetes-validations:
                           - rule: has(self.field) != has(self.metric)
                             message: needs either field or metric
@@ -290,6 +300,16 @@ spec:
                         minimum: 0
                         maximum: 86400
                         description: How long it must have passed without a break. The default is 0.
+                      timeoutSeconds:
+                        type: integer
+                        minimum: 1
+                        maximum: 120
+                        description: How long one answer may take. The default is 3.
+                      periodSeconds:
+                        type: integer
+                        minimum: 1
+                        maximum: 600
+                        description: The time between samples. By default it is 15 at rest, and 2 or less in a drain.
                     x-kubernetes-validations:
                       - rule: "[has(self.httpGet), has(self.object), has(self.prometheus)].exists_one(given, given)"
                         message: needs exactly one of httpGet, object and prometheus

@@ -55,6 +55,7 @@ export class Approver {
   constructor(
     private readonly state: BudgetState,
     private readonly release: Release = (decisions) => decisions.map(({ verdict }) => verdict),
+    private readonly demand?: (eviction: Eviction) => (() => Promise<void>) | undefined,
   ) {
     this.share = new FairShare(state.clock, REQUESTS_SHARE);
   }
@@ -63,10 +64,10 @@ export class Approver {
     const { namespace } = eviction;
     // A namespace that has had its share of time waits in its queue, where many requests share one recount.
     const mayLook = this.share.restMs(namespace) === 0 || this.state.cached(namespace);
-    return (
-      (mayLook ? this.verdictFromView(eviction) : undefined) ??
-      new Promise((answer) => this.enqueue({ eviction, deadline, answer }))
-    );
+    const untilSampled = this.demand?.(eviction);
+    const early = mayLook ? this.verdictFromView(eviction) : undefined;
+    if (!early && untilSampled) await untilSampled();
+    return early ?? new Promise((answer) => this.enqueue({ eviction, deadline, answer }));
   }
 
   /** Whether the view alone already refuses it. */

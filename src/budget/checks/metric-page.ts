@@ -3,42 +3,61 @@ import type { Expectation, Fault } from '../check.js';
 import { isWithin } from './field.js';
 import { CheckError } from './request.js';
 
+type Wanted = Pick<Expectation, 'metric' | 'labels'>;
+type Series = { labels: Map<string, string>; value: string };
+
 const NEWLINE = Buffer.from('\n');
 const MOST_LINE_BYTES = 64 * 1024;
 const LABEL = /[ \t]*([a-zA-Z_]\w*)[ \t]*=[ \t]*"((?:[^"\\]|\\.)*)"[ \t]*,?/y;
 
-async function* linesStartingWith(prefix: string, chunks: AsyncIterable<Buffer>): AsyncGenerator<string> {
-  // From the last newline on, so that every line is found by the one before it.
-  let rest = NEWLINE;
-  const start = Buffer.from(`\n${prefix}`);
-  function* wholeLines(bytes: Buffer, end: number): Generator<string> {
-    for (let at = bytes.indexOf(start); at >= 0 && at < end; at = bytes.indexOf(start, at + 1)) {
-      yield bytes.toString('utf8', at + start.length, bytes.indexOf(NEWLINE, at + 1));
-    }
+const BLANKS = [...Buffer.from(' \t')];
+
+/** The whole lines that begin with the prefix, after any blanks, and without it. */
+function linesStartingWith(prefix: Buffer, bytes: Buffer): string[] {
+  const lines: string[] = [];
+  for (let at, end = -1; (at = bytes.indexOf(prefix, end + 1)) >= 0 && (end = bytes.indexOf(NEWLINE, at)) >= 0;) {
+    let before = at - 1;
+    while (BLANKS.includes(bytes[before] ?? 0)) before--;
+    if (before < 0 || bytes[before] === NEWLINE[0]) lines.push(bytes.toString('utf8', at + prefix.length, end));
   }
+  return lines;
+}
+
+/** The series of one metric that have these labels, a chunk's worth at a time. */
+export async function* seriesIn(
+  chunks: AsyncIterable<Buffer>,
+  { metric = '', labels = {} }: Wanted,
+): AsyncGenerator<Series[]> {
+  const [prefix, wanted] = [Buffer.from(metric), Object.entries(labels)];
+  const read = (...parts: Buffer[]): Series[] =>
+    parts
+      .flatMap((bytes) => linesStartingWith(prefix, bytes))
+      .flatMap((line) => parseSeries(line) ?? [])
+      .filter((series) => wanted.every(([key, value]) => (series.labels.get(key) ?? '') === value));
+  let rest = Buffer.alloc(0);
   for await (const chunk of chunks) {
-    const [first, last] = [chunk.indexOf(NEWLINE), chunk.lastIndexOf(NEWLINE)];
+    const first = chunk.indexOf(NEWLINE);
     rest = Buffer.concat([rest, first < 0 ? chunk : chunk.subarray(0, first + 1)]);
     if (rest.length > MOST_LINE_BYTES) throw new CheckError('sent a line of more than 64 KiB');
     if (first < 0) continue;
-    yield* wholeLines(rest, 1);
-    yield* wholeLines(chunk, last);
-    rest = Buffer.from(chunk.subarray(last));
+    yield read(rest, chunk.subarray(first));
+    rest = Buffer.from(chunk.subarray(chunk.lastIndexOf(NEWLINE) + 1));
   }
-  yield* wholeLines(Buffer.concat([rest, NEWLINE]), 1);
+  yield read(Buffer.concat([rest, NEWLINE]));
 }
 
 /** `rest` is a line after the metric's name. Gives nothing for a longer name. */
-function parseSeries(rest: string): { labels: Map<string, string>; value: string } | undefined {
+function parseSeries(rest: string): Series | undefined {
   if (/^[\w:]/.test(rest)) return undefined;
   const labels = new Map<string, string>();
   let text = rest.trim();
   if (text.startsWith('{')) {
     let end = (LABEL.lastIndex = 1);
     for (let match; (match = LABEL.exec(text)); end = LABEL.lastIndex) {
+      const [, key = '', value = ''] = match;
       labels.set(
-        match[1] ?? '',
-        (match[2] ?? '').replace(/\\(.)/g, (_, escaped: string) => (escaped === 'n' ? '\n' : escaped)),
+        key,
+        value.includes('\\') ? value.replace(/\\(.)/g, (_, one: string) => (one === 'n' ? '\n' : one)) : value,
       );
     }
     text = text.slice(end).trim();
@@ -49,16 +68,16 @@ function parseSeries(rest: string): { labels: Map<string, string>; value: string
 }
 
 export async function judgeMetric(chunks: AsyncIterable<Buffer>, expect: Expectation): Promise<Fault | undefined> {
-  const { metric = '', labels = {} } = expect;
   let isFound = false;
-  for await (const line of linesStartingWith(metric, chunks)) {
-    const series = parseSeries(line);
-    if (!series || Object.entries(labels).some(([key, wanted]) => (series.labels.get(key) ?? '') !== wanted)) continue;
-    const value = series.value === '' ? Number.NaN : Number(series.value.replace(/Inf$/, 'Infinity'));
-    if (!isWithin(value, expect)) return { kind: 'value', value: `${value}` };
-    isFound = true;
+  for await (const found of seriesIn(chunks, expect)) {
+    const values = found.map(({ value }) => (value === '' ? Number.NaN : Number(value.replace(/Inf$/, 'Infinity'))));
+    const bad = values.find((value) => !isWithin(value, expect));
+    if (bad !== undefined) return { kind: 'value', value: `${bad}` };
+    isFound ||= found.length > 0;
   }
-  return isFound
-    ? undefined
-    : { kind: 'error', problem: `has no series of ${metric}${expect.labels ? ' with those labels' : ''}` };
+  return isFound ? undefined : { kind: 'error', problem: noSeries(expect) };
+}
+
+export function noSeries({ metric, labels }: Wanted): string {
+  return `has no series of ${metric}${labels ? ' with those labels' : ''}`;
 }

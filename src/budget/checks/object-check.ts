@@ -2,14 +2,15 @@ import { ApiError, type KubeClient } from '../../kube/client.js';
 import { pathOf } from '../../kube/resources.js';
 import type { Check, Expectation, Fault } from '../check.js';
 import type { ChecksSettings } from '../settings.js';
+import { shown } from './credentials.js';
 import { judgeField } from './field.js';
-import { CheckError, TIMEOUT_MS } from './request.js';
+import { CheckError, type Allowance } from './request.js';
 
 /** Reads only the kinds that the administrator lists, whatever else our own RBAC allows. */
 export async function checkObject(
   client: KubeClient,
   allowed: ChecksSettings['objects'],
-  namespace: string,
+  { namespace, timeoutMs }: Allowance,
   { apiVersion, kind, name }: NonNullable<Check['object']>,
   expect: Expectation,
 ): Promise<Fault | undefined> {
@@ -17,10 +18,11 @@ export async function checkObject(
   const plural = allowed.find((entry) => entry.apiGroup === group && entry.kind === kind)?.resource;
   if (!plural) throw new CheckError("is of a kind that the chart's checks.objects does not list");
   const object = await client
-    .get(pathOf({ apiVersion, kind, plural }, namespace, name), TIMEOUT_MS)
+    .get(pathOf({ apiVersion, kind, plural }, namespace, name), timeoutMs)
     .catch((error: unknown) => {
       if (!(error instanceof ApiError)) throw new CheckError('could not be read: the API gave no answer');
       throw new CheckError(error.code === 404 ? 'was not found' : `could not be read (HTTP ${error.code})`);
     });
-  return judgeField(object, expect);
+  const fault = judgeField(object, expect);
+  return fault?.kind === 'value' ? { ...fault, value: shown(fault.value) } : fault;
 }

@@ -3,8 +3,9 @@ import http from 'node:http';
 import https from 'node:https';
 import { text } from 'node:stream/consumers';
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { pause, type Clock } from '../../runtime/clock.js';
+import type { FairShare } from '../../runtime/fair-share.js';
 
-export const TIMEOUT_MS = 3000;
 export const MEBIBYTE = 1024 * 1024;
 
 /** Its message follows the subject in a sentence, and is safe to show. */
@@ -12,54 +13,97 @@ export class CheckError extends Error {}
 
 export function problemOf(error: unknown): string {
   if (error instanceof CheckError) return error.message;
-  const { name, code } = error as NodeJS.ErrnoException;
-  return `gave no answer (${code ?? name})`;
+  const { name, code = name } = error as NodeJS.ErrnoException;
+  if (/CERT|SIGNATURE/.test(code)) return `could not be verified, or refused our certificate (${code})`;
+  const mesh = ". Under a service mesh's strict mTLS, such as Istio's, make that port permissive";
+  return `gave no answer (${code})${code === 'ECONNRESET' ? mesh : ''}`;
+}
+
+/** What one sample may spend. */
+export class Allowance {
+  /** The time spent resting, which counts towards no time-out. */
+  private restedMs = 0;
+  private rest?: Promise<unknown>;
+
+  constructor(
+    readonly clock: Clock,
+    private readonly share: FairShare,
+    readonly namespace: string,
+    readonly timeoutMs: number,
+  ) {}
+
+  now(): number {
+    return this.clock.now() - this.restedMs;
+  }
+
+  /** Charges the work since then to the namespace, and lets requests be answered before any more is done. */
+  async pace(since: number): Promise<void> {
+    this.share.charge(this.namespace, since);
+    const restMs = this.rest ? 0 : this.share.restMs(this.namespace);
+    this.restedMs += restMs;
+    if (restMs > 0) this.rest = pause(this.clock, restMs).then(() => (this.rest = undefined));
+    await (this.rest ?? nextTurn());
+  }
 }
 
 export interface Call extends https.RequestOptions {
   isSecure: boolean;
   body?: string;
+  mostBytes: number;
 }
 
+export type Reader<T> = (chunks: AsyncIterable<Buffer>) => Promise<T>;
+
 /** Hands the chunks of a 2xx answer to `read`, which may stop early. */
-export async function request<T>(
-  { isSecure, body, ...options }: Call,
-  mostBytes: number,
-  read: (chunks: AsyncIterable<Buffer>) => Promise<T>,
-): Promise<T> {
-  const signal = AbortSignal.timeout(TIMEOUT_MS);
+export async function request<T>(call: Call, allowance: Allowance, read: Reader<T>): Promise<T> {
+  const { isSecure, body, mostBytes, ...options } = call;
   // A connection of its own, as a probe has, so that none outlives its pod.
-  const outgoing = (isSecure ? https : http).request({ ...options, signal, agent: false });
-  try {
+  const outgoing = (isSecure ? https : http).request({ ...options, agent: false });
+  const [over, deadline] = [new AbortController(), allowance.now() + allowance.timeoutMs];
+  const expire = async (): Promise<never> => {
+    while (!over.signal.aborted && allowance.now() < deadline)
+      await pause(allowance.clock, deadline - allowance.now(), over.signal);
+    throw new CheckError(`gave no answer within ${allowance.timeoutMs / 1000}s`);
+  };
+  const answer = async (): Promise<T> => {
     const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
       const refuse = (): void => reject(new CheckError('closed the connection'));
       outgoing.on('response', resolve).on('error', reject).on('close', refuse).end(body);
     });
     const { statusCode = 0 } = response;
     if (statusCode < 200 || statusCode > 299) throw new CheckError(`answered with HTTP ${statusCode}`);
-    return await read(limited(response, mostBytes));
-  } catch (error) {
-    throw signal.aborted ? new CheckError(`gave no answer within ${TIMEOUT_MS / 1000}s`) : error;
+    return read(limited(response, mostBytes, allowance));
+  };
+  try {
+    return await Promise.race([answer(), expire()]);
   } finally {
+    over.abort();
     outgoing.destroy();
   }
 }
 
-async function* limited(response: AsyncIterable<Buffer>, mostBytes: number): AsyncGenerator<Buffer> {
+async function* limited(body: AsyncIterable<Buffer>, mostBytes: number, allowance: Allowance): AsyncGenerator<Buffer> {
   let bytes = 0;
-  for await (const chunk of response) {
+  for await (const chunk of body) {
     if ((bytes += chunk.length) > mostBytes) throw new CheckError(`sent more than ${mostBytes / MEBIBYTE} MiB`);
+    const since = allowance.clock.now();
     yield chunk;
-    // Node would otherwise read megabytes from this socket before it answered an eviction.
-    await nextTurn();
+    await allowance.pace(since);
   }
 }
 
-export async function readJson(chunks: AsyncIterable<Buffer>): Promise<unknown> {
+export async function readJson<T>(
+  chunks: AsyncIterable<Buffer>,
+  allowance: Allowance,
+  read: (json: never) => T,
+): Promise<T> {
   const body = await text(chunks);
+  const since = allowance.clock.now();
   try {
-    return JSON.parse(body);
+    return read(JSON.parse(body) as never);
   } catch {
     throw new CheckError('sent an answer that is not JSON');
+  } finally {
+    await allowance.pace(since);
   }
 }

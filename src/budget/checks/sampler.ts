@@ -1,4 +1,6 @@
 import type { Connection } from '../../kube/informer.js';
+import { matches } from '../../kube/selector.js';
+import { pause } from '../../runtime/clock.js';
 import { FairShare } from '../../runtime/fair-share.js';
 import { entryOf } from '../../runtime/maps.js';
 import { isAvailable } from '../../topology/availability.js';
@@ -6,28 +8,37 @@ import type { Check, FailedSample, Fault } from '../check.js';
 import type { Census } from '../count/census.js';
 import type { Budget } from '../schema.js';
 import type { ChecksSettings } from '../settings.js';
-import type { CheckResults } from '../state/check-results.js';
+import { REST_PERIOD_MS, type CheckResults } from '../state/check-results.js';
 import type { BudgetState } from '../state/state.js';
+import { Secrets } from './credentials.js';
 import { checkObject } from './object-check.js';
-import { PodChecks } from './pod-check.js';
-import { PrometheusChecks } from './prometheus-check.js';
-import { problemOf } from './request.js';
+import { Pods, questionOf } from './pods.js';
+import { checkPrometheus } from './prometheus-check.js';
+import { Allowance, problemOf } from './request.js';
 
-// From the start of one sample to the next: while a zone waits for it, and otherwise.
+// From the start of one sample to the next: while a zone waits for it, while evictions are asked for, and while it fails.
 const WAITING_PERIOD_MS = 500;
-const QUIET_PERIOD_MS = 2000;
-const MOST_AT_ONCE_PER_NAMESPACE = 16;
+const FRESH_MS = 2000;
+const FAILING_PERIOD_MS = 5000;
+// Twice as long as kubectl drain takes to ask again.
+const DEMAND_MS = 10_000;
+// An eviction waits for a fresh sample only if that has been quick.
+const QUICK_MS = 1000;
+const POLL_MS = 5;
+const MOST_AT_ONCE = 16;
 // Of the event loop's time, for one namespace. It is apart from the controllers' share, so that passes do not lapse.
-const SHARE = 0.1;
+const SHARE = 0.2;
 
-/** Keeps every check sampled. Each replica does, so no pass has to be shared or stored, and no eviction waits for one. */
+/** Keeps every check sampled. Each replica does, so no pass has to be shared or stored. */
 export class Sampler {
-  /** The samples under way, by namespace. */
+  /** The samples under way, by namespace and pool. Slow ones have a pool of their own, and so hold up no other. */
   private readonly underWay = new Map<string, Set<string>>();
-  private readonly checked = new Map<string, Budget>();
+  /** By the budget's UID, with when an eviction was last asked for. */
+  private readonly checked = new Map<string, { budget: Budget; askedAt: number }>();
+  private readonly running = new Set<string>();
   private readonly share: FairShare;
-  private readonly pods: PodChecks;
-  private readonly prometheus: PrometheusChecks;
+  private readonly secrets: Secrets;
+  private readonly pods: Pods;
 
   constructor(
     private readonly connection: Connection,
@@ -37,10 +48,11 @@ export class Sampler {
     ownNamespace: string,
   ) {
     this.share = new FairShare(connection.clock, SHARE);
-    this.pods = new PodChecks(connection.client, connection.clock);
-    this.prometheus = new PrometheusChecks(connection.client, ownNamespace, () => settings().prometheus);
+    this.secrets = new Secrets(connection.client, ownNamespace);
+    this.pods = new Pods(connection.client, this.secrets);
     state.budgets.onChange((previous, next) => {
-      if (next?.spec.checks?.length) this.checked.set(next.uid, next);
+      if (next?.spec.checks?.length)
+        entryOf(this.checked, next.uid, () => ({ budget: next, askedAt: -Infinity })).budget = next;
       else if (previous && this.checked.delete(previous.uid)) results.forget(previous);
     });
   }
@@ -50,63 +62,97 @@ export class Sampler {
   }
 
   /** Starts the samples that are due, longest overdue first, and waits for none. */
-  run(): void {
+  run(budgets = [...this.checked.values()]): void {
     const now = this.connection.clock.now();
-    const all = [...this.checked.values()].flatMap((budget) =>
-      (budget.spec.checks ?? []).map((check) => ({ budget, check, at: this.dueAt(budget, check) })),
+    const all = budgets.flatMap(({ budget, askedAt }) =>
+      (budget.spec.checks ?? []).map((check) => ({ budget, check, at: this.dueAt(budget, check, askedAt) })),
     );
     for (const { budget, check } of all.filter(({ at }) => at <= now).sort((left, right) => left.at - right.at)) {
-      const running = entryOf(this.underWay, budget.namespace, () => new Set<string>());
-      const key = `${budget.uid} ${check.name}`;
-      if (running.has(key) || running.size >= MOST_AT_ONCE_PER_NAMESPACE) continue;
-      if (this.share.restMs(budget.namespace) > 0) continue;
-      running.add(key);
+      const [key, poolKey] = [`${budget.uid} ${check.name}`, `${budget.namespace} ${this.isQuick(budget, check)}`];
+      if (this.running.has(key) || this.share.restMs(budget.namespace) > 0) continue;
+      const pool = entryOf(this.underWay, poolKey, () => new Set<string>());
+      if (pool.size >= MOST_AT_ONCE) continue;
+      for (const set of [pool, this.running]) set.add(key);
       void this.share
         .spend(budget.namespace, () => this.sample(budget, check))
         .finally(() => {
-          running.delete(key);
-          if (running.size === 0) this.underWay.delete(budget.namespace);
+          for (const set of [pool, this.running]) set.delete(key);
+          if (pool.size === 0) this.underWay.delete(poolKey);
         });
     }
   }
 
-  private dueAt(budget: Budget, check: Check): number {
+  /** Notes that the pod's eviction is asked for. Gives a function that waits a moment for samples that are not old. */
+  demand({ namespace, name }: { namespace: string; name: string }): (() => Promise<void>) | undefined {
+    if (!this.hasChecks) return undefined;
+    const { clock } = this.connection;
+    const [labels, now] = [this.state.topology.pods.get(namespace, name)?.labels ?? {}, clock.now()];
+    const over = [...this.state.budgets.in(namespace).values()]
+      .flatMap(({ uid }) => this.checked.get(uid) ?? [])
+      .filter(({ budget }) => matches(budget.spec.selector, labels));
+    for (const entry of over) entry.askedAt = now;
+    const isOld = ({ budget }: { budget: Budget }): boolean =>
+      (budget.spec.checks ?? []).some((check) => {
+        const since = Math.max(this.results.changedAt(budget), check.periodSeconds ? -Infinity : now - FRESH_MS);
+        return this.isQuick(budget, check) && (this.results.lastSample(budget, check)?.begunAt ?? 0) <= since;
+      });
+    return async () => {
+      if (over.some(isOld)) this.run(over);
+      while (over.some(isOld) && clock.now() < now + QUICK_MS + WAITING_PERIOD_MS) await pause(clock, POLL_MS);
+    };
+  }
+
+  private isQuick(budget: Budget, check: Check): boolean {
+    const last = this.results.lastSample(budget, check);
+    return last !== undefined && last.endedAt - last.begunAt < QUICK_MS;
+  }
+
+  private dueAt(budget: Budget, check: Check, askedAt: number): number {
     const last = this.results.lastSample(budget, check);
     if (!last) return 0;
-    const isHeld = this.state.ledgers
-      .of(budget.namespace)
-      .spec.recoveries?.some((recovery) => recovery.budget === budget.name);
-    if (isHeld || this.results.waitFor(budget, check)) return last.begunAt + WAITING_PERIOD_MS;
+    const { begunAt, endedAt } = last;
+    if (begunAt <= this.results.changedAt(budget)) return begunAt + WAITING_PERIOD_MS;
+    if (check.periodSeconds) return begunAt + check.periodSeconds * 1000;
+    const wait = this.results.waitFor(budget, check);
+    const isAsked = this.connection.clock.now() - askedAt < DEMAND_MS;
+    const { recoveries = [] } = this.state.ledgers.of(budget.namespace).spec;
+    if (wait && (isAsked || recoveries.some((each) => each.budget === budget.name))) return begunAt + WAITING_PERIOD_MS;
+    const periodMs = isAsked || wait?.kind === 'holding' ? FRESH_MS : wait ? FAILING_PERIOD_MS : REST_PERIOD_MS;
     // A costly check rests for as long as it ran.
-    return Math.max(last.begunAt + QUIET_PERIOD_MS, 2 * last.endedAt - last.begunAt);
+    return Math.max(begunAt + periodMs, 2 * endedAt - begunAt);
   }
 
   private async sample(budget: Budget, check: Check): Promise<void> {
     const census = this.state.snapshot(budget.namespace).censuses.find((each) => each.budget.uid === budget.uid);
     const record = this.results.begin(budget, check);
-    if (census) record(await this.ask(census, check));
+    const allowance = new Allowance(
+      this.connection.clock,
+      this.share,
+      budget.namespace,
+      (check.timeoutSeconds ?? 3) * 1000,
+    );
+    if (census) record(await this.ask(census, check, allowance));
   }
 
-  private async ask(census: Census, check: Check): Promise<FailedSample | undefined> {
+  private async ask(census: Census, check: Check, allowance: Allowance): Promise<FailedSample | undefined> {
     const { budget } = census;
     const { httpGet, object, prometheus, expect = {} } = check;
+    const { objects, prometheus: servers } = this.settings();
     const of = async (subject: string, answer: Promise<Fault | undefined>): Promise<FailedSample | undefined> => {
       const fault = await answer.catch((error: unknown): Fault => ({ kind: 'error', problem: problemOf(error) }));
       return fault && { ...fault, subject };
     };
-    if (object) {
-      return of(
-        `${object.kind} ${object.name}`,
-        checkObject(this.connection.client.on('lookUps'), this.settings().objects, budget.namespace, object, expect),
-      );
-    }
+    const client = this.connection.client.on('lookUps');
+    if (object) return of(`${object.kind} ${object.name}`, checkObject(client, objects, allowance, object, expect));
     if (prometheus) {
       const variables = { recoveredAt: this.results.recoveredAt(budget), expectedPods: census.totals().expected };
-      return of(`Prometheus ${prometheus.server}`, this.prometheus.ask(budget.namespace, prometheus, variables));
+      const answer = checkPrometheus(this.secrets, servers, allowance, prometheus, variables);
+      return of(`Prometheus ${prometheus.server}`, answer);
     }
     if (!httpGet) return { kind: 'error', subject: 'it', problem: 'is of a kind that this version does not know' };
     // The others hold their zone as losses, unless they are tolerated.
     const pods = census.pods().filter((pod) => isAvailable(this.state.topology, pod));
-    return this.pods.sample(httpGet, check, pods, this.results.lastSample(budget, check)?.failure?.subject);
+    const suspect = this.results.lastSample(budget, check)?.failure?.subject;
+    return this.pods.askAll(pods, questionOf(httpGet, check, allowance), suspect);
   }
 }

@@ -104,10 +104,10 @@ export class LedgerController {
 
   /** On our own clock, since others' may be wrong. Only the time before this process began is taken on trust. */
   private hasCaughtUp({ id, recoveredAt = '' }: Recovery, budget: Budget): boolean {
-    const { ledgers, checks, clock } = this.state;
+    const { ledgers, checks } = this.state;
     const beforeStart = Math.max(0, this.startedAt - Date.parse(recoveredAt)) || 0;
     const age = ledgers.ageOf(budget.namespace, `recovery:${id}`);
-    return beforeStart + age >= (budget.spec.settleSeconds ?? 0) * 1000 && !checks.waitOf(budget, clock.now() - age);
+    return beforeStart + age >= (budget.spec.settleSeconds ?? 0) * 1000 && !checks.waitOf(budget);
   }
 
   private async isVoid(

@@ -5,8 +5,9 @@ import { ZONE_BUDGETS } from '../../kube/resources.js';
 import { writeStatus } from '../../kube/status.js';
 import type { WebhookEntry } from '../../kube/webhook-configuration.js';
 import { forEachSettled, ownTurn, Passes } from '../../runtime/concurrency.js';
-import { groupBy } from '../../runtime/maps.js';
+import { entryOf, groupBy } from '../../runtime/maps.js';
 import { listSome } from '../../runtime/text.js';
+import { CHECKS_PASSING } from '../check.js';
 import type { Scope } from '../count/scope.js';
 import type { Snapshot } from '../count/snapshot.js';
 import type { Census } from '../count/census.js';
@@ -27,12 +28,20 @@ import type { HistoryRecorder } from './history-recorder.js';
 // For one namespace in one pass.
 const MOST_WRITES = 50;
 const MOST_MS = 25;
+const QUIET_MS = 10_000;
 const WRITES_AT_ONCE = 4;
+
+/** The status without what may change at every sample. */
+function gistOf({ conditions, ...status }: BudgetStatus = {}): unknown {
+  return [status, conditions?.map((each) => (each.type === CHECKS_PASSING ? { ...each, message: '' } : each))];
+}
 
 /** Keeps each budget's status equal to its census. */
 export class StatusController {
   /** The snapshots and scopes that are fully reported, each with whatever else its report rested on. */
   private readonly reported = new WeakMap<Snapshot | Scope, readonly unknown[]>();
+  /** When each stored status was first seen. */
+  private readonly seenAt = new WeakMap<Budget, number>();
   private readonly passes: Passes;
   private hadWebhooks = false;
 
@@ -66,12 +75,17 @@ export class StatusController {
     const settings = [this.webhooks(), stamp, state.overlaps, state.ledgers.failures.get(namespace)];
     if (this.isReported(snapshot, settings)) return [];
     const due: [Budget, BudgetStatus][] = [];
+    let isDone = !snapshot.excess;
     const stopAt = state.clock.now() + MOST_MS;
     for (const [budget, status] of this.statusesIn(snapshot, ahead, settings)) {
-      if (!isDeepStrictEqual(status, budget.status)) due.push([budget, status]);
+      const isSame = isDeepStrictEqual(status, budget.status);
+      const age = state.clock.now() - entryOf(this.seenAt, budget, () => state.clock.now());
+      if (!isSame && (age >= QUIET_MS || !isDeepStrictEqual(gistOf(status), gistOf(budget.status))))
+        due.push([budget, status]);
+      isDone &&= isSame;
       if (due.length >= MOST_WRITES || (state.clock.now() > stopAt && !snapshot.excess)) return due;
     }
-    if (due.length === 0 && !snapshot.excess) this.reported.set(snapshot, settings);
+    if (isDone) this.reported.set(snapshot, settings);
     return due;
   }
 

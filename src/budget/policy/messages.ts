@@ -103,6 +103,8 @@ function explain(obstacle: Obstacle, now?: number): string {
     }
     case 'ZoneSettling': {
       const left = now && (obstacle.recoveredAt ?? now) + (budget?.spec.settleSeconds ?? 0) * 1000 - now;
+      if (left !== undefined && left <= 0)
+        return `zone ${obstacle.settling} has recovered, but Zonewarden has not recorded that yet, so ${zone} must wait`;
       const more = left === undefined ? '' : ` for ${duration(left)} more`;
       return `zone ${obstacle.settling} has recovered and is settling${more}, so ${zone} must wait`;
     }

@@ -161,8 +161,8 @@ export function conditionsOf(
       : ['FailsClosed', failsOpen(census, webhooks), 'Evictions fail while Zonewarden is unreachable.'],
     ['Uncapped', capped(census, topology), 'No built-in budget is stricter than this one.'],
     ['SurvivesZoneLoss', fragile(census), 'Enough pods would be left without the largest zone.'],
-    [CHECKS_PASSING, failingCheck(census), 'No check is failing.'],
   ];
+  if (census.budget.spec.checks?.length) checks.push([CHECKS_PASSING, failingCheck(census), 'No check is failing.']);
   const { window } = census.checks;
   if (window) checks.push([WINDOWS_VALID, unreadableWindow(window), 'Every window can be read.']);
   if (asksToReplaceFirst(census.budget))

@@ -23,18 +23,22 @@ interface Watch {
   recoveredAt: number;
 }
 
-// Several periods, so that only a sampler that has stopped lets a pass lapse.
+export const REST_PERIOD_MS = 15_000;
+// On top of a period, so that only a sampler that has stopped lets a pass lapse.
 const LAPSE_MS = 10_000;
 
 export interface CheckSource {
-  /** Why the budget's checks let no zone open. `since` asks for samples begun after that time too. */
-  waitOf(budget: Budget, since?: number): CheckWait | undefined;
+  /** Why the budget's checks let no zone open. */
+  waitOf(budget: Budget): CheckWait | undefined;
   /** A pod was lost or is back, so earlier samples no longer count. */
   noteChange?(budget: Budget): void;
 }
 
-function hasLapsed({ begunAt, endedAt }: Sample, now: number): boolean {
-  return now - endedAt > Math.max(LAPSE_MS, 3 * (endedAt - begunAt));
+function hasLapsed({ begunAt, endedAt }: Sample, { periodSeconds }: Check, now: number): boolean {
+  return (
+    now - endedAt >
+    (periodSeconds ? periodSeconds * 1000 : REST_PERIOD_MS) + Math.max(LAPSE_MS, 3 * (endedAt - begunAt))
+  );
 }
 
 /** What this replica's own samples say. Nothing is stored, so a new process opens no zone until it has seen a pass. */
@@ -48,19 +52,23 @@ export class CheckResults implements CheckSource {
     return this.watchOf(budget).results.get(name);
   }
 
+  changedAt(budget: Budget): number {
+    return this.watchOf(budget).recoveredAt;
+  }
+
   /** On the wall clock, in seconds. */
   recoveredAt(budget: Budget): number {
     return (this.clock.wallTime() - (this.clock.now() - this.watchOf(budget).recoveredAt)) / 1000;
   }
 
   /** Gives the function that records the sample. It does nothing if the budget has changed meanwhile. */
-  begin(budget: Budget, { name }: Check): (failure: FailedSample | undefined) => void {
+  begin(budget: Budget, check: Check): (failure: FailedSample | undefined) => void {
     const { results } = this.watchOf(budget);
     const begunAt = this.clock.now();
     return (failure) => {
-      const last = results.get(name);
-      const isUnbroken = last && !last.failure && !hasLapsed(last, begunAt);
-      results.set(name, {
+      const last = results.get(check.name);
+      const isUnbroken = last && !last.failure && !hasLapsed(last, check, begunAt);
+      results.set(check.name, {
         begunAt,
         endedAt: this.clock.now(),
         failure,
@@ -73,17 +81,17 @@ export class CheckResults implements CheckSource {
     this.watchOf(budget).recoveredAt = this.clock.now();
   }
 
-  waitOf(budget: Budget, since = -Infinity): CheckWait | undefined {
-    const waits = (budget.spec.checks ?? []).flatMap((check) => this.waitFor(budget, check, since) ?? []);
+  waitOf(budget: Budget): CheckWait | undefined {
+    const waits = (budget.spec.checks ?? []).flatMap((check) => this.waitFor(budget, check) ?? []);
     return waits.find((wait) => 'subject' in wait) ?? waits.find(({ kind }) => kind !== 'recovering') ?? waits[0];
   }
 
-  waitFor(budget: Budget, check: Check, since = -Infinity): CheckWait | undefined {
+  waitFor(budget: Budget, check: Check): CheckWait | undefined {
     const { results, recoveredAt } = this.watchOf(budget);
     const result = results.get(check.name);
     if (result?.failure) return { check, ...result.failure };
-    if (!result || hasLapsed(result, this.clock.now())) return { check, kind: 'unsampled' };
-    if (result.begunAt <= Math.max(recoveredAt, since)) return { check, kind: 'recovering' };
+    if (!result || hasLapsed(result, check, this.clock.now())) return { check, kind: 'unsampled' };
+    if (result.begunAt <= recoveredAt) return { check, kind: 'recovering' };
     const passedMs = result.begunAt - Math.max(result.passingSince, recoveredAt);
     return passedMs < (check.holdSeconds ?? 0) * 1000 ? { check, kind: 'holding' } : undefined;
   }

@@ -17,6 +17,9 @@ test.each([
   ['lag{topic="a"} 0\nlag{topic="b"} 12\n', { topic: 'a' }, 'passes'],
   [String.raw`lag{x="} 0 \" ,",topic="é"} 3`, { topic: 'é' }, '3'],
   ['lag{topic="b"} 0\n', { topic: 'a' }, 'has no series of lag with those labels'],
+  ['lag{a="b"} 0\n \t lag{a="c"} 7\n', {}, '7'],
+  ['  lag 7', {}, '7'],
+  ['other{x=" lag 9"} 1\n# lag 9\nlag 0\n', {}, 'passes'],
   ['lag NaN\n', {}, 'NaN'],
   ['lag +Inf\n', {}, 'Infinity'],
   ['lag\n', {}, 'NaN'],
@@ -31,17 +34,37 @@ test.each([
   await fc.assert(property, { seed: 1, numRuns: 30 });
 });
 
-const STATUS = { health: 'green', moving: 2, empty: '', ok: true, conditions: [{ type: 'Ready', status: 'False' }] };
+const REPLICAS = [
+  { role: 'leader', current: true },
+  { role: 'follower', current: true, lag: 0 },
+  { role: 'follower', current: false, lag: 0 },
+];
+const STATUS = {
+  replicas: REPLICAS,
+  none: [],
+  health: 'green',
+  moving: 2,
+  empty: '',
+  ok: true,
+  conditions: [{ type: 'Ready', status: 'False' }],
+};
 
 test.each([
   [{ field: 'status.health', in: ['green'] }, 'passes'],
   [{ field: 'status.ok', in: ['true'] }, 'passes'],
   [{ field: 'status.moving', in: [2] }, 'passes'],
   [{ field: 'status.moving', max: 0 }, '2'],
-  [{ field: 'status.empty', max: 0 }, '""'],
+  [{ field: 'status.empty', max: 0 }, ''],
   [{ field: 'status.health', min: 0 }, 'green'],
   [{ field: 'status.conditions[type=Ready].status', in: ['True'] }, 'False'],
   [{ field: 'status.conditions[0].type', in: ['Ready'] }, 'passes'],
+  [{ field: 'status.replicas[role=follower].current', in: ['true'] }, 'false'],
+  [{ field: 'status.replicas[role=follower].lag', max: 0 }, 'passes'],
+  [{ field: 'status.replicas[*].current', in: ['true'] }, 'false'],
+  [{ field: 'status.replicas[*].role', in: ['leader', 'follower'] }, 'passes'],
+  [{ field: 'status.replicas[*].lag', max: 0 }, 'has no value at status.replicas[*].lag'],
+  [{ field: 'status.none[*].lag', max: 0 }, 'has no value at status.none[*].lag'],
+  [{ field: '[*].health', in: ['green'] }, 'passes'],
   [{ field: 'status', in: ['x'] }, 'has no value at status'],
   [{ field: 'constructor.name', in: ['Object'] }, 'has no value at constructor.name'],
 ])('%j: %s', (expectation, verdict) => {
@@ -52,10 +75,21 @@ test.each([
   ['vector', [{ value: [1, '0'] }], 'passes'],
   ['vector', [], 'has an empty answer to the query'],
   ['vector', [{ value: [1, '1'] }, { value: [1, 'NaN'] }], 'answers the query with NaN'],
-  ['scalar', [1, 'NaN'], 'answers the query with NaN'],
+  ['scalar', [1, '1'], 'answers with a scalar, which is never empty'],
   ['vector', undefined, 'sent no query result'],
 ])("Prometheus's %s %j: %s", (resultType, result, verdict) => {
-  expect(told(judgeAnswer({ status: 'success', data: { resultType, result } }))).toBe(verdict);
+  expect(told(judgeAnswer({ status: 'success', data: { resultType, result } }, 'lag == 0'))).toBe(verdict);
+});
+
+test.each([
+  ['lag == bool 0', '0', undefined, 'answers 0 to a query that uses bool'],
+  ['min(lag <=\nBOOL 5)', '0', undefined, 'answers 0 to a query that uses bool'],
+  ['lag == bool 0', '1', undefined, 'passes'],
+  ['lag{type="x == bool"} == 0 # > bool', '0', undefined, 'passes'],
+  ['lag == 0', '0', ['a store did not answer'], 'answers with warnings, so its data may be partial'],
+])('the query %j gives %s with warnings %j: %s', (query, value, warnings, verdict) => {
+  const data = { resultType: 'vector', result: [{ value: [1, value] }] };
+  expect(told(judgeAnswer({ status: 'success', warnings, data }, query))).toBe(verdict);
 });
 
 describe('a pass', () => {
@@ -85,7 +119,7 @@ describe('a pass', () => {
 
   test('lapses when it is not renewed, and when the check is edited', async () => {
     const { clock, results, wait } = await sampled();
-    await clock.advance(10_000);
+    await clock.advance(25_000);
     expect(wait()).toBeUndefined();
     await clock.advance(1);
     expect(wait()).toBe('unsampled');
