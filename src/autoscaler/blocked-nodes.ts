@@ -86,7 +86,7 @@ export function sightOf(state: BudgetState, ahead: Ahead, namespace: string): Si
     if (hinted.length > 0) sight.blocked.add(pod.node);
     if (hinted.some(isLasting)) sight.lasting.add(pod.node);
   }
-  for (const { census } of scopes) {
+  for (const { census } of scopes.filter((scope) => !scope.census.budget.spec.zoneLabel)) {
     const { nodes, lost } = entryOf(sight.keys, census.budget.spec.topologyKey, () => ({
       nodes: new Set<string>(),
       lost: new Set<Zone>(),

@@ -3,6 +3,8 @@ import { Type, type Static } from 'typebox';
 import { stringMap } from '../kube/definition.js';
 
 export const CHECKS_PASSING = 'ChecksPassing';
+/** The reason of a condition that is True, while its last sample is from before a pod left or came back. */
+export const AWAITING_SAMPLE = 'AwaitingSample';
 
 export const text = (description: string, maxLength: number, pattern?: string): Type.TString =>
   Type.String({ description, minLength: 1, maxLength, ...(pattern && { pattern }) });

@@ -41,6 +41,7 @@ const ReservationSchema = Type.Object({
   ),
   node: Type.Optional(text("The pod's node, if it had one.")),
   zones: stringMap("The node's value for each budget's topology key."),
+  copies: Type.Optional(stringMap("By budget and source: the size of the pod's largest group, and then its peers.")),
   owner: Type.Optional(OwnerSchema),
   controllerUid: Type.Optional(text("The UID of the pod's direct controller, where that is not the owner.")),
 });

@@ -54,17 +54,13 @@ export function namesIn(list: string): string[] {
   return list.split(' ').filter(Boolean);
 }
 
-export function basisOf({
-  selector,
-  topologyKey,
-  partitionKey,
-}: {
+export function basisOf(spec: {
   selector: object;
   topologyKey: string;
   partitionKey?: string;
+  zoneLabel?: string;
 }): string {
-  return createHash('sha256')
-    .update(JSON.stringify([selector, topologyKey, partitionKey]))
-    .digest('hex')
-    .slice(0, 12);
+  const { selector, topologyKey, partitionKey, zoneLabel } = spec;
+  const basis = JSON.stringify([selector, zoneLabel ? { zoneLabel } : topologyKey, partitionKey]);
+  return createHash('sha256').update(basis).digest('hex').slice(0, 12);
 }

@@ -1,11 +1,19 @@
 import { Type, type Static } from 'typebox';
-import { conditionList, countOrPercent, labelKey, labelSelector, type Definition } from '../kube/definition.js';
+import {
+  conditionList,
+  countOrPercent,
+  floorSchema,
+  labelKey,
+  labelSelector,
+  type Definition,
+} from '../kube/definition.js';
 import type { Notice } from '../kube/events.js';
 import { identityOf, type Identity, type KubeObject } from '../kube/identity.js';
 import { withBoundedSelector } from '../kube/limits.js';
 import { ZONE_BUDGETS } from '../kube/resources.js';
 import { ZONE_LABEL } from '../topology/zone.js';
 import { ChecksSchema } from './check.js';
+import { CopiesSchema, StoredCopiesSchema } from './copies.js';
 import { HistorySchema } from './history.js';
 import { basisOf, RosterSchema, type Roster } from './roster.js';
 import { SubjectsSchema } from './subjects.js';
@@ -23,19 +31,12 @@ const SpecSchema = Type.Object(
         '0 forbids evicting any Ready pod.',
     ),
     minAvailable: Type.Optional(
-      Type.Unsafe<number | string>({
-        'x-kubernetes-int-or-string': true,
-        description:
-          'How many pods must stay available in all zones together: a number, a share of the expected pods, rounded ' +
+      floorSchema(
+        'How many pods must stay available in all zones together: a number, a share of the expected pods, rounded ' +
           'up, or Majority. With a partitionKey it holds for each partition.',
-        'x-kubernetes-validations': [
-          {
-            rule: "type(self) == int ? self >= 0 && self <= 2147483647 : self.matches('^((100|[1-9]?[0-9])%|Majority)$')",
-            message: 'must be a whole number from 0 up, a percentage from 0% to 100%, or Majority',
-          },
-        ],
-      }),
+      ),
     ),
+    copies: Type.Optional(CopiesSchema),
     checks: Type.Optional(ChecksSchema),
     windows: Type.Optional(WindowsSchema),
     backstop: Type.Optional(
@@ -63,6 +64,9 @@ const SpecSchema = Type.Object(
       default: ZONE_LABEL,
       description: 'The node label whose values are the zones. Any label works: a rack, a power domain.',
     }),
+    zoneLabel: Type.Optional(
+      labelKey({ description: "A pod label whose values are the zones, in place of its node's topologyKey." }),
+    ),
     maxDisruptedZones: Type.Integer({
       minimum: 1,
       maximum: MOST_INT32,
@@ -117,6 +121,9 @@ const ZoneStatusSchema = Type.Object({
   expected: Type.Integer({ description: 'Pods that belong in the zone, missing ones included.' }),
   healthy: Type.Integer({ description: 'Pods that are Ready and whose eviction has not been approved.' }),
   allowed: Type.Integer({ description: 'Ready pods that could be evicted from the zone now.' }),
+  groupsAtRisk: Type.Optional(
+    Type.Integer({ description: "With copies: how many groups the zone's loss would break." }),
+  ),
   unavailable: Type.Optional(Type.Array(Type.String(), { description: 'The first few of the pods awaited.' })),
 });
 
@@ -140,6 +147,7 @@ const StatusSchema = Type.Partial(
       description: 'The ends of the UIDs of the latest pods in the history, so that none counts twice.',
     }),
     roster: RosterSchema,
+    copies: StoredCopiesSchema,
     serverSettings: ServerSettingsSchema,
   }),
   { description: 'A report, and the roster that a new process starts from.' },

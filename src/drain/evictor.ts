@@ -1,7 +1,7 @@
-import { Ahead, judge } from '../budget/index.js';
+import { Ahead, judge, wavesOf } from '../budget/index.js';
 import type { KubeClient } from '../kube/client.js';
 import { evict } from '../kube/eviction.js';
-import { entryOf } from '../runtime/maps.js';
+import { entryOf, groupBy } from '../runtime/maps.js';
 import type { Pod } from '../topology/pod.js';
 import { nameOf } from './pods.js';
 import type { Reporter, Wait } from './report.js';
@@ -25,6 +25,8 @@ export class Evictor {
   /** An error that asking again cannot mend. */
   failure?: Error;
   private readonly attempts = new Map<string, Attempts>();
+  /** By UID, for the pods whose copies decide who goes together. */
+  private readonly waves = new Map<string, number>();
   private queue: Pod[] = [];
   private inFlight = 0;
 
@@ -37,7 +39,7 @@ export class Evictor {
 
   /** Replaces the list of pods to evict. Earlier ones get a budget's room first. */
   want(pods: readonly Pod[]): void {
-    const due = this.rationed(pods);
+    const due = this.rationed(this.inWaves(pods));
     // A pod that has had no answer yet must not queue behind the retries of others.
     const isNew = (pod: Pod): boolean => this.attemptsAt(pod).refusal === undefined;
     this.queue = [...due.filter(isNew), ...due.filter((pod) => !isNew(pod))].reverse();
@@ -51,6 +53,16 @@ export class Evictor {
 
   private attemptsAt({ uid }: Pod): Attempts {
     return entryOf(this.attempts, uid, () => ({ state: 'idle', answeredAt: -Infinity, retryMs: 0 }));
+  }
+
+  private inWaves(pods: readonly Pod[]): Pod[] {
+    const { view, waves } = this;
+    for (const [census, group] of groupBy(pods, (pod) => view.enforcing(pod).find(({ checks }) => checks.copies))) {
+      if (!census || group.every(({ uid }) => waves.has(uid))) continue;
+      for (const [index, wave] of (wavesOf(view.state, group, 'evict') ?? [group]).entries())
+        for (const { uid } of wave) waves.set(uid, index);
+    }
+    return pods.toSorted((left, right) => (waves.get(left.uid) ?? 0) - (waves.get(right.uid) ?? 0));
   }
 
   /** The pods to ask for now. Asking for more than a budget has room for would scatter that room over the nodes. */

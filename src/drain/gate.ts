@@ -1,5 +1,5 @@
 // Whether a zone may go. The server judges evictions, but nothing else asks about a cordon or a reboot.
-import { Ahead, describeObstacle, judge, type Obstacle } from '../budget/index.js';
+import { Ahead, describeObstacle, isBeingReplaced, judge, type Obstacle } from '../budget/index.js';
 import { groupBy } from '../runtime/maps.js';
 import type { Node } from '../topology/node.js';
 import { isLeaving, trimPod, type Pod } from '../topology/pod.js';
@@ -51,12 +51,13 @@ export class ZoneGate {
     // By another topology key the nodes are in several zones, and one that is open is enough to begin.
     const isOpen = ({ budget, partition }: Obstacle): boolean =>
       judged.some(
-        ({ pod, censuses, obstacles, override }) =>
+        ({ pod, obstacles, override }) =>
           pod.ready &&
           pod.uid &&
           !override &&
+          !isBeingReplaced(pod) &&
           !obstacles.some((each) => each.budget === budget) &&
-          censuses.some((census) => census.budget === budget && census.partOf(pod).partition === partition),
+          this.view.enforcing(pod).some((census) => census.budget === budget && census.partition === partition),
       );
     const all = judged.flatMap(({ pod, obstacles }) => obstacles.map((obstacle) => ({ pod, obstacle })));
     return [

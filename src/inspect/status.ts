@@ -19,6 +19,8 @@ const WAITS: Partial<Record<NonNullable<ZoneReport['blockedBy']>, string>> = {
   ZoneLimitReached: 'at its limit',
   BuiltInBudget: 'waits for a PodDisruptionBudget',
   ReplacingFirst: 'replaced first',
+  TooFewCopies: 'waits for copies',
+  CopiesUnknown: 'one at a time, since its copies are not known',
   OwnerUnknown: "an owner's count is unknown",
 };
 
@@ -54,7 +56,12 @@ function drawZones(zones: readonly ZoneReport[], screen: Screen, { now, isRunnin
     const losses = zone.unavailable.map(({ since, ...loss }) =>
       describeLoss({ ...loss, since: Date.parse(since ?? '') }, now),
     );
-    return [`  ${columns.join('  ')}`, ...(losses.length > 0 ? [`      ${printable(listSome(losses, 3))}`] : [])];
+    const risk =
+      zone.groupsAtRisk === undefined ? '' : `  (its loss would break ${plural(zone.groupsAtRisk, 'group')})`;
+    return [
+      `  ${columns.join('  ')}${risk}`,
+      ...(losses.length > 0 ? [`      ${printable(listSome(losses, 3))}`] : []),
+    ];
   });
 }
 
@@ -66,6 +73,8 @@ function headline({ namespace, name, spec }: BudgetReport, screen: Screen): stri
       ? [`keeping ${spec.minAvailable === 'Majority' ? 'a majority' : spec.minAvailable} available`]
       : []),
     ...(spec.checks?.length ? [`checking ${spec.checks.map((check) => check.name).join(' and ')}`] : []),
+    ...(spec.copies?.length ? [`following ${spec.copies.map((source) => source.name).join(' and ')}`] : []),
+    ...(spec.zoneLabel ? [`zones by ${spec.zoneLabel}`] : []),
     ...(spec.replaceFirst ? ['replacing first'] : []),
     ...(spec.backstop ? ['with a backstop'] : []),
     ...(spec.guardDeletes?.length

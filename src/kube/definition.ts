@@ -25,9 +25,20 @@ export function countOrPercent(minimum: 0 | 1, description: string): TUnsafe<num
     'x-kubernetes-validations': [
       {
         rule: `type(self) == int ? self >= ${minimum} && self <= 2147483647 : self.matches('${percent}')`,
-        message: `must be a whole number from ${minimum} up, or a percentage from ${minimum}% to 100%`,
+        message: `must be a whole number from ${minimum} up with no quotes, or a percentage from ${minimum}% to 100%`,
       },
     ],
+  });
+}
+
+export function floorSchema(description: string): TUnsafe<number | string> {
+  const text = "self == 'Majority' || self.matches('^(100|[1-9]?[0-9])%$')";
+  const rule = `type(self) == int ? self >= 0 && self <= 2147483647 : ${text}`;
+  const message = 'must be a whole number from 0 up with no quotes, a percentage from 0% to 100%, or Majority';
+  return Type.Unsafe({
+    'x-kubernetes-int-or-string': true,
+    description,
+    'x-kubernetes-validations': [{ rule, message }],
   });
 }
 

@@ -7,7 +7,8 @@ import { pathOf, PODS } from './resources.js';
 export const STEADY_WORDING = 'zonewarden.io/steady-wording';
 
 export interface DeleteOptions {
-  preconditions: { uid: string; resourceVersion?: string };
+  dryRun?: ['All'];
+  preconditions?: { uid: string; resourceVersion?: string };
   gracePeriodSeconds?: number;
 }
 

@@ -4,3 +4,7 @@ export function resolveShare(value: number | string, total: number, round: 'up' 
   const exact = (Number.parseInt(value, 10) * total) / 100;
   return round === 'up' ? Math.ceil(exact) : Math.floor(exact);
 }
+
+export function resolveFloor(floor: number | string, total: number): number {
+  return floor === 'Majority' ? Math.floor(total / 2) + 1 : resolveShare(floor, total, 'up');
+}

@@ -1,8 +1,8 @@
 // A ConfigMap stands in for the status that an operator would keep.
 import type { KubeClient } from '../kube/client.js';
-import { CONFIG_MAPS, pathOf, PODS } from '../kube/resources.js';
+import { evict } from '../kube/eviction.js';
+import { CONFIG_MAPS, pathOf } from '../kube/resources.js';
 import { waitFor } from '../runtime/clock.js';
-import { messageOf } from '../runtime/errors.js';
 import type { Witness } from './witness.js';
 
 const NAME = 'kafka-health';
@@ -29,12 +29,9 @@ export async function lagBehindOnce(client: KubeClient, namespace: string, witne
   const first = await waitFor('a zone to open', () => witness.order[0], PATIENCE_MS);
   await report('12');
   const name = witness.podsIn([...witness.sizes.keys()].find((zone) => zone !== first) ?? '')[0]?.name;
-  const eviction = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name } };
   const ask = async (): Promise<string | undefined> => {
-    const answer = await client
-      .create(`${pathOf(PODS, namespace, name, 'eviction')}?dryRun=All`, eviction)
-      .then(() => '', messageOf);
-    return /budget \S+ check .* reports .*/.exec(answer)?.[0];
+    const answer = await evict(client, { namespace, name: name ?? '' }, { dryRun: ['All'] });
+    return /budget \S+ check .* reports .*/.exec('message' in answer ? answer.message : '')?.[0];
   };
   const refusal = await waitFor('the check to hold the next zone', ask, PATIENCE_MS);
   await report('0');

@@ -3,8 +3,10 @@ import { waitFor } from '../runtime/clock.js';
 import type { Screen } from '../runtime/screen.js';
 import { ZONE_LABEL } from '../topology/zone.js';
 import { addHealthReport, CHECK_VALUES, IN_SYNC, lagBehindOnce } from './demo-check.js';
+import { oneAfterTheOther, servePartitions } from './demo-copies.js';
 import { showSurgeRefusal } from './demo-surge.js';
 import { Installation } from './installation.js';
+import { LOOPBACK } from './ports.js';
 import type { Sandbox } from './sandbox.js';
 import { Witness } from './witness.js';
 import { addZonalStatefulSet } from './workloads.js';
@@ -26,6 +28,7 @@ async function setUp(sandbox: Sandbox, screen: Screen): Promise<void> {
   );
   for (const { name, zone } of NODES) await sandbox.addNode(name, { [ZONE_LABEL]: zone });
   await sandbox.addNamespace(NAMESPACE, { 'zonewarden.io/fail-closed': 'true' });
+  sandbox.kubelets.behave(NAMESPACE, () => ({ podIP: LOOPBACK }));
   await addZonalStatefulSet(sandbox, { namespace: NAMESPACE, name: 'kafka', zones: ZONES, replicas: PODS });
   await addHealthReport(client, NAMESPACE);
   await client.create(pathOf(ZONE_BUDGETS, NAMESPACE), {
@@ -37,6 +40,7 @@ async function setUp(sandbox: Sandbox, screen: Screen): Promise<void> {
       maxUnavailable: '100%',
       minAvailable: 'Majority',
       checks: [IN_SYNC],
+      copies: await servePartitions(sandbox),
     },
   });
   await waitFor('the pods to be Ready', async () => {
@@ -44,6 +48,7 @@ async function setUp(sandbox: Sandbox, screen: Screen): Promise<void> {
     return set.status.readyReplicas === PODS;
   });
   sandbox.kubelets.behave(NAMESPACE, () => ({
+    podIP: LOOPBACK,
     startMs: 1000 + Math.random() * 1000,
     stopMs: 300 + Math.random() * 700,
   }));
@@ -75,9 +80,10 @@ export async function runDemo(sandbox: Sandbox, screen: Screen): Promise<number>
   draw();
 
   const startedAt = performance.now();
-  const [refusals, held] = await Promise.all([
+  const [refusals, held, paired] = await Promise.all([
     drainEveryNode(sandbox),
     lagBehindOnce(sandbox.client, NAMESPACE, witness),
+    oneAfterTheOther(sandbox, NAMESPACE, witness),
   ]);
   await waitFor('the last zone to recover', () => witness.zonesDown().length === 0);
   const seconds = (performance.now() - startedAt) / 1000;
@@ -86,6 +92,7 @@ export async function runDemo(sandbox: Sandbox, screen: Screen): Promise<number>
 
   screen.say(`\nkubectl was told to wait ${refusals.length} times, for example:\n  ${refusals.at(-1)}`);
   screen.say(`\nThe first zone was Ready before it had caught up, so a check held the next:\n  ${held}`);
+  screen.say(`\nOne topic has two copies in zone-a, so those pods went one after the other:\n  ${paired}`);
   screen.say(`\nDrained ${NODES.length} nodes and ${PODS} pods in ${seconds.toFixed(1)} s.`);
   screen.say(`Most zones down at once, as an independent watch saw it: ${witness.mostZonesDown}`);
   return witness.mostZonesDown;

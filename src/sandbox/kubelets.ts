@@ -15,6 +15,7 @@ export type Behaviour = (pod: SimulatedPod) => {
   stopMs?: number;
   removeMs?: number;
   exitCode?: number;
+  podIP?: string;
   /** It stays Pending until someone calls `setReady`. */
   awaitsVolume?: boolean;
 };
@@ -58,10 +59,11 @@ export class Kubelets {
   async setReady(
     { namespace, name, uid }: Pick<Pod, 'namespace' | 'name'> & { uid?: string },
     isReady: boolean,
+    podIP?: string,
   ): Promise<void> {
     const lastTransitionTime = new Date().toISOString();
     const conditions = [{ type: 'Ready', status: isReady ? 'True' : 'False', lastTransitionTime }];
-    const patch = { metadata: { uid }, status: { phase: 'Running', conditions } };
+    const patch = { metadata: { uid }, status: { phase: 'Running', conditions, podIP } };
     await this.connection.client.strategicPatch(pathOf(PODS, namespace, name, 'status'), patch);
   }
 
@@ -79,6 +81,7 @@ export class Kubelets {
       removeMs = 0,
       exitCode = 0,
       awaitsVolume,
+      podIP,
     } = this.behaviours.get(pod.namespace)?.(pod) ?? {};
     if (awaitsVolume && !isTerminating(pod)) return;
     if (isTerminating(pod)) {
@@ -93,7 +96,7 @@ export class Kubelets {
     } else if (!pod.hasBeenReady && (pod.phase === 'Pending' || pod.phase === 'Running')) {
       // A pod that was held must be seen Running first, or the two writes could cross.
       if (pod.phase === 'Pending' && this.begun.get(pod.uid)?.has('run')) return;
-      this.once(pod, 'start', startMs, () => this.setReady(pod, true));
+      this.once(pod, 'start', startMs, () => this.setReady(pod, true, podIP));
     }
   }
 

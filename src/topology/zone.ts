@@ -23,6 +23,7 @@ export interface Placed {
   node?: string | undefined;
   /** What the node's labels said when the record was made. */
   zones?: Labels;
+  labels?: Labels;
 }
 
 export function zoneOf(topology: Topology, topologyKey: string, { node, zones = {} }: Placed): Zone | undefined {
@@ -31,4 +32,14 @@ export function zoneOf(topology: Topology, topologyKey: string, { node, zones = 
   if (recorded) return recorded;
   const labels = node === undefined ? undefined : topology.labelsOfNode(node);
   return labels && (labelValue(labels, topologyKey) || UNLABELLED);
+}
+
+/** By the pod's own label where there is a `zoneLabel`, and otherwise by its node's. */
+export function zoneBy(
+  topology: Topology,
+  keys: { topologyKey: string; zoneLabel?: string },
+  placed: Placed,
+): Zone | undefined {
+  if (!keys.zoneLabel) return zoneOf(topology, keys.topologyKey, placed);
+  return placed.labels && (labelValue(placed.labels, keys.zoneLabel) || UNLABELLED);
 }

@@ -46,6 +46,7 @@ const CASES = [
   ['ZonesLostTogether', `zones_lost_together{${BUDGET}}`, '0 2x60', '0x60', 1],
   ['ZoneBackstopMissing', `backstopped{${BUDGET}}`, '0x60', '1x60', 30],
   ['ZoneCheckFailing', `check_passing{${BUDGET},check="lag"}`, '0x60', '1x60', 30],
+  ['ZoneLossWouldBreakCopies', `zone_groups_at_risk{${BUDGET},zone="a"}`, '3x60', '0x60', 30],
   ['ZoneBudgetConditionFalse', condition('PodsSelected'), '1x60', '1x10 stale', 30],
   ['ZoneBudgetOverridden', `last_override_timestamp_seconds{${BUDGET}}`, '_ 60x60', '-900x60', 1],
   ['ZoneRolloutStalled', 'rollout_stalled{namespace="kafka",rollout="kafka"}', '0 1x60', '0x60', 1],

@@ -130,14 +130,165 @@ spec:
                     up. 0 forbids evicting any Ready pod."
                   x-kubernetes-validations:
                     - rule: "type(self) == int ? self >= 0 && self <= 2147483647 : self.matches('^(100|[1-9]?[0-9])%$')"
-                      message: must be a whole number from 0 up, or a percentage from 0% to 100%
+                      message: must be a whole number from 0 up with no quotes, or a percentage from 0% to 100%
                 minAvailable:
                   x-kubernetes-int-or-string: true
                   description: "How many pods must stay available in all zones together: a number, a share of the expected pods, rounded
                     up, or Majority. With a partitionKey it holds for each partition."
                   x-kubernetes-validations:
-                    - rule: "type(self) == int ? self >= 0 && self <= 2147483647 : self.matches('^((100|[1-9]?[0-9])%|Majority)$')"
-                      message: must be a whole number from 0 up, a percentage from 0% to 100%, or Majority
+                    - rule: "type(self) == int ? self >= 0 && self <= 2147483647 : self == 'Majority' || self.matches('^(100|[1-9]?[0-9])%$')"
+                      message: must be a whole number from 0 up with no quotes, a percentage from 0% to 100%, or Majority
+                copies:
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - name
+                      - httpGet
+                    properties:
+                      name:
+                        type: string
+                        description: Names the groups in refusals and metrics, such as streams or shards.
+                        minLength: 1
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      httpGet:
+                        type: object
+                        required:
+                          - port
+                        properties:
+                          port:
+                            x-kubernetes-int-or-string: true
+                            description: A number, or the name of one of the pod's ports.
+                            x-kubernetes-validations:
+                              - rule: "type(self) == int ? self >= 1 && self <= 65535 : size(self) >= 1 && size(self) <= 15"
+                                message: must be from 1 to 65535, or the name of a port
+                          path:
+                            type: string
+                            description: With any query, in printable ASCII. The default is /.
+                            minLength: 1
+                            maxLength: 1024
+                            pattern: ^/[!-~]*$
+                          scheme:
+                            enum:
+                              - HTTP
+                              - HTTPS
+                            type: string
+                            description: HTTPS verifies the certificate only against the Secret's ca.crt. The default is HTTP.
+                          secretName:
+                            type: string
+                            description: A Secret with any of token, username, password, ca.crt, tls.crt and tls.key.
+                            minLength: 1
+                            maxLength: 253
+                            pattern: ^[a-z0-9][-a-z0-9.]*$
+                          httpHeaders:
+                            type: array
+                            items:
+                              type: object
+                              required:
+                                - name
+                                - value
+                              properties:
+                                name:
+                                  type: string
+                                  description: Its name.
+                                  minLength: 1
+                                  maxLength: 64
+                                  pattern: ^[-A-Za-z0-9]+$
+                                value:
+                                  type: string
+                                  description: Its value.
+                                  minLength: 1
+                                  maxLength: 1024
+                                  pattern: ^[ -~]*$
+                            maxItems: 8
+                            description: Headers to send. Anyone who may read the budget can read them.
+                        description: Asks the available pods that the budget selects.
+                      field:
+                        type: string
+                        description: A path to the items of a JSON answer. Each item is one copy.
+                        minLength: 1
+                        maxLength: 256
+                        x-kubernetes-validations:
+                          - rule: self.matches(r'^([^.\[\]{}*]+|\[(\*|[^\[\]*?=!<>~ \x22\x27]+(=([^\[\]=
+                              \x22\x27][^\[\]]*)?)?)\])(\.[^.\[\]{}*]+|\[(\*|[^\[\]*?=!<>~ \x22\x27]+(=([^\[\]=
+                              \x22\x27][^\[\]]*)?)?)\])*$') && !self.matches(r'^\$([.\[]|$)|\[(-\d+|-?\d*:-?\d*)\]')
+                            message: must be a path such as a.b, a[0], a[*].b or a[key=value].b, with no $, quotes or comparisons
+                      metric:
+                        type: string
+                        description: A metric in the Prometheus text format.
+                        minLength: 1
+                        maxLength: 256
+                        pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
+                      labels:
+                        type: object
+                        additionalProperties:
+                          type: string
+                        description: Only the series with these labels.
+                        maxProperties: 16
+                      groupBy:
+                        type: array
+                        items:
+                          type: string
+                          description: A path within an item, or a label.
+                          minLength: 1
+                          maxLength: 256
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^([^.\[\]{}*]+|\[(\*|[^\[\]*?=!<>~ \x22\x27]+(=([^\[\]=
+                                \x22\x27][^\[\]]*)?)?)\])(\.[^.\[\]{}*]+|\[(\*|[^\[\]*?=!<>~ \x22\x27]+(=([^\[\]=
+                                \x22\x27][^\[\]]*)?)?)\])*$') && !self.matches(r'^\$([.\[]|$)|\[(-\d+|-?\d*:-?\d*)\]')
+                              message: must be a path such as a.b, a[0], a[*].b or a[key=value].b, with no $, quotes or comparisons
+                        maxItems: 4
+                        description: Items with the same values here are copies of the same data. Without it, all are one group.
+                      member:
+                        type: string
+                        description: Where an item has its pod's name, address or DNS name. Without it, each pod lists its own copies.
+                        minLength: 1
+                        maxLength: 256
+                        x-kubernetes-validations:
+                          - rule: self.matches(r'^([^.\[\]{}*]+|\[(\*|[^\[\]*?=!<>~ \x22\x27]+(=([^\[\]=
+                              \x22\x27][^\[\]]*)?)?)\])(\.[^.\[\]{}*]+|\[(\*|[^\[\]*?=!<>~ \x22\x27]+(=([^\[\]=
+                              \x22\x27][^\[\]]*)?)?)\])*$') && !self.matches(r'^\$([.\[]|$)|\[(-\d+|-?\d*:-?\d*)\]')
+                            message: must be a path such as a.b, a[0], a[*].b or a[key=value].b, with no $, quotes or comparisons
+                      withAnsweringPod:
+                        type: boolean
+                        description: Each pod is a group together with the members that it lists, as a primary is.
+                      minAvailable:
+                        x-kubernetes-int-or-string: true
+                        description: "How many copies of each group must stay: a number, a share, or Majority."
+                        x-kubernetes-validations:
+                          - rule: "type(self) == int ? self >= 0 && self <= 2147483647 : self == 'Majority' || self.matches('^(100|[1-9]?[0-9])%$')"
+                            message: must be a whole number from 0 up with no quotes, a percentage from 0% to 100%, or Majority
+                      maxUnavailable:
+                        x-kubernetes-int-or-string: true
+                        description: How many copies of each group may be unavailable.
+                        x-kubernetes-validations:
+                          - rule: "type(self) == int ? self >= 1 && self <= 2147483647 : self.matches('^(100|[1-9][0-9]?)%$')"
+                            message: must be a whole number from 1 up with no quotes, or a percentage from 1% to 100%
+                      timeoutSeconds:
+                        type: integer
+                        minimum: 1
+                        maximum: 120
+                        description: How long one answer may take. The default is 3.
+                      periodSeconds:
+                        type: integer
+                        minimum: 1
+                        maximum: 600
+                        description: The time between samples. By default it is 15 at rest, and 2 or less in a drain.
+                    x-kubernetes-validations:
+                      - rule: has(self.field) != has(self.metric)
+                        message: needs either field or metric
+                      - rule: has(self.metric) || !has(self.labels)
+                        message: labels goes with metric
+                      - rule: has(self.minAvailable) || has(self.maxUnavailable)
+                        message: needs minAvailable or maxUnavailable
+                      - rule: "!has(self.withAnsweringPod) || !self.withAnsweringPod || has(self.member)"
+                        message: withAnsweringPod needs member
+                  maxItems: 4
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - name
+                  description: Where the application keeps its copies. No eviction takes too many of the same data.
                 checks:
                   type: array
                   items:
@@ -392,13 +543,18 @@ spec:
                     expected pods, rounded down. They still count towards maxUnavailable. The default is 0."
                   x-kubernetes-validations:
                     - rule: "type(self) == int ? self >= 0 && self <= 2147483647 : self.matches('^(100|[1-9]?[0-9])%$')"
-                      message: must be a whole number from 0 up, or a percentage from 0% to 100%
+                      message: must be a whole number from 0 up with no quotes, or a percentage from 0% to 100%
                 topologyKey:
                   type: string
                   maxLength: 317
                   pattern: ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                   default: topology.kubernetes.io/zone
                   description: "The node label whose values are the zones. Any label works: a rack, a power domain."
+                zoneLabel:
+                  type: string
+                  maxLength: 317
+                  pattern: ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                  description: A pod label whose values are the zones, in place of its node's topologyKey.
                 maxDisruptedZones:
                   type: integer
                   minimum: 1
@@ -480,6 +636,9 @@ spec:
                       allowed:
                         type: integer
                         description: Ready pods that could be evicted from the zone now.
+                      groupsAtRisk:
+                        type: integer
+                        description: "With copies: how many groups the zone's loss would break."
                       unavailable:
                         type: array
                         items:
@@ -690,6 +849,55 @@ spec:
                             description: More pods are wanted than this accounts for.
                       description: One entry for each owner.
                   description: Which pods have served, and where. Without it, every pod that is not Ready counts as a loss.
+                copies:
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - name
+                      - pods
+                    properties:
+                      name:
+                        type: string
+                        description: Its name in the spec.
+                      pods:
+                        type: array
+                        items:
+                          type: object
+                          required:
+                            - name
+                            - size
+                            - peers
+                          properties:
+                            name:
+                              type: string
+                              description: The pod's name.
+                            size:
+                              type: integer
+                              description: How many copies the largest of its groups has.
+                            peers:
+                              type: string
+                              description: The pods that share a group with it, as hexadecimal bits over this list.
+                            state:
+                              type: string
+                              description: Absent if it was down, or Unlisted if it is back and in no group.
+                        description: What each pod held when it was last up.
+                      sets:
+                        type: array
+                        items:
+                          type: object
+                          required:
+                            - members
+                            - example
+                          properties:
+                            members:
+                              type: string
+                              description: Places in the list of pods, separated by spaces. A dash is an unassigned copy.
+                            example:
+                              type: string
+                              description: One of the groups that have these members.
+                        description: The distinct sets of members, if they fit.
+                  description: Where the copies were last seen, for commands and for a new process.
                 serverSettings:
                   type: object
                   properties:

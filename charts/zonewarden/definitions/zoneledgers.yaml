@@ -97,6 +97,11 @@ spec:
                         additionalProperties:
                           type: string
                         description: The node's value for each budget's topology key.
+                      copies:
+                        type: object
+                        additionalProperties:
+                          type: string
+                        description: "By budget and source: the size of the pod's largest group, and then its peers."
                       owner:
                         type: object
                         required:

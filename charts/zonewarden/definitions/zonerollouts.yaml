@@ -117,7 +117,7 @@ spec:
                   description: "The largest batch: a number, or a share of the zone's pods, rounded up."
                   x-kubernetes-validations:
                     - rule: "type(self) == int ? self >= 1 && self <= 2147483647 : self.matches('^(100|[1-9][0-9]?)%$')"
-                      message: must be a whole number from 1 up, or a percentage from 1% to 100%
+                      message: must be a whole number from 1 up with no quotes, or a percentage from 1% to 100%
                 topologyKey:
                   type: string
                   maxLength: 317

@@ -62,10 +62,16 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: Check {{ "{{ $labels.check }}" }} of budget {{ $budget }} keeps failing, so no zone can be drained.
+        - alert: ZoneLossWouldBreakCopies
+          expr: max by (namespace, budget, zone) (zonewarden_zone_groups_at_risk) > 0
+          for: {{ .Values.prometheusRule.disruptedFor }}
+          labels: {severity: warning}
+          annotations:
+            summary: Some data of budget {{ $budget }} has too many of its copies in zone {{ $zone }}, and would not survive its loss.
         - alert: ZoneBudgetConditionFalse
-          {{- /* The first two have alerts of their own. */}}
+          {{- /* The first two, and that reason, have alerts of their own. */}}
           {{- $ignored := concat (list "Backstopped" "ChecksPassing") (.Values.prometheusRule.ignoredConditions | default list) }}
-          expr: max by (namespace, budget, condition, reason) (zonewarden_budget_condition_false{condition!~"{{ join "|" $ignored }}"}) == 1
+          expr: max by (namespace, budget, condition, reason) (zonewarden_budget_condition_false{condition!~"{{ join "|" $ignored }}", reason!="ZoneLossBreaksGroups"}) == 1
           for: {{ .Values.prometheusRule.disruptedFor }}
           labels: {severity: warning}
           annotations:

@@ -42,7 +42,8 @@ export class SameZoneGate {
   ) {
     this.claims = new ZoneClaims(claimApi(state, client), state.clock);
     state.policies.onChange((previous, next) => {
-      if (previous && !next) this.claims.forget(previous);
+      if (next) this.claims.note(next);
+      else if (previous) this.claims.forget(previous);
     });
   }
 

@@ -5,6 +5,7 @@
 // writes fails.
 import type { Clock } from '../../runtime/clock.js';
 import { KeyedLimit } from '../../runtime/concurrency.js';
+import { entryOf } from '../../runtime/maps.js';
 import type { Zone } from '../../topology/zone.js';
 import type { ZoneClaim, ZonePolicy } from '../zone-policy.js';
 
@@ -24,13 +25,16 @@ export interface Step {
   deadline: number;
 }
 
+/** `done` has the number of the last write of each kind of step. */
+type Known = { seen?: { id: string; at: number }; done: Map<string, number> };
+
 // Taking a claim from an approval on its way is safe, but leaves its reservation to lapse.
 const PENDING_MS = 3000;
 
 export class ZoneClaims {
   private readonly queue = new KeyedLimit(1);
-  /** By the policy's UID. `done` has the number of the last write of each kind of step. */
-  private readonly known = new Map<string, { seen?: { id: string; at: number }; done: Map<string, number> }>();
+  /** By the policy's UID. */
+  private readonly known = new Map<string, Known>();
   private writes = 0;
 
   constructor(
@@ -42,11 +46,17 @@ export class ZoneClaims {
     this.known.delete(uid);
   }
 
+  /** A claim's age counts from when this replica first saw it. */
+  note({ uid, status: { claim } = {} }: ZonePolicy): Known {
+    const known = entryOf(this.known, uid, (): Known => ({ done: new Map() }));
+    if (claim && known.seen?.id !== claim.id) known.seen = { id: claim.id, at: this.clock.now() };
+    return known;
+  }
+
   /** Gives the zone that holds the claim instead, if any. */
   take(policy: ZonePolicy, step: Step): Promise<Zone | undefined> {
     const askedAfter = this.writes;
-    const known = this.known.get(policy.uid) ?? { seen: undefined, done: new Map<string, number>() };
-    this.known.set(policy.uid, known);
+    const known = this.note({ ...policy, status: undefined });
     const key = JSON.stringify([step.kind, step.zone, step.namespace]);
     return this.queue.run(policy.uid, async () => {
       // A write that began after we asked has done it for us.
@@ -55,7 +65,7 @@ export class ZoneClaims {
         const live = await this.api.read(policy.name);
         if (!live) return undefined;
         const { claim } = live.status ?? {};
-        if (claim && known.seen?.id !== claim.id) known.seen = { id: claim.id, at: this.clock.now() };
+        this.note(live);
         if (claim && claim.zone !== step.zone) {
           const isYoung = claim.isPending && this.clock.now() - (known.seen?.at ?? 0) < PENDING_MS;
           if (step.kind === 'confirm' || isYoung) return claim.zone;

@@ -19,6 +19,8 @@ export interface Question {
   httpGet: HttpGet;
   allowance: Allowance;
   mostBytes: number;
+  /** Whether the pod's failure is to be expected, since it has begun to leave. */
+  isExcused?: (pod: Pod) => boolean;
   /** `show` makes an answer's text fit for a message. */
   read(chunks: AsyncIterable<Buffer>, pod: Pod, show: (text: string) => string): Promise<Fault | undefined>;
 }
@@ -60,7 +62,7 @@ export class Pods {
     let failure: FailedSample | undefined;
     const ask = async (pod: Pod): Promise<void> => {
       const fault = failure ?? (allowance.now() > giveUpAt ? late : await this.ask(pod, question));
-      failure ??= fault && { ...fault, subject: pod.name };
+      if (fault && !question.isExcused?.(pod)) failure ??= { ...fault, subject: pod.name };
     };
     const first = pods.find(({ name }) => name === suspect);
     if (first) await ask(first);

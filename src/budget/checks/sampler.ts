@@ -4,12 +4,15 @@ import { pause } from '../../runtime/clock.js';
 import { FairShare } from '../../runtime/fair-share.js';
 import { entryOf } from '../../runtime/maps.js';
 import { isAvailable } from '../../topology/availability.js';
+import type { Pod } from '../../topology/pod.js';
 import type { Check, FailedSample, Fault } from '../check.js';
+import { isCopySource, type CopySource, type Placement } from '../copies.js';
 import type { Census } from '../count/census.js';
 import type { Budget } from '../schema.js';
 import type { ChecksSettings } from '../settings.js';
-import { REST_PERIOD_MS, type CheckResults } from '../state/check-results.js';
+import { keyOf, probesOf, REST_PERIOD_MS, type CheckResults } from '../state/check-results.js';
 import type { BudgetState } from '../state/state.js';
+import { sampleCopies } from './copies.js';
 import { Secrets } from './credentials.js';
 import { checkObject } from './object-check.js';
 import { Pods, questionOf } from './pods.js';
@@ -25,11 +28,14 @@ const DEMAND_MS = 10_000;
 // An eviction waits for a fresh sample only if that has been quick.
 const QUICK_MS = 1000;
 const POLL_MS = 5;
-const MOST_AT_ONCE = 16;
+const MOST_CHECKS_AT_ONCE = 16;
+// Each may hold many megabytes.
+const MOST_COPIES_AT_ONCE = 2;
+const MOST_SETS = 200_000;
 // Of the event loop's time, for one namespace. It is apart from the controllers' share, so that passes do not lapse.
 const SHARE = 0.2;
 
-/** Keeps every check sampled. Each replica does, so no pass has to be shared or stored. */
+/** Keeps every check and every source of copies sampled. Each replica does, so no pass has to be shared or stored. */
 export class Sampler {
   /** The samples under way, by namespace and pool. Slow ones have a pool of their own, and so hold up no other. */
   private readonly underWay = new Map<string, Set<string>>();
@@ -51,7 +57,7 @@ export class Sampler {
     this.secrets = new Secrets(connection.client, ownNamespace);
     this.pods = new Pods(connection.client, this.secrets);
     state.budgets.onChange((previous, next) => {
-      if (next?.spec.checks?.length)
+      if (next && probesOf(next).length > 0)
         entryOf(this.checked, next.uid, () => ({ budget: next, askedAt: -Infinity })).budget = next;
       else if (previous && this.checked.delete(previous.uid)) results.forget(previous);
     });
@@ -65,13 +71,16 @@ export class Sampler {
   run(budgets = [...this.checked.values()]): void {
     const now = this.connection.clock.now();
     const all = budgets.flatMap(({ budget, askedAt }) =>
-      (budget.spec.checks ?? []).map((check) => ({ budget, check, at: this.dueAt(budget, check, askedAt) })),
+      probesOf(budget).map((check) => ({ budget, check, at: this.dueAt(budget, check, askedAt) })),
     );
     for (const { budget, check } of all.filter(({ at }) => at <= now).sort((left, right) => left.at - right.at)) {
-      const [key, poolKey] = [`${budget.uid} ${check.name}`, `${budget.namespace} ${this.isQuick(budget, check)}`];
+      const [key, poolKey] = [
+        `${budget.uid} ${keyOf(check)}`,
+        [budget.namespace, this.isQuick(budget, check), isCopySource(check)].join(),
+      ];
       if (this.running.has(key) || this.share.restMs(budget.namespace) > 0) continue;
       const pool = entryOf(this.underWay, poolKey, () => new Set<string>());
-      if (pool.size >= MOST_AT_ONCE) continue;
+      if (pool.size >= (isCopySource(check) ? MOST_COPIES_AT_ONCE : MOST_CHECKS_AT_ONCE)) continue;
       for (const set of [pool, this.running]) set.add(key);
       void this.share
         .spend(budget.namespace, () => this.sample(budget, check))
@@ -92,8 +101,8 @@ export class Sampler {
       .filter(({ budget }) => matches(budget.spec.selector, labels));
     for (const entry of over) entry.askedAt = now;
     const isOld = ({ budget }: { budget: Budget }): boolean =>
-      (budget.spec.checks ?? []).some((check) => {
-        const since = Math.max(this.results.changedAt(budget), check.periodSeconds ? -Infinity : now - FRESH_MS);
+      probesOf(budget).some((check) => {
+        const since = Math.max(this.results.changedAt(budget, check), check.periodSeconds ? -Infinity : now - FRESH_MS);
         return this.isQuick(budget, check) && (this.results.lastSample(budget, check)?.begunAt ?? 0) <= since;
       });
     return async () => {
@@ -111,7 +120,7 @@ export class Sampler {
     const last = this.results.lastSample(budget, check);
     if (!last) return 0;
     const { begunAt, endedAt } = last;
-    if (begunAt <= this.results.changedAt(budget)) return begunAt + WAITING_PERIOD_MS;
+    if (begunAt <= this.results.changedAt(budget, check)) return begunAt + WAITING_PERIOD_MS;
     if (check.periodSeconds) return begunAt + check.periodSeconds * 1000;
     const wait = this.results.waitFor(budget, check);
     const isAsked = this.connection.clock.now() - askedAt < DEMAND_MS;
@@ -123,7 +132,7 @@ export class Sampler {
   }
 
   private async sample(budget: Budget, check: Check): Promise<void> {
-    const census = this.state.snapshot(budget.namespace).censuses.find((each) => each.budget.uid === budget.uid);
+    const census = this.censusOf(budget);
     const record = this.results.begin(budget, check);
     const allowance = new Allowance(
       this.connection.clock,
@@ -131,7 +140,33 @@ export class Sampler {
       budget.namespace,
       (check.timeoutSeconds ?? 3) * 1000,
     );
-    if (census) record(await this.ask(census, check, allowance));
+    if (!census) return;
+    const answer = await (isCopySource(check)
+      ? this.locate(census, check, allowance)
+      : this.ask(census, check, allowance));
+    if (answer && 'sets' in answer) record(undefined, answer);
+    else record(answer);
+  }
+
+  private censusOf({ namespace, uid }: Budget): Census | undefined {
+    return this.state.snapshot(namespace).censuses.find(({ budget }) => budget.uid === uid);
+  }
+
+  private locate(census: Census, source: CopySource, allowance: Allowance): Promise<Placement | FailedSample> {
+    const { namespace } = census.budget;
+    const last = census.checks.copies?.find((each) => each.source.name === source.name)?.placement;
+    const all = this.state.snapshot(namespace).censuses.flatMap(({ checks }) => checks.copies ?? []);
+    const mostSets = all.reduce(
+      (left, { placement }) => left - (placement === last ? 0 : (placement?.sets.length ?? 0)),
+      MOST_SETS,
+    );
+    const selected = [...this.state.topology.pods.in(namespace).values()].filter(
+      (pod) => census.selects(pod) && pod.node,
+    );
+    const hasLeft = (pod: Pod): boolean =>
+      this.state.topology.pods.get(namespace, pod.name)?.uid !== pod.uid ||
+      (this.censusOf(census.budget)?.lossesIn(census.zoneOf(pod)).has(pod.name) ?? false);
+    return sampleCopies(this.pods, { source, census, selected, last, allowance, mostSets, hasLeft });
   }
 
   private async ask(census: Census, check: Check, allowance: Allowance): Promise<FailedSample | undefined> {

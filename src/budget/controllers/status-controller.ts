@@ -8,6 +8,7 @@ import { forEachSettled, ownTurn, Passes } from '../../runtime/concurrency.js';
 import { entryOf, groupBy } from '../../runtime/maps.js';
 import { listSome } from '../../runtime/text.js';
 import { CHECKS_PASSING } from '../check.js';
+import { COPIES_KNOWN } from '../copies.js';
 import type { Scope } from '../count/scope.js';
 import type { Snapshot } from '../count/snapshot.js';
 import type { Census } from '../count/census.js';
@@ -28,12 +29,14 @@ import type { HistoryRecorder } from './history-recorder.js';
 // For one namespace in one pass.
 const MOST_WRITES = 50;
 const MOST_MS = 25;
+const SAMPLED = [CHECKS_PASSING, COPIES_KNOWN];
 const QUIET_MS = 10_000;
 const WRITES_AT_ONCE = 4;
 
 /** The status without what may change at every sample. */
-function gistOf({ conditions, ...status }: BudgetStatus = {}): unknown {
-  return [status, conditions?.map((each) => (each.type === CHECKS_PASSING ? { ...each, message: '' } : each))];
+function gistOf({ conditions = [], copies = [], ...status }: BudgetStatus = {}): unknown {
+  const steady = conditions.map((each) => (SAMPLED.includes(each.type) ? { ...each, message: '' } : each));
+  return [status, steady, copies.map(({ pods }) => pods.map(({ name, state }) => [name, state]))];
 }
 
 /** Keeps each budget's status equal to its census. */

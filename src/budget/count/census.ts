@@ -6,8 +6,9 @@ import { outageOf, type Outage } from '../../topology/availability.js';
 import type { UncountedFleet, UnknownFleet } from '../../topology/fleet.js';
 import { isReleased, type Pod } from '../../topology/pod.js';
 import type { Topology } from '../../topology/topology.js';
-import { isUnknown, unknownZone, UNLABELLED, zoneOf, type Placed, type Zone } from '../../topology/zone.js';
+import { isUnknown, unknownZone, UNLABELLED, zoneBy, type Placed, type Zone } from '../../topology/zone.js';
 import type { CheckWait } from '../check.js';
+import type { Copies } from '../copies.js';
 import type { Budget } from '../schema.js';
 import type { WindowState } from '../windows.js';
 import type { Meter } from './limits.js';
@@ -15,7 +16,7 @@ import type { Meter } from './limits.js';
 // An owner may want two billion pods. So many missing ones, each a zone of its own, block evictions well enough.
 export const MOST_MISSING_NAMED = 50;
 
-export type LossCause = Outage['cause'] | 'Approved' | 'Missing' | 'Replacing';
+export type LossCause = Outage['cause'] | 'Approved' | 'Missing' | 'Replacing' | 'CatchingUp';
 
 /** An unavailable pod. */
 export interface Loss {
@@ -61,8 +62,8 @@ export class Census {
   selectsPods = false;
   /** With `expectedPods`: how many there are in fact. */
   podsFound?: number;
-  /** Why the checks or the windows let no zone open, if so. It is the same for every partition. */
-  checks: { wait?: CheckWait; window?: WindowState };
+  /** Why the checks or the windows let no zone open, and where the copies are. It is the same for every partition. */
+  checks: { wait?: CheckWait; window?: WindowState; copies?: Copies[] };
   /** Set while it is being filled. */
   meter?: Meter;
   private readonly counts = new Map<Zone, ZoneCount>();
@@ -107,10 +108,10 @@ export class Census {
     for (const [zone, { expected, losses }] of this.counts)
       copy.counts.set(zone, { expected, losses: new Map(isRecovered ? [] : losses) });
     for (const [value, part] of this.partitions) copy.partitions.set(value, part.copy(isRecovered));
+    copy.checks = isRecovered ? { copies: this.checks.copies } : this.checks;
     if (isRecovered) return copy;
     copy.unknownFleets.push(...this.unknownFleets);
     copy.sharedLosses.push(...this.sharedLosses);
-    copy.checks = this.checks;
     copy.hasUnnamed = this.hasUnnamed;
     for (const [zone, recoveredAt] of this.settling) copy.settling.set(zone, recoveredAt);
     return copy;
@@ -138,7 +139,7 @@ export class Census {
   }
 
   knownZoneOf(placed: Placed | undefined): Zone | undefined {
-    return placed && zoneOf(this.topology, this.budget.spec.topologyKey, placed);
+    return placed && zoneBy(this.topology, this.budget.spec, placed);
   }
 
   zoneOf(placed: Placed & { name: string }, predecessor?: Placed): Zone {
@@ -171,7 +172,7 @@ export class Census {
   countMissing(ownerName: string, count: number, labels?: Labels): void {
     for (let index = 1; index <= Math.min(count, MOST_MISSING_NAMED); index++) {
       const pod = `pod ${index} of ${ownerName}`;
-      this.countAbsent(unknownZone(pod), { pod, cause: 'Missing' }, labels);
+      this.countAbsent(this.zoneOf({ name: pod, labels }), { pod, cause: 'Missing' }, labels);
     }
     if (count > MOST_MISSING_NAMED) this.countUnnamed(ownerName, count - MOST_MISSING_NAMED);
   }
@@ -234,6 +235,11 @@ export class Census {
 
   pods(): Pod[] {
     return this.zones().flatMap((zone) => this.podsIn(zone));
+  }
+
+  /** The pods that are no loss. */
+  healthyPods(): Pod[] {
+    return this.zones().flatMap((zone) => this.podsIn(zone).filter(({ name }) => !this.lossesIn(zone).has(name)));
   }
 
   /** Whether an eviction has taken a pod from the zone that is not back yet. */

@@ -55,7 +55,7 @@ function countNamed(census: Census, fleet: NamedFleet, awaited: readonly Vacancy
     if (!predecessor) unplaced++;
     const labels = predecessor?.labels ?? fleet.members?.get(name) ?? labelsOfMember(fleet, name);
     const loss = { pod: name, cause: 'Missing', since: predecessor?.leftAt } as const;
-    if (census.selects({ labels })) census.countAbsent(census.zoneOf({ name }, predecessor), loss, labels);
+    if (census.selects({ labels })) census.countAbsent(census.zoneOf({ name, labels }, predecessor), loss, labels);
   }
   // A list of members is polled, so it may lack the newest.
   // Surplus pods serve on while an ordered scale-down waits for a wanted one.

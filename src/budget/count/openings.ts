@@ -33,9 +33,15 @@ export function coverOf(pods: readonly Pod[]): string {
 function stateOf({ censuses, entries }: Snapshot, opening: Opening): LiveOpening | undefined {
   const { zone, owner } = opening;
   if (owner) {
-    const isOut = entries.some(
+    const left = entries.filter(
       ({ phase, vacancy }) => phase !== 'settled' && isByEviction(vacancy) && covers(opening, vacancy),
     );
+    // With no budget, nothing pairs a pod with its replacement. So the next that was created is taken for it.
+    const isOut = left.some(({ phase, vacancy, fleet }) => {
+      const since = fleet.pods.filter((pod) => pod.createdOrder > (vacancy.order ?? Infinity));
+      const [first] = since.sort((one, other) => one.createdOrder - other.createdOrder);
+      return phase !== 'doubtful' || !first?.hasBeenReady;
+    });
     return isOut ? { ...opening, behind: 0 } : undefined;
   }
   const part = censuses.find(({ budget }) => budget.name === opening.budget)?.partNamed(opening.partition);

@@ -28,7 +28,7 @@ export function isInvolved(scope: Scope, vacancies: readonly FleetVacancy[], { s
 /** Whether the count would come out the same until one of its own pods or owners changes. */
 export function isAtRest(scope: Scope, entries: readonly FleetVacancy[], ledger: Ledger): boolean {
   const { census, fleets, interchangeable } = scope;
-  const { checks, windows, expectedPods } = census.budget.spec;
+  const { checks, copies, windows, expectedPods } = census.budget.spec;
   const isWatched = (fleet: Fleet): boolean =>
     !fleet.owner ||
     (fleet.kind !== 'unknown' && (isKind(fleet.owner, STATEFUL_SETS) || isKind(fleet.owner, DEPLOYMENTS)));
@@ -36,6 +36,7 @@ export function isAtRest(scope: Scope, entries: readonly FleetVacancy[], ledger:
     empty.length + unexplained.pods.length + unexplained.missing === 0;
   return (
     !checks?.length &&
+    !copies?.length &&
     !windows?.length &&
     expectedPods === undefined &&
     [...fleets].every(isWatched) &&

@@ -5,7 +5,7 @@ import type { Loss } from './census.js';
 
 /** The place of a pod that is leaving or gone, known from the ledger or from this replica's own memory. */
 export interface Vacancy
-  extends Placed, Pick<Departure, 'name' | 'uid' | 'labels' | 'hadBeenReady' | 'leftAt' | 'last'> {
+  extends Omit<Placed, 'labels'>, Pick<Departure, 'name' | 'uid' | 'labels' | 'hadBeenReady' | 'leftAt' | 'last'> {
   controllerUid: string | undefined;
   /** When this process learnt that the pod had left, if it has. */
   order?: number;

@@ -3,15 +3,17 @@ import { isAvailable } from '../../topology/availability.js';
 import type { UnknownFleet } from '../../topology/fleet.js';
 import type { OwnerSize } from '../../topology/owner-reader.js';
 import { isLeaving, type Pod } from '../../topology/pod.js';
-import { isUnknown } from '../../topology/zone.js';
+import { zoneOf } from '../../topology/zone.js';
 import { coverOf, covers, keyOf } from '../count/openings.js';
 import { holdsAfterRecovery, withDisruption } from '../count/settling.js';
 import { pruned, type Snapshot } from '../count/snapshot.js';
 import { MOST_LEDGER_BYTES, supersedes, type LedgerSpec, type Opening, type Reservation } from '../ledger.js';
 import type { Ahead, JudgeView } from './ahead.js';
+import { recordOfCopies } from './copies.js';
 import { askOf, judges, type Eviction } from './eviction.js';
 import { failSafe } from './fail-safe.js';
 import { judge } from './judge.js';
+import { overrideOf } from './override.js';
 import { closureOf, isBudgeted, isGoverned, zoneUnder } from './policies.js';
 import { scaleDownOf } from './scale-down.js';
 import { verdictOf, type Judgement, type Verdict } from './verdict.js';
@@ -107,7 +109,7 @@ export class ApprovalRound {
   /** The openings that this approval begins or carries on. An override, or a pod that was down, has none. */
   private openedBy({ pod, eviction }: Candidate, judgement: Judgement, hasBudget: boolean): Opening[] {
     const { view } = this;
-    if (judgement.override || !isAvailable(view.topology, pod)) return [];
+    if (judgement.override || overrideOf(view, pod)?.passesPolicies || !isAvailable(view.topology, pod)) return [];
     const policies = this.ahead.policies(pod.namespace).filter(({ spec }) => spec.windows?.length);
     const open = (key: Omit<Opening, 'pods'>, inZone: () => Pod[]): Opening => {
       const known = this.spec.openings?.find((each) => isSame(each, key) && covers(each, pod));
@@ -135,7 +137,8 @@ export class ApprovalRound {
   private reservationFor(candidate: Candidate): Reservation {
     const { pod, serverTime } = candidate;
     const censuses = this.snapshot.censuses.filter((census) => census.selects(pod));
-    const zones = censuses.map((census) => [census.budget.spec.topologyKey, census.zoneOf(pod)] as const);
+    const keys = censuses.map(({ budget }) => budget.spec.topologyKey);
+    const zones = keys.map((key) => [key, zoneOf(this.view.topology, key, pod)] as const);
     const owner = this.ownerRecord(candidate);
     // Evicting a replacement that is not Ready yet must not erase who caused the loss.
     const isAlreadyOurs = this.spec.reservations.some(
@@ -153,7 +156,8 @@ export class ApprovalRound {
       hadBeenReady: pod.hasBeenReady,
       ...(!isAvailable(this.view.topology, pod) && !isAlreadyOurs && { wasUnavailable: true }),
       node: pod.node,
-      zones: Object.fromEntries(zones.filter(([, zone]) => !isUnknown(zone))),
+      zones: Object.fromEntries(zones.flatMap(([key, zone]) => (zone ? [[key, zone]] : []))),
+      copies: this.bytes < MOST_LEDGER_BYTES / 2 ? recordOfCopies(censuses, pod) : undefined,
       owner,
       controllerUid: pod.owner?.uid === owner?.uid ? undefined : pod.owner?.uid,
     };

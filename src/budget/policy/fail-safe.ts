@@ -1,7 +1,7 @@
 // What is said when nothing can be counted.
 import { matches } from '../../kube/selector.js';
 import type { Pod } from '../../topology/pod.js';
-import { zoneOf, type Zone } from '../../topology/zone.js';
+import { zoneBy, type Zone } from '../../topology/zone.js';
 import { budgetsIn } from '../count/snapshot.js';
 import type { User } from '../subjects.js';
 import type { JudgeView } from './ahead.js';
@@ -19,12 +19,12 @@ export function judgeBlind(
   reason: Failure,
   cause: string,
 ): Judgement {
-  const zoneBy = (key: string): Zone => zoneOf(view.topology, key, pod ?? {}) ?? '(unknown)';
+  const zoneIn = (keys: { topologyKey: string }): Zone => zoneBy(view.topology, keys, pod ?? {}) ?? '(unknown)';
   const byBudgets = budgetsIn(view, namespace)
     .filter((budget) => judges(budget, deletedBy) && (!pod || matches(budget.spec.selector, pod.labels)))
-    .map((budget) => ({ reason, cause, source: 'budget' as const, budget, zone: zoneBy(budget.spec.topologyKey) }));
+    .map((budget) => ({ reason, cause, source: 'budget' as const, budget, zone: zoneIn(budget.spec) }));
   const byPolicies = policiesOver(view, namespace).flatMap((policy): Obstacle | [] => {
-    const zone = zoneBy(policy.spec.topologyKey);
+    const zone = zoneIn(policy.spec);
     const needsCount = !pod || (policy.spec.sameZone && byBudgets.length > 0);
     const why = closureOf(view, policy, zone) ?? (needsCount && { reason, cause });
     return why && (!pod || (pod.ready && isGoverned(policy, pod))) ? { ...why, source: 'policy', policy, zone } : [];

@@ -1,17 +1,16 @@
 // `minAvailable`, and what a budget without one leaves unprotected.
-import { resolveShare } from '../../kube/int-or-percent.js';
+import { resolveFloor } from '../../kube/int-or-percent.js';
 import type { Pod } from '../../topology/pod.js';
 import { isUnknown, type Zone } from '../../topology/zone.js';
 import type { Census } from '../count/census.js';
 
 export function majorityOf(census: Census): number {
-  return Math.floor(census.totals().expected / 2) + 1;
+  return resolveFloor('Majority', census.totals().expected);
 }
 
 export function floorOf(census: Census): number | undefined {
   const { minAvailable } = census.budget.spec;
-  if (minAvailable === undefined) return undefined;
-  return minAvailable === 'Majority' ? majorityOf(census) : resolveShare(minAvailable, census.totals().expected, 'up');
+  return minAvailable === undefined ? undefined : resolveFloor(minAvailable, census.totals().expected);
 }
 
 /** How many pods are available, taking this one to be among them even if it is charged already. */

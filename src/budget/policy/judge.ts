@@ -4,6 +4,7 @@ import { isLeaving, type Pod } from '../../topology/pod.js';
 import { UNLABELLED, zoneOf, ZONE_LABEL } from '../../topology/zone.js';
 import { Ahead, type JudgeView } from './ahead.js';
 import { byBuiltInBudget } from './built-in-budget.js';
+import { byCopies } from './copies.js';
 import { judges, type Ask, type Case } from './eviction.js';
 import { judgeBlind } from './fail-safe.js';
 import { cautionOn } from './floor.js';
@@ -47,7 +48,10 @@ export function judge(view: JudgeView, asked: Pod, ask: Ask): Judgement {
   }
   for (const part of isScaledAway ? [] : judging) {
     const [{ budget, partition }, zone] = [part, part.zoneOf(pod)];
-    hear(byBudget(given, part, zone), { source: 'budget', budget, partition, zone });
+    const [from, byZone] = [{ source: 'budget' as const, budget, partition, zone }, byBudget(given, part, zone)];
+    hear(byZone, from);
+    const whole = part.checks.copies && censuses[parts.indexOf(part)];
+    if (whole && typeof byZone === 'number') hear(byCopies(given, whole), from);
   }
   const speaker = replacer ?? parts.find(({ budget }) => budget.spec.enforcement === 'Enforce') ?? parts[0];
   const [budget, zone] = [speaker?.budget, speaker?.zoneOf(pod) ?? zoneOf(topology, ZONE_LABEL, pod) ?? UNLABELLED];

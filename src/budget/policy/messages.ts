@@ -3,6 +3,7 @@ import { duration, listSome, naturally, plural } from '../../runtime/text.js';
 import type { UnknownFleet } from '../../topology/fleet.js';
 import { UNLABELLED } from '../../topology/zone.js';
 import type { CheckWait, Expectation } from '../check.js';
+import { isCopySource } from '../copies.js';
 import type { Loss, LossCause } from '../count/census.js';
 import type { Budget } from '../schema.js';
 import { describeClosure } from '../windows.js';
@@ -16,6 +17,7 @@ const CAUSES: Record<LossCause, string> = {
   NodeLost: 'on a lost node',
   Approved: 'being evicted',
   Missing: 'missing',
+  CatchingUp: 'catching up',
   Replacing: 'awaiting a Ready replacement',
 };
 
@@ -46,17 +48,18 @@ function describeBounds({ in: choices, min, max }: Expectation): string {
 export function describeCheckWait(wait: CheckWait): string {
   if (wait.kind === 'reported') return wait.message;
   const { name, expect = {}, holdSeconds } = wait.check;
+  const subject = `${isCopySource(wait.check) ? 'copies' : 'check'} ${name}`;
   switch (wait.kind) {
     case 'value':
-      return `check ${name}: ${wait.subject} reports ${wait.value}, wanted ${describeBounds(expect)}`;
+      return `${subject}: ${wait.subject} reports ${wait.value}, wanted ${describeBounds(expect)}`;
     case 'error':
-      return `check ${name}: ${wait.subject} ${wait.problem}`;
+      return `${subject}: ${wait.subject} ${wait.problem}`;
     case 'unsampled':
-      return `check ${name}: it has no recent sample`;
+      return `${subject}: it has no recent sample`;
     case 'recovering':
-      return `check ${name}: it has not been sampled since a pod last left or came back`;
+      return `${subject}: it has not been sampled since a pod last left or came back`;
     case 'holding':
-      return `check ${name}: it passes, but has not yet for ${holdSeconds}s`;
+      return `${subject}: it passes, but has not yet for ${holdSeconds}s`;
   }
 }
 
@@ -71,6 +74,7 @@ export function describeCaution({ reason, census, left, expected }: Caution): st
 
 /** The unavailable pods that it waits for. */
 export function awaitedBy(obstacle: Obstacle): Loss[] {
+  if ('waitingFor' in obstacle) return obstacle.waitingFor;
   if (obstacle.reason === 'ZoneLimitReached') return obstacle.census.losses([obstacle.fullZone]);
   if (obstacle.reason === 'BelowFloor') return obstacle.census.losses();
   return obstacle.reason === 'OtherZoneDisrupted' ? obstacle.census.losses(otherZones(obstacle)) : [];
@@ -97,7 +101,7 @@ function explain(obstacle: Obstacle, now?: number): string {
       const limit = census.limitOf(fullZone);
       if (limit === 0) return `maxUnavailable is 0, so no pod may leave zone ${zone}${awaited} until it is raised`;
       if (fullZone === UNLABELLED) {
-        return `nodes that lack the label ${budget?.spec.topologyKey} may be in any zone, so zone ${fullZone} allows 1 pod unavailable${awaited}, and this pod must wait`;
+        return `${budget?.spec.zoneLabel ? 'pods' : 'nodes'} that lack the label ${budget?.spec.zoneLabel ?? budget?.spec.topologyKey} may be in any zone, so zone ${fullZone} allows 1 pod unavailable${awaited}, and this pod must wait`;
       }
       return `zone ${fullZone} has ${plural(losses.length, 'pod')} unavailable and allows ${limit}${awaited}, so this pod must wait`;
     }
@@ -116,6 +120,16 @@ function explain(obstacle: Obstacle, now?: number): string {
     case 'CheckFailing': {
       const held = obstacle.settling === undefined ? '' : `zone ${obstacle.settling} has not caught up and `;
       return `${describeCheckWait(obstacle.wait)}, so ${held}zone ${zone} must wait`;
+    }
+    case 'TooFewCopies': {
+      const { copies, set, pod, left, size } = obstacle;
+      const causes = losses.map((loss) => `${loss.pod} is ${CAUSES[loss.cause]}`);
+      const why = listSome([...causes, ...(set.unassigned > 0 ? [`${set.unassigned} unassigned`] : [])]);
+      return `${`${copies.source.name} ${set.example}`.trim()} would keep ${left} of ${size} copies (${why}), so ${pod} must wait`;
+    }
+    case 'CopiesUnknown': {
+      const { source: check, wait = { check, kind: 'unsampled' } } = obstacle.copies;
+      return `${describeCheckWait(wait)}, so one pod goes at a time${awaited}, and this pod must wait`;
     }
     case 'OtherZonesTurn':
       return `zone ${obstacle.turnOf} has waited long and goes next, so ${zone} must wait`;

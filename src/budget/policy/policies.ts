@@ -59,7 +59,7 @@ export function lostIn({ topology }: View, policy: ZonePolicy, snapshots: Iterab
         // A budget over racks loses the zones of the pods that are down there.
         const down = [...census.podsIn(own), ...vacancies].filter(({ name }) => census.lossesIn(own).has(name));
         const zones =
-          census.budget.spec.topologyKey === spec.topologyKey
+          census.budget.spec.topologyKey === spec.topologyKey && !census.budget.spec.zoneLabel
             ? [own]
             : down.flatMap((each) => zoneOf(topology, spec.topologyKey, each) ?? []);
         for (const zone of zones) {

@@ -42,7 +42,9 @@ export function byBudget(given: Case, census: Census, zone: Zone): number | Caus
     const mayWait = as === 'evict' && budget.spec.unhealthyPodEvictionPolicy !== 'AlwaysAllow';
     return (mayWait && pod.phase !== 'Pending' && unmet(census)) || Infinity;
   }
-  if ((isReplacing && isBeingReplaced(pod)) || (!isLost && census.expectedIn(zone) === 0)) return Infinity;
+  // A zone of the application's own says nothing of a node that its pods are not on.
+  const isAside = !isLost && (census.expectedIn(zone) === 0 || budget.spec.zoneLabel !== undefined);
+  if (isAside || (isReplacing && isBeingReplaced(pod))) return Infinity;
   const closure = as === 'command' ? undefined : checks.window?.closure;
   const opening = (closure ?? checks.wait) && openingIn(snapshot, census, zone);
   const carriesOn = opening && (!isLost || covers(opening, pod));

@@ -1,7 +1,8 @@
 import type { UnknownFleet } from '../../topology/fleet.js';
 import type { Zone } from '../../topology/zone.js';
 import type { CheckWait } from '../check.js';
-import type { Census } from '../count/census.js';
+import type { Copies, MemberSet } from '../copies.js';
+import type { Census, Loss } from '../count/census.js';
 import type { Budget } from '../schema.js';
 import type { ZonePolicy } from '../zone-policy.js';
 import type { Caution } from './floor.js';
@@ -16,6 +17,16 @@ export type Cause = { lasting?: boolean } & (
   | { reason: 'BelowFloor'; census: Census; floor: number; available: number }
   | { reason: 'ZoneSettling'; settling: Zone; recoveredAt: number | undefined }
   | { reason: 'CheckFailing'; wait: CheckWait; settling?: Zone }
+  | {
+      reason: 'TooFewCopies';
+      copies: Copies;
+      set: MemberSet;
+      pod: string;
+      left: number;
+      size: number;
+      waitingFor: Loss[];
+    }
+  | { reason: 'CopiesUnknown'; copies: Copies; waitingFor: Loss[] }
   | { reason: 'OutsideWindow'; opensAt?: number }
   | { reason: 'OtherZonesTurn'; turnOf: Zone }
   | { reason: 'OwnerUnknown'; fleet: UnknownFleet }

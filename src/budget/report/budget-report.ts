@@ -15,6 +15,8 @@ export interface ZoneReport {
   healthy: number;
   /** How many Ready pods may go now. */
   allowed: number;
+  /** With `copies`: how many groups its loss would break. */
+  groupsAtRisk?: number;
   /** Why none may, if so. */
   blockedBy?: Obstacle['reason'];
   /** The ZonePolicy that holds it, if one does. */
@@ -39,6 +41,7 @@ function reportZone(state: BudgetState, ahead: Ahead, census: Census, zone: Zone
     expected: census.expectedIn(zone),
     healthy: census.healthyIn(zone),
     allowed,
+    groupsAtRisk: census.budget.status?.zones?.find(({ name }) => name === zone)?.groupsAtRisk,
     ...(allowed === 0 && { blockedBy: stop?.reason, policy: stop?.policy?.name }),
     unavailable: losses.map(({ pod, cause, since }) => ({
       pod,

@@ -6,7 +6,8 @@ import { listSome, naturally, plural } from '../../runtime/text.js';
 import type { BuiltInBudget } from '../../topology/built-in-budget.js';
 import type { Topology } from '../../topology/topology.js';
 import { UNLABELLED } from '../../topology/zone.js';
-import { CHECKS_PASSING } from '../check.js';
+import { AWAITING_SAMPLE, CHECKS_PASSING, type CheckWait } from '../check.js';
+import { COPIES_KNOWN, type Copies, type CopySource, type Tally } from '../copies.js';
 import type { Census } from '../count/census.js';
 import { builtInBudgetsOf, soleProtectionOf } from '../policy/built-in-budget.js';
 import { fewestLeft, floorOf, majorityOf, zonesBySize } from '../policy/floor.js';
@@ -24,13 +25,17 @@ function selectsNothing(census: Census): Problem {
 }
 
 function lacksLabels(census: Census): Problem {
-  const nodes = census.podsIn(UNLABELLED).flatMap(({ node }) => node ?? []);
-  if (nodes.length === 0) return undefined;
-  const { topologyKey } = census.budget.spec;
-  return [
-    'NodesLackLabel',
-    `These nodes lack the label ${topologyKey} and may be in any zone, so their pods go one at a time: ${distinct(nodes)}.`,
-  ];
+  const { topologyKey, zoneLabel } = census.budget.spec;
+  const names = census.podsIn(UNLABELLED).flatMap(({ name, node }) => (zoneLabel ? name : (node ?? [])));
+  const [reason, subject] = zoneLabel
+    ? ['PodsLackLabel', `pods lack the label ${zoneLabel}`]
+    : ['NodesLackLabel', `nodes lack the label ${topologyKey}`];
+  return (
+    names.length > 0 && [
+      reason,
+      `These ${subject} and may be in any zone, so ${zoneLabel ? 'they' : 'their pods'} go one at a time: ${distinct(names)}.`,
+    ]
+  );
 }
 
 function lacksCounts({ budget, podsFound, unknownFleets, uncountedFleets }: Census): Problem {
@@ -124,9 +129,42 @@ function fragile(census: Census): Problem {
   return undefined;
 }
 
-function failingCheck({ checks: { wait } }: Census): Problem {
-  // That wait is part of every recovery, and says nothing against the check.
-  return wait && wait.kind !== 'recovering' ? ['CheckFailing', describeCheckWait(wait)] : undefined;
+function sampled(type: string, reason: string, waits: (CheckWait | undefined)[], allIsWell: string): ConditionInput {
+  const wait = waits.find((each) => each && each.kind !== 'recovering');
+  const condition = unless(type, wait && [reason, describeCheckWait(wait)], allIsWell);
+  // That wait is part of every recovery, and says nothing against the application.
+  return !wait && waits.some(Boolean) ? { ...condition, reason: AWAITING_SAMPLE } : condition;
+}
+
+function describeTally({ name }: CopySource, { groups, example }: Tally): string {
+  return `${plural(groups, 'group')} of ${name}${example && `, such as ${example}`}`;
+}
+
+function breaksGroups(copies: readonly Copies[]): Problem {
+  for (const { source, placement } of copies) {
+    const [worst] = [...(placement?.risks?.byZone ?? [])].sort(
+      ([one, left], [other, right]) => right.groups - left.groups || naturally(one, other),
+    );
+    const advice = 'Drains keep enough copies, but an outage would not. Have the application place them by zone.';
+    if (worst)
+      return [
+        'ZoneLossBreaksGroups',
+        `Losing zone ${worst[0]} would break ${describeTally(source, worst[1])}. ${advice}`,
+      ];
+  }
+  return undefined;
+}
+
+function tooFewCopies(copies: readonly Copies[]): Problem {
+  const causes = copies.flatMap(({ source, placement }) =>
+    placement?.risks?.fragile ? describeTally(source, placement.risks.fragile) : [],
+  );
+  return (
+    causes.length > 0 && [
+      'TooFewCopies',
+      `Evicting even one pod leaves too few copies in ${causes.join(', and ')}. Add copies.`,
+    ]
+  );
 }
 
 export const WINDOWS_VALID = 'WindowsValid';
@@ -151,6 +189,10 @@ export function conditionsOf(
   overlaps?: ReadonlyMap<string, string>,
 ): ConditionInput[] {
   const webhooks = evictionWebhooks(allWebhooks, topology.namespaces.named(census.budget.namespace)?.labels ?? {});
+  const { wait, window, copies } = census.checks;
+  const counted = copies?.every(({ placement }) => placement?.risks)
+    ? ', and enough copies.'
+    : '. Only pods were counted, and not copies.';
   const checks: [type: string, problem: Problem, allIsWell: string][] = [
     ['PodsSelected', selectsNothing(census), 'The selector selects pods.'],
     ['NodesLabelled', lacksLabels(census), "Every pod's node has the topology label."],
@@ -160,13 +202,21 @@ export function conditionsOf(
       ? ['FailsClosed', undefined, 'The backstop holds while Zonewarden is unreachable.']
       : ['FailsClosed', failsOpen(census, webhooks), 'Evictions fail while Zonewarden is unreachable.'],
     ['Uncapped', capped(census, topology), 'No built-in budget is stricter than this one.'],
-    ['SurvivesZoneLoss', fragile(census), 'Enough pods would be left without the largest zone.'],
+    [
+      'SurvivesZoneLoss',
+      breaksGroups(copies ?? []) || fragile(census),
+      `Enough pods would be left without the largest zone${counted}`,
+    ],
   ];
-  if (census.budget.spec.checks?.length) checks.push([CHECKS_PASSING, failingCheck(census), 'No check is failing.']);
-  const { window } = census.checks;
+  if (copies) checks.push(['CopiesToSpare', tooFewCopies(copies), 'No group is known to need all of its copies.']);
   if (window) checks.push([WINDOWS_VALID, unreadableWindow(window), 'Every window can be read.']);
   if (asksToReplaceFirst(census.budget))
     checks.push(['ReplacesFirst', cannotOverlap(overlaps), "A Deployment's pod is replaced before it goes."]);
   const conditions = checks.map((check) => unless(...check));
+  if (census.budget.spec.checks?.length)
+    conditions.push(sampled(CHECKS_PASSING, 'CheckFailing', [wait], 'No check is failing.'));
+  const waits = copies?.map((each) => each.wait);
+  if (waits)
+    conditions.push(sampled(COPIES_KNOWN, 'CopiesUnknown', waits, 'The application says where its copies are.'));
   return backstop ? [...conditions, backstop] : conditions;
 }

@@ -53,6 +53,7 @@ const FAILS_CLOSED: Explained = {
 
 const WAITS: Partial<Record<Obstacle['reason'], string>> = {
   CheckFailing: 'Wait for the application to catch up, or correct the check.',
+  TooFewCopies: 'Wait for the application to assign its copies.',
   OutsideWindow: 'Wait for the window.',
 };
 

@@ -45,6 +45,7 @@ export function withdrawnStatus({ generation, status }: Budget, problem: Conditi
     problems: problem.reason,
     conditions: toConditions([problem], status?.conditions, generation, now),
     ...historyOf(status),
+    ...(status?.copies && { copies: status.copies }),
     ...(status?.roster && { roster: status.roster }),
   };
 }

@@ -93,19 +93,25 @@ export function registerBudgetMetrics(
   );
 
   const rows = new WeakMap<Census, ZoneRow[]>();
-  const zoneGauge = (name: string, help: string, valueOf: (row: ZoneRow, census: Census) => number): void =>
+  const zoneGauge = (name: string, help: string, valueOf: (row: ZoneRow, census: Census) => number | undefined): void =>
     sampledGauge(registry, { name, help, labelNames: ['namespace', 'budget', 'zone'] }, async function* () {
       for await (const { censuses, ledger } of state.everySnapshot()) {
         const { namespace } = ledger;
         for (const census of censuses) {
           for (const row of entryOf(rows, census, () => zoneRows(census))) {
-            yield [{ namespace, budget: census.budget.name, zone: row.name }, valueOf(row, census)];
+            const value = valueOf(row, census);
+            if (value !== undefined) yield [{ namespace, budget: census.budget.name, zone: row.name }, value];
           }
         }
       }
     });
   zoneGauge('zonewarden_zone_expected_pods', 'Pods that belong in a zone.', (row) => row.expected);
   zoneGauge('zonewarden_zone_healthy_pods', 'Pods of a zone that are available.', (row) => row.healthy);
+  zoneGauge(
+    'zonewarden_zone_groups_at_risk',
+    "Groups of copies that a zone's loss would break.",
+    (row) => row.groupsAtRisk,
+  );
   zoneGauge('zonewarden_zone_disrupted', '1 while a zone has more losses than are tolerated.', (row, census) =>
     Number(isDisrupted(census, row.name)),
   );

@@ -29,7 +29,12 @@ type Place = Pick<FleetRoster['served'][number], 'zone' | 'labels' | 'replicaSet
 /** Describes places with only the labels that the budget reads, so that most pods of a zone share one. */
 function placesOf({ spec }: Budget, fleet: Fleet): (zone: string, labels: Labels, controllerUid?: string) => Place {
   const { matchLabels = {}, matchExpressions = [] } = spec.selector;
-  const keys = [...Object.keys(matchLabels), ...matchExpressions.map(({ key }) => key), spec.partitionKey ?? ''];
+  const keys = [
+    ...Object.keys(matchLabels),
+    ...matchExpressions.map(({ key }) => key),
+    spec.partitionKey ?? '',
+    spec.zoneLabel ?? '',
+  ];
   const replicaSets = new Map(
     fleet.kind === 'interchangeable' ? fleet.replicaSets.map(({ uid, name }) => [uid, name]) : [],
   );

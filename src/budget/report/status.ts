@@ -5,6 +5,7 @@ import type { Census } from '../count/census.js';
 import type { Ahead, JudgeView } from '../policy/ahead.js';
 import { allowedIn } from '../policy/what-if.js';
 import type { BudgetStatus, ZoneStatus } from '../schema.js';
+import { storedCopies } from '../state/stored-copies.js';
 import type { ServerSettings } from '../zone-policy.js';
 
 const MOST_ZONES = 200;
@@ -16,10 +17,14 @@ export type ZoneRow = Omit<ZoneStatus, 'allowed'>;
 function rowOf(name: string, zones: readonly Zone[], census: Census): ZoneRow {
   const sum = (of: (zone: Zone) => number): number => zones.reduce((total, zone) => total + of(zone), 0);
   const unavailable = zones.flatMap((zone) => [...census.lossesIn(zone).keys()]).sort(naturally);
+  const risks = census.checks.copies?.flatMap(({ placement }) => placement?.risks ?? []) ?? [];
   return {
     name,
     expected: sum((zone) => census.expectedIn(zone)),
     healthy: sum((zone) => census.healthyIn(zone)),
+    ...(risks.length > 0 && {
+      groupsAtRisk: risks.reduce((all, { byZone }) => all + (byZone.get(name)?.groups ?? 0), 0),
+    }),
     ...(unavailable.length > 0 && { unavailable: unavailable.slice(0, MOST_PODS_NAMED) }),
   };
 }
@@ -63,6 +68,7 @@ export function statusOf(
     disruptedZones: listSome(disrupted.map(({ name }) => name)) || 'none',
     problems: problems.join(',') || 'none',
     zones: shown.map((row) => ({ ...row, allowed: allowedIn(view, ahead, census, row.name).pods })),
+    ...(census.checks.copies && { copies: storedCopies(census.checks.copies) }),
     serverSettings: serverSettingsOf(view),
     conditions: toConditions(conditions, status?.conditions, generation, now),
   };

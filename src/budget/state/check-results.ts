@@ -1,7 +1,9 @@
 import type { Clock } from '../../runtime/clock.js';
 import { entryOf } from '../../runtime/maps.js';
-import { CHECKS_PASSING, type Check, type CheckWait, type FailedSample } from '../check.js';
+import { AWAITING_SAMPLE, CHECKS_PASSING, type Check, type CheckWait, type FailedSample } from '../check.js';
+import { COPIES_KNOWN, isCopySource, type Copies, type Placement } from '../copies.js';
 import type { Budget } from '../schema.js';
+import { storedPlacement } from './stored-copies.js';
 
 /** Times are on the monotonic clock. */
 export interface Sample {
@@ -13,12 +15,16 @@ export interface Sample {
 interface Result extends Sample {
   /** When the first of the present run of passes began. */
   passingSince: number;
+  /** Of copies: the last complete answer. */
+  placement?: Placement;
 }
 
 interface Watch {
   /** The selector and checks that these results are for. */
   basis: string;
   results: Map<string, Result>;
+  /** When a pod was last seen to be back. */
+  returnedAt: number;
   /** When a pod was last seen to be lost or to be back, or else when this process began to look. */
   recoveredAt: number;
 }
@@ -30,8 +36,21 @@ const LAPSE_MS = 10_000;
 export interface CheckSource {
   /** Why the budget's checks let no zone open. */
   waitOf(budget: Budget): CheckWait | undefined;
+  copiesOf(budget: Budget): Copies[];
+  /** Changes when the answers of these two may have, though the budget has not. */
+  stampOf?(budget: Budget): string;
   /** A pod was lost or is back, so earlier samples no longer count. */
   noteChange?(budget: Budget): void;
+  /** A pod is back or new, so copies may have moved. */
+  noteReturn?(budget: Budget): void;
+}
+
+export function probesOf({ spec }: Budget): Check[] {
+  return [...(spec.checks ?? []), ...(spec.copies ?? [])];
+}
+
+export function keyOf(check: Check): string {
+  return isCopySource(check) ? `copies ${check.name}` : check.name;
 }
 
 function hasLapsed({ begunAt, endedAt }: Sample, { periodSeconds }: Check, now: number): boolean {
@@ -48,12 +67,12 @@ export class CheckResults implements CheckSource {
 
   constructor(private readonly clock: Clock) {}
 
-  lastSample(budget: Budget, { name }: Check): Sample | undefined {
-    return this.watchOf(budget).results.get(name);
+  lastSample(budget: Budget, check: Check): Result | undefined {
+    return this.watchOf(budget).results.get(keyOf(check));
   }
 
-  changedAt(budget: Budget): number {
-    return this.watchOf(budget).recoveredAt;
+  changedAt(budget: Budget, check: Check): number {
+    return this.watchOf(budget)[isCopySource(check) ? 'returnedAt' : 'recoveredAt'];
   }
 
   /** On the wall clock, in seconds. */
@@ -62,16 +81,17 @@ export class CheckResults implements CheckSource {
   }
 
   /** Gives the function that records the sample. It does nothing if the budget has changed meanwhile. */
-  begin(budget: Budget, check: Check): (failure: FailedSample | undefined) => void {
+  begin(budget: Budget, check: Check): (failure: FailedSample | undefined, placement?: Placement) => void {
     const { results } = this.watchOf(budget);
     const begunAt = this.clock.now();
-    return (failure) => {
-      const last = results.get(check.name);
+    return (failure, placement) => {
+      const last = results.get(keyOf(check));
       const isUnbroken = last && !last.failure && !hasLapsed(last, check, begunAt);
-      results.set(check.name, {
+      results.set(keyOf(check), {
         begunAt,
         endedAt: this.clock.now(),
         failure,
+        placement: placement ?? last?.placement,
         passingSince: isUnbroken ? last.passingSince : begunAt,
       });
     };
@@ -81,6 +101,26 @@ export class CheckResults implements CheckSource {
     this.watchOf(budget).recoveredAt = this.clock.now();
   }
 
+  noteReturn(budget: Budget): void {
+    this.watchOf(budget).returnedAt = this.clock.now();
+  }
+
+  copiesOf(budget: Budget): Copies[] {
+    return (budget.spec.copies ?? []).map((source) => ({
+      source,
+      placement: this.lastSample(budget, source)?.placement ?? storedPlacement(budget, source.name),
+      wait: this.waitFor(budget, source),
+    }));
+  }
+
+  stampOf(budget: Budget): string {
+    const stamps = probesOf(budget).map((check) => {
+      const { failure, placement, endedAt } = this.lastSample(budget, check) ?? {};
+      return [this.waitFor(budget, check)?.kind, failure, placement && endedAt];
+    });
+    return JSON.stringify(stamps);
+  }
+
   waitOf(budget: Budget): CheckWait | undefined {
     const waits = (budget.spec.checks ?? []).flatMap((check) => this.waitFor(budget, check) ?? []);
     return waits.find((wait) => 'subject' in wait) ?? waits.find(({ kind }) => kind !== 'recovering') ?? waits[0];
@@ -88,12 +128,12 @@ export class CheckResults implements CheckSource {
 
   waitFor(budget: Budget, check: Check): CheckWait | undefined {
     const { results, recoveredAt } = this.watchOf(budget);
-    const result = results.get(check.name);
+    const result = results.get(keyOf(check));
     if (result?.failure) return { check, ...result.failure };
     if (!result || hasLapsed(result, check, this.clock.now())) return { check, kind: 'unsampled' };
-    if (result.begunAt <= recoveredAt) return { check, kind: 'recovering' };
+    if (result.begunAt <= this.changedAt(budget, check)) return { check, kind: 'recovering' };
     const passedMs = result.begunAt - Math.max(result.passingSince, recoveredAt);
-    return passedMs < (check.holdSeconds ?? 0) * 1000 ? { check, kind: 'holding' } : undefined;
+    return check.holdSeconds && passedMs < check.holdSeconds * 1000 ? { check, kind: 'holding' } : undefined;
   }
 
   forget({ uid }: Budget): void {
@@ -101,23 +141,31 @@ export class CheckResults implements CheckSource {
   }
 
   private watchOf({ uid, spec }: Budget): Watch {
-    const basis = entryOf(this.bases, spec, () => JSON.stringify([spec.selector, spec.checks]));
+    const basis = entryOf(this.bases, spec, () => JSON.stringify([spec.selector, spec.checks, spec.copies]));
     if (this.watches.get(uid)?.basis !== basis) this.watches.delete(uid);
     return entryOf(this.watches, uid, () => ({
       basis,
       results: new Map(),
       recoveredAt: this.clock.now(),
+      returnedAt: this.clock.now(),
     }));
   }
 }
 
+function reportedWait({ status, generation }: Budget, type: string, check: Check | undefined): CheckWait | undefined {
+  const condition = status?.conditions?.find((each) => each.type === type);
+  if (condition?.observedGeneration !== generation) return check && { check, kind: 'unsampled' };
+  if (condition.reason === AWAITING_SAMPLE) return check && { check, kind: 'recovering' };
+  return condition.status === 'True' ? undefined : { kind: 'reported', message: condition.message };
+}
+
 /** For a command, which cannot reach the pods, and so takes the server's word. */
 export const REPORTED_CHECKS: CheckSource = {
-  waitOf({ spec, status, generation }) {
-    const condition = status?.conditions?.find(({ type }) => type === CHECKS_PASSING);
-    const [check] = spec.checks ?? [];
-    if (!check) return undefined;
-    if (condition?.observedGeneration !== generation) return { check, kind: 'unsampled' };
-    return condition.status === 'True' ? undefined : { kind: 'reported', message: condition.message };
-  },
+  waitOf: (budget) => reportedWait(budget, CHECKS_PASSING, budget.spec.checks?.[0]),
+  copiesOf: (budget) =>
+    (budget.spec.copies ?? []).map((source) => ({
+      source,
+      placement: storedPlacement(budget, source.name),
+      wait: reportedWait(budget, COPIES_KNOWN, source),
+    })),
 };

@@ -4,7 +4,7 @@ import type { Labels } from '../../kube/selector.js';
 import { isFinished, type OwnerRef } from '../../topology/pod.js';
 import type { Topology } from '../../topology/topology.js';
 import { labelsOfMember } from '../../topology/workload.js';
-import { isUnknown, zoneOf } from '../../topology/zone.js';
+import { isUnknown, zoneBy } from '../../topology/zone.js';
 import type { Ledger } from '../ledger.js';
 import { namesIn } from '../roster.js';
 import { rosterOf, type Budget } from '../schema.js';
@@ -64,7 +64,7 @@ export function departuresFromStatus(topology: Topology, ledger: Ledger, budget:
     const pod = topology.pods.get(namespace, name);
     const earlier = departed.get(name);
     if (isUnknown(zone) || earlier?.last || (reserved.has(name) && reserved.get(name) !== pod?.uid)) continue;
-    if (wasThere && pod && !isFinished(pod) && zoneOf(topology, spec.topologyKey, pod) === zone) {
+    if (wasThere && pod && !isFinished(pod) && zoneBy(topology, spec, pod) === zone) {
       // Its own status may not show that it was Ready once.
       pod.hasBeenReady ||= hasRoster;
       continue;
@@ -76,7 +76,7 @@ export function departuresFromStatus(topology: Topology, ledger: Ledger, budget:
       uid: earlier?.uid ?? mention.uid ?? `recalled:${name}`,
       owner: origin.owner ?? mention.owner,
       labels: { ...origin.labels, ...earlier?.labels, ...mention.labels },
-      zones: { ...earlier?.zones, [spec.topologyKey]: zone },
+      zones: { ...earlier?.zones, ...(!spec.zoneLabel && { [spec.topologyKey]: zone }) },
       node: undefined,
       hadBeenReady: true,
       leftAt: Date.parse(since) || 0,

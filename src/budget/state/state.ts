@@ -10,7 +10,6 @@ import { FairShare } from '../../runtime/fair-share.js';
 import type { Pod } from '../../topology/pod.js';
 import { Scales } from '../../topology/scales.js';
 import type { Topology } from '../../topology/topology.js';
-import type { Census } from '../count/census.js';
 import { budgetsIn, memoriesOf, snapshotPast, takeSnapshot, type Memories, type Snapshot } from '../count/snapshot.js';
 import type { Ledger, Reservation } from '../ledger.js';
 import { Ahead, type JudgeView } from '../policy/ahead.js';
@@ -23,6 +22,7 @@ import { REPORTED_CHECKS, type CheckSource } from './check-results.js';
 import type { BudgetClient } from './client.js';
 import { departuresFromStatus } from './departures-from-status.js';
 import { LedgerCache } from './ledger-cache.js';
+import { addSignals } from './signals.js';
 import { UntouchedScopes } from './untouched-scopes.js';
 
 // An approved eviction reaches the built-in budget's check within this time, unless another webhook has refused it.
@@ -194,32 +194,9 @@ export class BudgetState implements JudgeView {
     // A stored roster may have told of pods that other budgets select too.
     const untouched = unknown.some(({ status }) => status) ? undefined : this.untouched.in(namespace);
     const snapshot = takeSnapshot(this, ledger, budgets, memories, untouched);
-    this.addChecks(snapshot);
-    for (const { budget, checks } of snapshot.censuses)
-      if (budget.spec.windows?.length) checks.window = windowState(budget.spec.windows, this.clock.wallTime());
+    addSignals(snapshot, this.snapshots.get(namespace)?.snapshot, this.checks, this.clock.wallTime());
     if (isFresh && !snapshot.excess) this.memories.set(namespace, memoriesOf(snapshot));
     return snapshot;
-  }
-
-  private addChecks({ censuses, entries, ledger }: Snapshot): void {
-    const lostIn = (census?: Census): Set<string> =>
-      new Set(census?.parts().flatMap((part) => part.losses(part.disruptedZones()).map(({ pod }) => pod)));
-    const last = this.snapshots.get(ledger.namespace)?.snapshot.censuses;
-    for (const census of censuses.filter(({ budget }) => budget.spec.checks?.length)) {
-      const { budget } = census;
-      const [before, now] = [lostIn(last?.find((each) => each.budget.uid === budget.uid)), lostIn(census)];
-      const isBack = [...before].some((pod) => !now.has(pod));
-      // One partition's loss must not shut the others.
-      const isLost = now.size > before.size && !budget.spec.partitionKey;
-      // A pod may have left and been replaced since the last snapshot.
-      const since = this.memories.get(budget.namespace)?.get(budget.uid)?.order ?? Infinity;
-      const isReplaced = entries.some(
-        ({ vacancy, phase }) =>
-          phase === 'settled' && vacancy.hadBeenReady && (vacancy.order ?? 0) > since && census.selects(vacancy),
-      );
-      if (isBack || isLost || (isReplaced && !budget.spec.toleratedUnavailable)) this.checks.noteChange?.(budget);
-      census.checks.wait = this.checks.waitOf(budget);
-    }
   }
 
   /** A pod that left after the last poll of its owner's count is a loss until the next, so that is brought forward. */
@@ -243,7 +220,7 @@ export class BudgetState implements JudgeView {
         ({ budget }) => budget.spec.windows && windowState(budget.spec.windows, this.clock.wallTime()).until,
       ),
       // A pass may lapse with no change to anything else.
-      ...censuses.map(({ budget }) => budget.spec.checks && JSON.stringify(this.checks.waitOf(budget))),
+      ...censuses.map(({ budget }) => (budget.spec.checks ?? budget.spec.copies) && this.checks.stampOf?.(budget)),
     ].join();
   }
 }

@@ -1,6 +1,6 @@
 import { matches } from '../../kube/selector.js';
 import { entryOf } from '../../runtime/maps.js';
-import type { Zone } from '../../topology/zone.js';
+import { zoneBy, type Zone } from '../../topology/zone.js';
 import type { Census } from '../count/census.js';
 import type { Snapshot } from '../count/snapshot.js';
 import type { Reservation, Turn } from '../ledger.js';
@@ -119,7 +119,7 @@ export class Turns {
       const spec = this.state.budgets.get(namespace, budget)?.spec;
       if (!hadBeenReady || !spec || !matches(spec.selector, labels)) continue;
       if (!spec.partitionKey || (labels[spec.partitionKey] ?? '') === partition)
-        waits.delete(zones[spec.topologyKey] ?? '');
+        waits.delete(zoneBy(this.state.topology, spec, { labels, zones }) ?? '');
     }
   }
 

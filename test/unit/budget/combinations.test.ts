@@ -7,7 +7,7 @@ const STEPS = 20;
 
 const OUTCOMES = [
   ...['evict', 'delete', 'pod', 'node', 'replaced', 'by an opening'].map((way) => `approval ${way}`),
-  ...['window', 'check', 'otherZone', 'limit', 'floor'].map((rule) => `budget ${rule}`),
+  ...['window', 'check', 'otherZone', 'limit', 'floor', 'copies'].map((rule) => `budget ${rule}`),
   ...['frozen', 'onlyZones', 'window', 'sameZone'].map((rule) => `policy ${rule}`),
   ...['builtIn', 'replacement'].map((rule) => `other ${rule}`),
 ];

@@ -15,6 +15,15 @@ const CHECK = {
   name: 'green',
   object: { apiVersion: 'example.com/v1', kind: 'Health', name: 'app' },
   expect: { field: 'colour', in: ['green'] },
+  periodSeconds: 1,
+};
+const COPIES = {
+  name: 'streams',
+  httpGet: { port: 80 },
+  field: '[*]',
+  groupBy: ['name'],
+  minAvailable: 'Majority',
+  periodSeconds: 1,
 };
 
 export type Random = (bound: number) => number;
@@ -38,6 +47,7 @@ export function drawApp(random: Random, namespace: string) {
     maxUnavailable: pick(random, [replaceFirst ? 0 : 1, 2, '50%', '100%']),
     minAvailable: pick(random, [undefined, undefined, 'Majority', '80%']),
     hasCheck: oneIn(2),
+    hasCopies: kind === 'StatefulSet' && oneIn(2),
     hasWindows: oneIn(2),
     backstop: !builtInRoom && oneIn(3),
     guardsDeletes: oneIn(2),
@@ -66,6 +76,7 @@ export function budgetSpec(rules: AppFeatures['budget']) {
     replaceFirst: rules.replaceFirst,
     backstop: rules.backstop,
     checks: rules.hasCheck ? [CHECK] : undefined,
+    copies: rules.hasCopies ? [COPIES] : undefined,
     windows: rules.hasWindows ? BUDGET_WINDOWS : undefined,
     guardDeletes: rules.guardsDeletes ? [{ kind: 'User', name: OPERATOR }] : undefined,
   }).spec;

@@ -16,6 +16,8 @@ interface Memory {
   /** Zones that have been disrupted, until they are whole and the check passes. */
   held: string[];
   isPassing: boolean;
+  /** Whether the copies have been sampled since a pod last returned. */
+  isLocated?: boolean;
   /** How many pods were Ready when the last replacement was started. */
   readyBefore?: number;
 }
@@ -62,20 +64,25 @@ export class Oracle {
 
   /** Call it after each change to the world. */
   observe() {
-    this.update(({ app, ready, isPassing }) => {
+    this.update(({ app, ready, isPassing, isLocated }) => {
       const now = app.pods.filter(isReady);
       // A pod that starts beside the one it replaces is no return.
       const isSame = ready.every((pod) => now.includes(pod)) && missing(app, now).length === missing(app, ready).length;
-      return { ready: now, isPassing: isPassing && (isSame || !app.budget?.hasCheck) };
+      const hasReturned = now.some((pod) => !ready.includes(pod));
+      return {
+        ready: now,
+        isPassing: isPassing && (isSame || !app.budget?.hasCheck),
+        isLocated: isLocated && !hasReturned,
+      };
     });
   }
 
   noteSamples() {
-    this.update(({ app }) => ({ isPassing: app.isHealthy || !app.budget?.hasCheck }));
+    this.update(({ app }) => ({ isPassing: app.isHealthy || !app.budget?.hasCheck, isLocated: true }));
   }
 
   forgetSamples() {
-    this.update(({ app }) => ({ isPassing: !app.budget?.hasCheck }));
+    this.update(({ app }) => ({ isPassing: !app.budget?.hasCheck, isLocated: false }));
   }
 
   /** Call it before the pod leaves. */
@@ -127,17 +134,15 @@ export class Oracle {
   /** Gives nothing where the manual leaves it open, which is when a budget has no Ready pod there. */
   holdsCordon(zone: string) {
     const answers = [...this.memories.values()].map(({ app, ready }) => {
-      const waived = missing(app, ready).includes(zone) ? ['budget limit', 'budget floor'] : [];
+      const waived = missing(app, ready).includes(zone) ? ['budget limit', 'budget floor', 'budget copies'] : [];
       const residents = ready.filter((pod) => zoneOf(pod) === zone);
       if (residents.length === 0) return undefined;
       const isRefused = (pod: Pod, by: string) =>
         this.objections(pod).some((rule) => rule.startsWith(by) && !waived.includes(rule));
       // An override, or a replacement that has started, opens the zone for no other pod.
       const judged = residents.filter((pod) => !this.overrideOf(pod) && !pod.isLetOut);
-      return (
-        residents.some((pod) => isRefused(pod, 'policy')) ||
-        (judged.length > 0 && judged.every((pod) => isRefused(pod, 'budget')))
-      );
+      if (residents.some((pod) => isRefused(pod, 'policy'))) return true;
+      return judged[0] && judged.every((pod) => isRefused(pod, 'budget'));
     });
     return answers.includes(true) || (answers.includes(undefined) ? undefined : false);
   }
@@ -162,7 +167,7 @@ export class Oracle {
     return overrideUntil > now ? 'pod' : undefined;
   }
 
-  private byBudget(pod: Pod, { app, ready, openings, held, isPassing }: Memory) {
+  private byBudget(pod: Pod, { app, ready, openings, held, isPassing, isLocated }: Memory) {
     const zone = zoneOf(pod);
     const isCovered = openings[zone]?.includes(pod);
     const isTrusted = (each: Pod) => isPassing || (openings[zoneOf(each)]?.includes(each) ?? true);
@@ -170,7 +175,10 @@ export class Oracle {
       app,
       ready.filter((each) => each !== pod && isTrusted(each)),
     );
+    const staying = ready.filter((each) => each !== pod && isTrusted(each));
+    const peers = staying.filter(({ place }) => app.streams[place] === app.streams[pod.place]);
     return found({
+      'budget copies': app.budget.hasCopies && (isLocated ? peers.length < 2 : down.length > 1),
       'budget window': app.budget.hasWindows && this.isClosed('budget') && !isCovered,
       'budget check': !isPassing && !isCovered,
       'budget otherZone': held.some((other) => other !== zone),

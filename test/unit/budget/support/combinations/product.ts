@@ -1,5 +1,7 @@
 // The product, wired as `serve` and the commands wire it, on the world's store and clock.
 import { Registry } from 'prom-client';
+import { Pods } from '../../../../../src/budget/checks/pods.js';
+import { Sampler } from '../../../../../src/budget/checks/sampler.js';
 import { Planner } from '../../../../../src/autoscaler/planner.js';
 import { budgetFeature } from '../../../../../src/budget/feature.js';
 import { explainPods, Observation, reportBudgets } from '../../../../../src/budget/index.js';
@@ -46,6 +48,10 @@ function watchesOn(store: Store) {
   return { add, lists, isStale: () => false, stale: () => [] };
 }
 
+async function* once(text: string) {
+  yield Buffer.from(text);
+}
+
 /** One server process. It starts with nothing but what is stored. */
 export class Server {
   private readonly topology = new Topology();
@@ -54,6 +60,13 @@ export class Server {
 
   constructor(private readonly world: World) {
     const { topology } = this;
+    // The history says when a sample is taken, and the pods have no network.
+    Sampler.prototype.demand = () => undefined;
+    Pods.prototype.ask = (pod, question) => {
+      const asked = world.pods.find(({ uid }) => uid === pod.uid);
+      const answer = JSON.stringify([{ name: world.appOf(asked).streams[asked.place] }]);
+      return question.read(once(answer), pod, String);
+    };
     const watches = watchesOn(world.store);
     for (const watch of Object.values(TOPOLOGY_WATCHES)) watch(watches, topology);
     const context = {

@@ -34,6 +34,8 @@ export interface Pod {
 export interface App extends AppFeatures {
   /** The zone of each wanted pod. */
   places: string[];
+  /** The stream that each wanted pod has a copy of. A stream has three. */
+  streams: number[];
   pods: Pod[];
   isHealthy: boolean;
 }
@@ -52,7 +54,9 @@ export class World {
   constructor(private readonly random: Random) {
     this.apps = NAMESPACES.map((namespace) => drawApp(random, namespace)).map((features) => {
       const places = ZONES.flatMap((zone) => Array<string>(features.podsPerZone).fill(zone));
-      return { ...features, places, pods: [], isHealthy: true };
+      const unplaced = places.map((_, place) => place % features.podsPerZone);
+      const streams = places.map(() => unplaced.splice(random(unplaced.length), 1)[0]);
+      return { ...features, places, streams, pods: [], isHealthy: true };
     });
     this.policies = ['p', 'q'].slice(0, pick(random, [0, 1, 1, 2])).map((name) => drawPolicy(random, name, NAMESPACES));
     for (const node of this.nodes) this.changeNode(node, {});

@@ -1,0 +1,153 @@
+// One sample of where the copies are.
+import { forEachSettled } from '../../runtime/concurrency.js';
+import { entryOf } from '../../runtime/maps.js';
+import type { Pod } from '../../topology/pod.js';
+import type { FailedSample } from '../check.js';
+import {
+  floorFor,
+  indexByPod,
+  merged,
+  type CopySource,
+  type Holding,
+  type MemberSet,
+  type Placement,
+  type Tally,
+} from '../copies.js';
+import type { Census } from '../count/census.js';
+import { Groups } from './groups.js';
+import { readItems } from './items.js';
+import { noSeries } from './metric-page.js';
+import { MOST_STREAMED_BYTES, type Pods, type Question } from './pods.js';
+import type { Allowance } from './request.js';
+
+export interface CopiesTask {
+  source: CopySource;
+  census: Census;
+  /** Every pod that the budget selects, whatever its state. */
+  selected: Pod[];
+  last: Placement | undefined;
+  allowance: Allowance;
+  mostSets: number;
+  /** Whether the pod has been approved or lost since the sample began. */
+  hasLeft: (pod: Pod) => boolean;
+}
+
+const PODS_TRIED = 3;
+const COPIES_AT_A_STRETCH = 3000;
+// How long a pod that is back may be missing from its groups, before it is taken to hold nothing.
+const UNLISTED_MS = 120_000;
+
+async function gather(
+  pods: Pods,
+  task: CopiesTask,
+  asked: Pod[],
+  addresses: Map<string, string>,
+): Promise<Groups | FailedSample> {
+  const { source, census, selected, allowance } = task;
+  const names = new Set([...selected.map(({ name }) => name), ...census.losses().map(({ pod }) => pod)]);
+  for (const [address, name] of addresses) if (!names.has(name)) addresses.delete(address);
+  await forEachSettled(source.member ? selected : [], 8, async (pod) =>
+    addresses.set((await pods.addressOf(pod)).host, pod.name),
+  ).catch(() => undefined);
+  const askInto = async (groups: Groups, some: Pod[]): Promise<Groups | FailedSample> => {
+    const read: Question['read'] = async (chunks, pod, show) => {
+      groups.show = show;
+      await readItems(chunks, source, (item) => groups.add(item, pod.name));
+      return undefined;
+    };
+    const question = {
+      httpGet: source.httpGet,
+      allowance,
+      mostBytes: MOST_STREAMED_BYTES,
+      read,
+      isExcused: task.hasLeft,
+    };
+    const failure = await pods.askAll(some, question);
+    const problem = `${source.field ? `has no item at ${source.field}` : noSeries(source)}, and an empty answer proves nothing`;
+    return (
+      failure ??
+      (groups.hasItems ? groups : { kind: 'error', subject: some[1] ? 'every pod' : (some[0]?.name ?? ''), problem })
+    );
+  };
+  const fresh = (): Groups => new Groups(source, names, addresses);
+  if (!source.member || source.withAnsweringPod || asked.length === 0) return askInto(fresh(), asked);
+  // Any pod can tell, and one that has just started is the likeliest to be wrong.
+  const [first, ...others] = asked
+    .toSorted((left, right) => left.readyChangedAt - right.readyChangedAt)
+    .slice(0, PODS_TRIED);
+  let answer = await askInto(fresh(), first ? [first] : []);
+  for (const pod of others)
+    if (!(answer instanceof Groups) || (first && task.hasLeft(first))) answer = await askInto(fresh(), [pod]);
+  return answer;
+}
+
+/** A pod that is down keeps what it had. So does one that is back, until a group lists it again. */
+function holdingsOf(
+  task: CopiesTask,
+  present: Map<string, string>,
+  seen: Map<string, Holding>,
+): Pick<Placement, 'holdings' | 'unlisted'> {
+  const { source, census, last, allowance } = task;
+  const now = allowance.clock.now();
+  const unlisted = new Map<string, number>();
+  const least = source.withAnsweringPod ? 1 : 0;
+  for (const [name, uid] of present) {
+    const until = last?.present.get(name) === uid ? (last.unlisted.get(name) ?? 0) : now + UNLISTED_MS;
+    const hadGroups = (last?.holdings.get(name)?.size ?? 0) > least;
+    if (hadGroups && (seen.get(name)?.size ?? 0) <= least && now < until) unlisted.set(name, until);
+  }
+  const names = new Set([...census.pods().map(({ name }) => name), ...census.losses().map(({ pod }) => pod)]);
+  // While any pod is away the others' groups look smaller than they are.
+  const isWhole = present.size === names.size && unlisted.size === 0;
+  const holdings = new Map<string, Holding>();
+  for (const name of [...names].sort()) {
+    const own = seen.get(name) ?? (present.has(name) ? { size: 0, peers: new Set<string>() } : undefined);
+    const holding = merged(own, isWhole ? undefined : last?.holdings.get(name));
+    if (holding) holdings.set(name, holding);
+  }
+  return { holdings, unlisted };
+}
+
+export async function sampleCopies(pods: Pods, task: CopiesTask): Promise<Placement | FailedSample> {
+  const { source, census, last, allowance, mostSets } = task;
+  const [asked, addresses] = [census.healthyPods(), new Map(last?.addresses)];
+  const groups = await gather(pods, task, asked, addresses);
+  if (!(groups instanceof Groups)) return groups;
+  const present = new Map(asked.filter((pod) => !task.hasLeft(pod)).map(({ name, uid }) => [name, uid]));
+  if (source.withAnsweringPod) groups.addAlone([...present.keys()]);
+
+  const zones = new Map(census.pods().map((pod) => [pod.name, census.zoneOf(pod)]));
+  const [sets, byPod, seen] = [
+    [] as MemberSet[],
+    indexByPod([]),
+    new Map<string, { peers: Set<string>; size: number }>(),
+  ];
+  const [byZone, fragile] = [new Map<string, Tally>(), { groups: 0, example: '' }];
+  let [count, since] = [0, allowance.clock.now()];
+  for (const { set, isNew, isMove } of groups.sets()) {
+    const { members, unassigned, example } = set;
+    const floor = floorFor(source, members.length + unassigned);
+    if (isNew) {
+      if (sets.push(set) > mostSets)
+        return { kind: 'error', subject: 'the namespace', problem: 'is past its limit on distinct sets of members' };
+      indexByPod([set], byPod);
+      for (const member of members) {
+        const holding = entryOf(seen, member, () => ({ peers: new Set<string>(), size: 0 }));
+        holding.size = Math.max(holding.size, members.length + unassigned);
+        for (const peer of members) holding.peers.add(peer);
+      }
+    }
+    const placed = isMove ? [] : members.map((member) => zones.get(member) ?? '');
+    for (const zone of new Set(placed))
+      if (placed.filter((other) => other !== zone).length < floor)
+        entryOf(byZone, zone, () => ({ groups: 0, example })).groups++;
+    if (placed.length > 0 && members.length + unassigned <= floor && fragile.groups++ === 0) fragile.example = example;
+    if ((count += members.length) < COPIES_AT_A_STRETCH) continue;
+    await allowance.pace(since);
+    [count, since] = [0, allowance.clock.now()];
+  }
+  const kept = holdingsOf(task, present, seen);
+  const isWhole = present.size === census.totals().expected && kept.unlisted.size === 0;
+  const risks = (!isWhole && last?.risks) || { byZone, fragile: fragile.groups > 0 ? fragile : undefined };
+  return { sets, byPod, present, ...kept, addresses, risks };
+}

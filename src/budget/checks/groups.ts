@@ -1,0 +1,104 @@
+// Gathers the items of one sample into groups.
+import { createHash } from 'node:crypto';
+import { entryOf } from '../../runtime/maps.js';
+import type { CopySource, MemberSet } from '../copies.js';
+import { textsAt, type Item } from './items.js';
+import { CheckError } from './request.js';
+
+const MOST_GROUPS = 200_000;
+const MOST_COPIES = 256;
+const LONGEST_NAME = 100;
+const MOST_SPELLINGS = 10_000;
+const UNASSIGNED = '\0';
+
+export class Groups {
+  show = (text: string): string => text;
+  hasItems = false;
+  /** By the group's name: a character for each member, which is its place in `names`. */
+  private readonly groups = new Map<string, string>();
+  /** The same, for where the groups that are moving will be. */
+  private readonly moves = new Map<string, [from: string, to: string][]>();
+  private readonly names: string[];
+  private readonly marks = new Map<string, string>();
+  private readonly spellings = new Map<string, string[]>();
+
+  /** `addresses` gives pods' names. */
+  constructor(
+    private readonly source: CopySource,
+    pods: Iterable<string>,
+    addresses: ReadonlyMap<string, string>,
+  ) {
+    this.names = ['', ...pods];
+    for (const [place, name] of this.names.entries()) if (name) this.marks.set(name, String.fromCharCode(place));
+    for (const [address, name] of addresses) {
+      // The second is the first label of a pod's DNS name.
+      for (const spelling of [address, address.replace(/[.:]/g, '-')])
+        this.marks.set(spelling, this.marks.get(name) ?? '');
+    }
+  }
+
+  add(item: Item, answering: string): void {
+    const { groupBy = [], member, withAnsweringPod } = this.source;
+    const parts = groupBy.map((key) => textsAt(item, key).join(','));
+    const whole = (withAnsweringPod ? [answering, ...parts] : parts).join('/');
+    const name =
+      whole.length > LONGEST_NAME ? whole.slice(0, 60) + createHash('sha1').update(whole).digest('hex') : whole;
+    this.hasItems = true;
+    if (withAnsweringPod || !member) this.join(name, this.marks.get(answering) ?? UNASSIGNED);
+    for (const text of member ? textsAt(item, member) : []) {
+      const [from = UNASSIGNED, to] = text ? this.podsIn(text) : [];
+      this.join(name, from);
+      if (to) entryOf(this.moves, name, () => []).push([from, to]);
+    }
+  }
+
+  /** A primary that lists no replica is a group by itself. */
+  addAlone(pods: readonly string[]): void {
+    const listed = new Set([...this.groups.values()].join(''));
+    for (const [pod, mark = ''] of pods.map((name) => [name, this.marks.get(name)] as const))
+      if (!listed.has(mark)) this.groups.set(pod, mark);
+  }
+
+  /** Gives each group's set of members. Groups with the same members share one, and `isNew` is true for the first. */
+  *sets(): Generator<{ set: MemberSet; isNew: boolean; isMove: boolean }> {
+    const sets = new Map<string, MemberSet>();
+    for (const [name, marks] of this.groups) {
+      const moved = this.moves
+        .get(name)
+        ?.reduce((left, [from, to]) => (left.includes(to) ? left : left.replace(from, () => to)), marks);
+      for (const each of moved ? [marks, moved] : [marks]) {
+        const key = each.split('').sort().join('');
+        const isNew = !sets.has(key);
+        const set = entryOf(sets, key, () => {
+          const members = key
+            .replaceAll(UNASSIGNED, '')
+            .split('')
+            .map((mark) => this.names[mark.charCodeAt(0)] ?? '');
+          return { members, unassigned: key.length - members.length, example: name && this.show(name) };
+        });
+        yield { set, isNew, isMove: each !== marks };
+      }
+    }
+  }
+
+  private join(name: string, mark: string): void {
+    const marks = this.groups.get(name) ?? '';
+    if (mark === UNASSIGNED || !marks.includes(mark)) this.groups.set(name, marks + mark);
+    if (this.groups.size > MOST_GROUPS)
+      throw new CheckError(`lists more than ${MOST_GROUPS.toLocaleString('en')} groups`);
+    if (marks.length >= MOST_COPIES) throw new CheckError(`lists a group of more than ${MOST_COPIES} copies`);
+  }
+
+  /** A member may come with a port, in a URL, or beside the one that it is moving to. */
+  private podsIn(text: string): string[] {
+    if (this.spellings.size > MOST_SPELLINGS) this.spellings.clear();
+    return entryOf(this.spellings, text, () => {
+      const hosts = text.split(/[\s,/@[\]]+/).map((word) => (this.marks.has(word) ? word : word.replace(/:\d+$/, '')));
+      const marks = new Set(
+        hosts.flatMap((host) => this.marks.get(host) || this.marks.get(host.split('.')[0] ?? '') || []),
+      );
+      if (marks.size === 0) throw new CheckError(`lists ${this.show(text)}, which is no pod of this budget`);
+      return [...marks];
+    });
+  }
+}

@@ -1,0 +1,65 @@
+// Reads the copies that one answer lists, as it arrives: a whole page would stall the event loop and swell the heap.
+import { JSONParser } from '@streamparser/json';
+import { entryOf } from '../../runtime/maps.js';
+import type { CopySource } from '../copies.js';
+import { stepsOf, textOf, valuesAt } from './field.js';
+import { seriesIn } from './metric-page.js';
+import { CheckError, MEBIBYTE } from './request.js';
+
+/** Gives the values at a path or a label of one item. */
+export type Item = (key: string) => unknown[];
+
+async function readJsonItems(
+  chunks: AsyncIterable<Buffer>,
+  field: string,
+  onItem: (item: Item) => void,
+): Promise<void> {
+  const steps = stepsOf(field);
+  const paths = new Map<string, string[]>();
+  // The parser knows no filters and no keys with dots, so it hands over whatever lies before the first of those.
+  const end = [...steps, '='].findIndex((step) => /[=.]/.test(step));
+  const isFilter = steps[end]?.includes('=') ?? false;
+  const parser = new JSONParser({
+    paths: [['$', ...steps.slice(0, end), ...(isFilter ? ['*'] : [])].join('.')],
+    keepStack: false,
+  });
+  let unread = 0;
+  parser.onValue = ({ value }) => {
+    unread = 0;
+    for (const item of valuesAt(isFilter ? [value] : value, steps, end))
+      if (item !== undefined && item !== null)
+        onItem((key) =>
+          valuesAt(
+            item,
+            entryOf(paths, key, () => stepsOf(key)),
+          ),
+        );
+  };
+  parser.onError = (error) => {
+    throw error instanceof CheckError ? error : new CheckError('sent an answer that is not JSON');
+  };
+  for await (const chunk of chunks) {
+    parser.write(chunk);
+    if ((unread += chunk.length) > MEBIBYTE) throw new CheckError(`sent more than 1 MiB with no item at ${field}`);
+  }
+  if (!parser.isEnded) throw new CheckError('sent an answer that is not JSON');
+}
+
+export async function readItems(
+  chunks: AsyncIterable<Buffer>,
+  source: CopySource,
+  onItem: (item: Item) => void,
+): Promise<void> {
+  if (source.field) return readJsonItems(chunks, source.field, onItem);
+  for await (const found of seriesIn(chunks, source))
+    for (const { labels } of found) onItem((key) => [labels.get(key)]);
+}
+
+/** Null stands for a copy that is assigned to no member. */
+export function textsAt(item: Item, key: string): string[] {
+  return item(key).map((value) => {
+    const text = value === null ? '' : textOf(value);
+    if (text === undefined) throw new CheckError(`lists an item with no value at ${key}`);
+    return text;
+  });
+}

@@ -1,0 +1,98 @@
+// No approval takes a group below its `minAvailable`, or past its `maxUnavailable`. A whole group can always lose one.
+import { entryOf } from '../../runtime/maps.js';
+import type { Pod } from '../../topology/pod.js';
+import { floorFor, merged, type Copies, type Holding, type MemberSet, type Placement } from '../copies.js';
+import type { Census, Loss } from '../count/census.js';
+import { covers, openingIn } from '../count/openings.js';
+import type { Snapshot } from '../count/snapshot.js';
+import type { Case } from './eviction.js';
+import type { Cause } from './verdict.js';
+
+/** `absent` are the pods that could not say what they hold. One with no holding may be in any group. */
+type Standing = { up: Set<string>; absent: [string, Holding | undefined][] };
+
+const standings = new WeakMap<Copies, Standing>();
+
+/** For the ledger, since another replica's answer may be older, and a new process has none. */
+export function recordOfCopies(censuses: readonly Census[], { name }: Pod): Record<string, string> | undefined {
+  const records = censuses.flatMap(({ budget, checks: { copies = [] } }) =>
+    copies.flatMap(({ source, placement }) => {
+      const holding = placement?.holdings.get(name);
+      return holding ? [[`${budget.name}/${source.name}`, [holding.size, ...holding.peers].join(' ')] as const] : [];
+    }),
+  );
+  return records.length > 0 ? Object.fromEntries(records) : undefined;
+}
+
+function standingOf({ ledger }: Snapshot, census: Census, { source }: Copies, placement: Placement): Standing {
+  const holdings = new Map(placement.holdings);
+  for (const { name, copies } of ledger.spec.reservations) {
+    const [size, ...peers] = copies?.[`${census.budget.name}/${source.name}`]?.split(' ') ?? [];
+    const holding = size ? merged(holdings.get(name), { size: Number(size), peers: new Set(peers) }) : undefined;
+    if (holding) holdings.set(name, holding);
+  }
+  const lost = census.losses().flatMap(({ pod }) => (placement.present.has(pod) ? [] : pod));
+  return {
+    up: new Set(census.healthyPods().map(({ name }) => name)),
+    absent: [...new Set([...lost, ...placement.unlisted.keys()])].map((name) => [name, holdings.get(name)]),
+  };
+}
+
+/** The absent pods that the group may be missing, and how many of them it can be. */
+function missingFrom(
+  { members, unassigned }: MemberSet,
+  absent: Standing['absent'],
+): { names: string[]; count: number } {
+  const size = members.length + unassigned;
+  const fitting = absent.filter(
+    ([name, holding]) =>
+      (!holding || (size < holding.size && members.every((member) => holding.peers.has(member)))) &&
+      !members.includes(name),
+  );
+  const most = fitting.reduce((largest, [, holding]) => Math.max(largest, (holding?.size ?? Infinity) - size), 0);
+  return { names: fitting.map(([name]) => name), count: Math.min(fitting.length, most) };
+}
+
+/** `census` is the budget's whole one, as it was counted. */
+export function byCopies({ as, pod, snapshot, ahead, isLost }: Case, census: Census): number | Cause {
+  const { copies = [], wait } = census.checks;
+  const [counted, zone] = [ahead.counted(census), census.zoneOf(pod)];
+  if (copies.length === 0 || !pod.ready || !isLost || (as === 'cordon' && counted.disruptedZones().has(zone)))
+    return Infinity;
+  const down = new Map(counted.losses().map((loss) => [loss.pod, loss]));
+  const opening = wait && !ahead.isRecovered ? openingIn(snapshot, census.partOf(pod), zone) : undefined;
+  for (const { name } of opening
+    ? census
+        .partOf(pod)
+        .podsIn(zone)
+        .filter((peer) => !covers(opening, peer))
+    : [])
+    entryOf(down, name, (): Loss => ({ pod: name, cause: 'CatchingUp' }));
+  down.delete(pod.name);
+
+  for (const each of copies) {
+    const { source, placement } = each;
+    if (!placement || (each.wait && !(ahead.isRecovered && each.wait.kind === 'recovering'))) {
+      if (down.size > 0) return { reason: 'CopiesUnknown', copies: each, waitingFor: [...down.values()] };
+      continue;
+    }
+    const { up, absent } = entryOf(standings, each, () => standingOf(snapshot, census, each, placement));
+    const isOut = (name: string): boolean =>
+      down.has(name) || (!up.has(name) && name !== pod.name && !ahead.isRecovered);
+    for (const set of placement.byPod.get(pod.name) ?? []) {
+      const missing = absent.length > 0 && !ahead.isRecovered ? missingFrom(set, absent) : undefined;
+      if (!missing?.count && set.unassigned === 0 && !set.members.some(isOut)) continue;
+      const out = set.members.filter(isOut);
+      const [size, left] = [
+        set.members.length + set.unassigned + (missing?.count ?? 0),
+        set.members.length - out.length - 1,
+      ];
+      if (left >= floorFor(source, size)) continue;
+      const lossOf = (name: string): Loss =>
+        down.get(name) ?? { pod: name, cause: up.has(name) ? 'CatchingUp' : 'Missing' };
+      const waitingFor = [...out, ...(missing?.names ?? [])].map(lossOf);
+      return { reason: 'TooFewCopies', copies: each, set, pod: pod.name, left, size, waitingFor };
+    }
+  }
+  return copies.some((each) => each.wait) ? 1 : Infinity;
+}
