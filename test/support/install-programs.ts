@@ -7,46 +7,60 @@ import { findPrograms } from '../../src/sandbox/programs.js';
 import { findOnPath } from '../../src/sandbox/search-path.js';
 
 const APPLICATIONS = { 'valkey-server': '9.0.3', prometheus: '2.34.0', lua: '5.1.5' };
+// Too large to install for every run. This OpenSearch does not start on the newest Java.
+const BENCHMARK_APPLICATIONS = { opensearch: '2.19.1', java: '21' };
+const CONDA_PACKAGES = { java: 'openjdk' };
+const VERSIONS = { ...APPLICATIONS, ...BENCHMARK_APPLICATIONS };
+const DEBIAN_PROGRAMS = {
+  promtool: { directory: 'usr/bin', olderPackage: 'prometheus' },
+  'nats-server': { directory: 'usr/sbin' },
+  'prometheus-redis-exporter': { directory: 'usr/bin' },
+};
 
-/** The path of a program that tests run. It is installed on first use. */
-export async function application(name: keyof typeof APPLICATIONS) {
+/** The path of a program that tests run. It is installed on first use, by default in the cache. */
+export async function application(name: keyof typeof VERSIONS, directory?: string) {
   const { cacheDirectory, searchPath, environment } = toolchainFromEnvironment();
-  const prefix = join(cacheDirectory, `${name}-${APPLICATIONS[name]}`);
+  const prefix = join(directory ?? cacheDirectory, `${name}-${VERSIONS[name]}`);
   const program = findOnPath(name, searchPath) ?? join(prefix, 'bin', name);
   if (existsSync(program)) return program;
   const manager = findCondaManager(searchPath);
   if (!manager) throw new Error(`this test needs ${name} on PATH, or micromamba to install it`);
-  await createEnvironment(manager, `${name}=${APPLICATIONS[name]}`, prefix, environment);
+  await createEnvironment(manager, `${CONDA_PACKAGES[name] ?? name}=${VERSIONS[name]}`, prefix, environment);
   return program;
 }
 
-/** conda-forge's Prometheus has no promtool, so this unpacks Debian's. It needs no root. */
-export async function promtool() {
+/** Like `application`, but unpacked from a Debian package. It needs no root. */
+export async function debianProgram(name: keyof typeof DEBIAN_PROGRAMS) {
   const { cacheDirectory, searchPath, environment } = toolchainFromEnvironment();
-  const program = findOnPath('promtool', searchPath) ?? join(cacheDirectory, 'promtool');
+  const program = findOnPath(name, searchPath) ?? join(cacheDirectory, name);
   if (existsSync(program)) return program;
-  if (!findOnPath('apt-get', searchPath)) throw new Error('this test needs promtool on PATH, or apt-get to fetch it');
+  if (!findOnPath('apt-get', searchPath)) throw new Error(`this test needs ${name} on PATH, or apt-get to fetch it`);
+  const { directory, olderPackage } = DEBIAN_PROGRAMS[name];
+  mkdirSync(cacheDirectory, { recursive: true });
   const cwd = mkdtempSync(`${program}.partial-`);
-  const options = { cwd, env: environment };
   const ownState = [`Dir::State::Lists=${cwd}/lists`, `Dir::Cache=${cwd}`, 'Debug::NoLocking=1'].flatMap((each) => [
     '-o',
     each,
   ]);
+  const apt = (...args: string[]) => runOrThrow('apt-get', [...ownState, ...args], { cwd, env: environment });
   mkdirSync(join(cwd, 'lists/partial'), { recursive: true });
-  await runOrThrow('apt-get', [...ownState, 'update', '-qq'], options);
-  // Newer releases of Debian package it apart.
-  await runOrThrow('apt-get', [...ownState, 'download', 'promtool'], options).catch(() =>
-    runOrThrow('apt-get', [...ownState, 'download', 'prometheus'], options),
-  );
-  await runOrThrow('dpkg-deb', ['-x', readdirSync(cwd).find((file) => file.endsWith('.deb')), '.'], options);
-  renameSync(join(cwd, 'usr/bin/promtool'), program);
+  await apt('update', '-qq');
+  await apt('download', name).catch((error) => (olderPackage ? apt('download', olderPackage) : Promise.reject(error)));
+  const archive = readdirSync(cwd).find((file) => file.endsWith('.deb'));
+  await runOrThrow('dpkg-deb', ['-x', archive, '.'], { cwd, env: environment });
+  renameSync(join(cwd, directory, name), program);
   rmSync(cwd, { recursive: true });
   return program;
 }
+
+/** conda-forge's Prometheus has no promtool. */
+export const promtool = () => debianProgram('promtool');
 
 // Once, before the test files start, so that a download counts against no test's time.
 export async function setup() {
   const toolchain = toolchainFromEnvironment();
   await findPrograms(toolchain);
   if (findCondaManager(toolchain.searchPath)) for (const name of Object.keys(APPLICATIONS)) await application(name);
+  if (findOnPath('apt-get', toolchain.searchPath))
+    for (const name of Object.keys(DEBIAN_PROGRAMS)) await debianProgram(name);
 }

@@ -21,6 +21,11 @@ export class PodProcesses {
   readonly stopping = new Set<number>();
   /** While set, new pods stay unstarted. */
   isHeld = false;
+  /** What a new pod waits for before it starts. */
+  beforeStart?: () => Promise<unknown>;
+  /** The longest chain of pods in which each left only after the one before it was Ready again. */
+  waves = 0;
+  private readonly waveOf = new Map<number, number>();
   private readonly network = `127.${randomInt(1, 250)}.${randomInt(0, 250)}`;
   private readonly lives = new Map<string, Promise<void>>();
   private pods = [];
@@ -29,6 +34,7 @@ export class PodProcesses {
   constructor(
     private readonly ns: TestNamespace,
     private readonly launch: (ordinal: number, address: string) => Promise<Running> | Running,
+    private readonly periodMs = 50,
   ) {
     ns.behave(() => ({ startMs: Infinity, stopMs: Infinity }));
     ns.cluster.sandbox.onStop(() => this.close());
@@ -45,7 +51,7 @@ export class PodProcesses {
   }
 
   private async follow() {
-    for (; !this.isClosed; await sleep(150)) {
+    for (; !this.isClosed; await sleep(3 * this.periodMs)) {
       this.pods = await this.ns.pods().catch(() => this.pods);
       for (const pod of this.pods.filter(({ uid, phase }) => phase === 'Running' && !this.lives.has(uid))) {
         this.lives.set(pod.uid, this.live(pod));
@@ -59,16 +65,19 @@ export class PodProcesses {
     const isWanted = () =>
       !this.isClosed && !signal.aborted && this.pods.some((each) => each.uid === pod.uid && !each.terminatingSince);
     while (this.isHeld && isWanted()) await sleep(50);
+    await this.beforeStart?.();
     const podIP = this.addressOf(ordinal);
     await this.ns.client
       .mergePatch(pathOf(PODS, this.ns.name, pod.name, 'status'), { status: { podIP, podIPs: [{ ip: podIP }] } })
       .catch(ignoring(404));
     const server = await this.launch(ordinal, podIP);
     this.running.add(ordinal);
-    for (let isReady = false; isWanted(); await sleep(50)) {
+    for (let isReady = false; isWanted(); await sleep(this.periodMs)) {
       if (isReady || !(await (server.isReady?.().catch(() => false) ?? true))) continue;
+      this.waves = Math.max(this.waves, this.waveOf.get(ordinal) ?? 0);
       await kubelets.setReady(pod, (isReady = true));
     }
+    this.waveOf.set(ordinal, this.waves + 1);
     this.running.delete(ordinal);
     this.stopping.add(ordinal);
     await server.stop();
