@@ -2,6 +2,7 @@ import { definitionFiles } from '../../dist/server/definitions.js';
 import { annotationsPage } from './annotations.mjs';
 import { apiPage } from './api.mjs';
 import { metricsPage } from './metrics.mjs';
+import { recipesPage } from './recipes.mjs';
 import { valuesPage } from './values.mjs';
 
 const HEADER = '<!-- Written by `npm run generate`. Do not edit. -->';
@@ -13,5 +14,5 @@ export function generatedFiles() {
     `docs/reference/${name}.md`,
     `${[HEADER, ...blocks].join('\n\n')}\n`,
   ]);
-  return new Map([...definitionFiles(), ...texts]);
+  return new Map([...definitionFiles(), ...texts, ['docs/recipes.md', `${[HEADER, ...recipesPage()].join('\n\n')}\n`]]);
 }

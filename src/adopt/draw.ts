@@ -2,19 +2,19 @@ import { Document, visit } from 'yaml';
 import { listSome, plural, printable } from '../runtime/text.js';
 import type { Finding } from './findings.js';
 
-const ASSUMPTION =
-  'Each budget assumes that its application keeps its copies in different zones, and has the capacity to lose one.';
+const ASSUMPTION = 'Each budget assumes that its application has the capacity to serve without one zone.';
 
 function spreadOf({ zones }: Finding): string {
   return listSome(Object.entries(zones).map(([zone, pods]) => `${zone}=${pods}`)) || '-';
 }
 
 export function drawTable(findings: readonly Finding[], notes: readonly string[]): string[] {
-  const header = ['WORKLOAD', 'SPREAD', 'AFTER A ZONE LOSS', 'WAVES TODAY', 'WOULD TAKE'];
+  const header = ['WORKLOAD', 'SPREAD', 'AFTER A ZONE LOSS', 'WAVES TODAY', 'WOULD TAKE', 'EVIDENCE'];
   const rows = findings.map((finding) => {
-    const { namespace, name, left, pods, wavesToday, wavesProposed = '-', builtInBudgets } = finding;
+    const { namespace, name, left, pods, wavesToday, wavesProposed, builtInBudgets, evidence } = finding;
+    const waves = wavesProposed ? `${wavesProposed}${evidence === 'copies' ? ' or more' : ''}` : '-';
     const today = wavesToday === 1 && builtInBudgets.length === 0 ? '1 (no budget)' : `${wavesToday}`;
-    return [`${namespace}/${name}`, spreadOf(finding), `${left} of ${pods}`, today, `${wavesProposed}`].map(printable);
+    return [`${namespace}/${name}`, spreadOf(finding), `${left} of ${pods}`, today, waves, evidence].map(printable);
   });
   const widths = header.map((title, column) =>
     rows.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), title.length),
@@ -27,9 +27,11 @@ export function drawTable(findings: readonly Finding[], notes: readonly string[]
   const proposed = findings.flatMap(({ budgets }) => budgets).length;
   return [
     line(header),
-    ...findings.flatMap(({ warnings, budgets, advice }, index) => [
+    ...findings.flatMap(({ warnings, budgets, advice, evidence }, index) => [
       line(rows[index] ?? []),
-      ...[...warnings, ...(budgets.length > 0 ? [] : advice)].map((text) => `  ${printable(text)}`),
+      ...[...warnings, ...(budgets.length === 0 || evidence === 'none' ? advice.slice(0, 1) : [])].map(
+        (text) => `  ${printable(text)}`,
+      ),
     ]),
     '',
     ...notes,
@@ -53,10 +55,10 @@ function yamlOf(object: object): string {
 export function drawYaml(findings: readonly Finding[], notes: readonly string[]): string[] {
   const comment = (text: string): string => `# ${printable(text)}`;
   const remarks = (finding: Finding): string[] => {
-    const { namespace, name, left, pods, wavesToday, wavesProposed, warnings, advice } = finding;
+    const { namespace, name, left, pods, wavesToday, wavesProposed, warnings, advice, evidence } = finding;
     const waves = wavesProposed ? ` Waves in a full drain: ${wavesToday} today, ${wavesProposed} with this.` : '';
     return [
-      `${namespace}/${name}: ${spreadOf(finding)}. A zone's loss leaves ${left} of ${pods}.${waves}`,
+      `${namespace}/${name}: ${spreadOf(finding)}. A zone's loss leaves ${left} of ${pods}. Evidence: ${evidence}.${waves}`,
       ...warnings,
       ...advice,
     ].map(comment);
@@ -65,9 +67,7 @@ export function drawYaml(findings: readonly Finding[], notes: readonly string[])
   const without = findings.filter(({ budgets }) => budgets.length === 0).flatMap(remarks);
   const documents = findings.flatMap((finding) =>
     finding.budgets.map((budget, index) => [
-      ...(index === 0
-        ? remarks(finding)
-        : [comment(`A floor for one part of ${finding.name}, whose budget has the backstop.`)]),
+      ...(index === 0 ? remarks(finding) : [comment(`For one part of ${finding.name}.`)]),
       yamlOf(budget),
     ]),
   );

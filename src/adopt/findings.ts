@@ -1,5 +1,6 @@
 import { ZONE_BUDGETS } from '../kube/resources.js';
 import { listSome, naturally } from '../runtime/text.js';
+import { evidenceOf, type Evidence } from './evidence.js';
 import { Members, type Spread } from './members.js';
 import { propose, type Proposal, type Spec } from './propose.js';
 import { subjectsOf, type Subject } from './subjects.js';
@@ -18,8 +19,9 @@ export interface Finding extends Spread {
   name: string;
   workloads: string[];
   builtInBudgets: string[];
+  evidence: Evidence;
   wavesToday: number | 'never';
-  /** Absent where nothing is proposed. */
+  /** Absent where nothing is proposed. With copies it is the fewest. */
   wavesProposed?: number | 'never';
   /** Of each budget that can never allow an eviction. */
   warnings: string[];
@@ -46,25 +48,26 @@ function warningsOn(members: Members, { builtIn }: Subject): string[] {
   ];
 }
 
-function adviceOn({ foreign, recipe }: Subject, { budgets, remove, keep, notes }: Proposal): string[] {
+function adviceOn({ foreign, fit }: Subject, { budgets, remove, keep, notes }: Proposal): string[] {
   const conditions = [
     'Enforced',
+    'FailsClosed',
     'PodsSelected',
+    ...(budgets.some(({ spec }) => spec.copies) ? ['CopiesKnown'] : []),
     ...(budgets.some(({ spec }) => spec.checks) ? ['ChecksPassing'] : []),
-    ...(budgets.some(({ spec }) => spec.replaceFirst) ? ['ReplacesFirst'] : []),
   ];
   const when = `once kubectl describe zdb shows ${conditions.join(', ')} and OwnersCounted as True`;
   const { kind, apiVersion } = foreign?.kind.resource ?? {};
   return [
     ...notes,
     ...(remove.length > 0 ? [`Remove PodDisruptionBudget ${remove.join(', ')} ${when}, and not before.`] : []),
-    ...(remove.length > 0 && recipe?.removal ? [`To keep it from coming back, ${recipe.removal}.`] : []),
+    ...(remove.length > 0 && fit?.recipe.removal ? [`To keep it from coming back, ${fit.recipe.removal}.`] : []),
     ...(foreign ? [`Remove ${kind} ${foreign.name} of ${apiVersion} ${when}.`] : []),
     ...keep.map((name) => `Keep PodDisruptionBudget ${name}: it guards what this budget does not.`),
   ];
 }
 
-function findingsIn(members: Members): Finding[] {
+function findingsIn(members: Members, zoneAware: ReadonlySet<string>): Finding[] {
   const { namespace, survey } = members;
   const names = new Set(survey.zoneBudgets.filter((budget) => budget.namespace === namespace).map(({ name }) => name));
   const manifestOf = ({ name: wanted, spec }: Proposal['budgets'][number]): Manifest => {
@@ -82,7 +85,12 @@ function findingsIn(members: Members): Finding[] {
   };
   return subjectsOf(members).map((subject) => {
     const { name, pods, builtIn, foreign, selector = {} } = subject;
-    const spread = members.spreadOf(pods);
+    const spread = members.spreadOf(pods, subject.zoneLabel);
+    const owners = members.fleetsOf(pods).map(({ owner }) => `${namespace}/${owner?.name}`);
+    // Vouching for one workload says nothing of others under the same budget.
+    const isVouchedFor =
+      zoneAware.has(`${namespace}/${name}`) || (pods.length > 0 && owners.every((each) => zoneAware.has(each)));
+    const evidence = evidenceOf(members, subject, isVouchedFor);
     const conversion = foreign?.kind.convert(foreign.spec, members.sizesOf(pods));
     const theirs = conversion && 'spec' in conversion && !conversion.spec.enforcement ? conversion.spec : undefined;
     const isForbidden = theirs?.maxUnavailable === 0;
@@ -96,6 +104,7 @@ function findingsIn(members: Members): Finding[] {
         .map(({ owner }) => (owner ? `${owner.kind}/${owner.name}` : 'bare pods'))
         .sort(naturally),
       builtInBudgets: builtIn.map(({ budget }) => budget.name),
+      evidence,
       ...spread,
       wavesToday: finite(
         Math.max(
@@ -108,7 +117,7 @@ function findingsIn(members: Members): Finding[] {
         ...(isForbidden ? [`Its zone budget ${name} can never allow an eviction.`] : []),
       ],
     };
-    const proposal = propose(members, subject);
+    const proposal = propose(members, subject, evidence);
     if ('refusal' in proposal)
       return { ...finding, budgets: [], remove: [], advice: [`Nothing is proposed: ${proposal.refusal}.`] };
     const { waves, budgets, remove } = proposal;
@@ -122,8 +131,15 @@ function findingsIn(members: Members): Finding[] {
   });
 }
 
-export function findingsOf(survey: Survey): Finding[] {
+export function findingsOf(survey: Survey, zoneAware: readonly string[] = []): Finding[] {
   const budgeted = [...survey.builtInBudgets, ...survey.foreignBudgets].map(({ namespace }) => namespace);
   const namespaces = [...new Set([...survey.topology.pods.namespaces(), ...budgeted])].sort(naturally);
-  return namespaces.flatMap((namespace) => findingsIn(new Members(survey, namespace)));
+  const findings = namespaces.flatMap((namespace) => findingsIn(new Members(survey, namespace), new Set(zoneAware)));
+  const names = findings.flatMap(({ namespace, name, workloads }) =>
+    [name, ...workloads].map((each) => `${namespace}/${each.split('/').at(-1)}`),
+  );
+  const stray = zoneAware.find((each) => !names.includes(each));
+  if (stray !== undefined)
+    throw new Error(`--zone-aware ${stray} is no workload in the table. Give it as NAMESPACE/NAME`);
+  return findings;
 }

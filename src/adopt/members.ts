@@ -4,7 +4,7 @@ import { entryOf, groupBy } from '../runtime/maps.js';
 import { naturally } from '../runtime/text.js';
 import { Fleets, type Fleet } from '../topology/fleet.js';
 import { isLeaving, staysWithNode, type Pod } from '../topology/pod.js';
-import { zoneOf, ZONE_LABEL, type Zone } from '../topology/zone.js';
+import { isCopiedFromNode, zoneBy, ZONE_LABEL, type Zone } from '../topology/zone.js';
 import type { Survey } from './survey.js';
 
 export interface Spread {
@@ -82,8 +82,9 @@ export class Members {
     );
   }
 
-  spreadOf(pods: readonly Pod[]): Spread {
-    const placed = pods.flatMap((pod) => zoneOf(this.survey.topology, ZONE_LABEL, pod) ?? []).sort(naturally);
+  spreadOf(pods: readonly Pod[], zoneLabel?: string): Spread {
+    const by = { topologyKey: ZONE_LABEL, zoneLabel };
+    const placed = pods.flatMap((pod) => zoneBy(this.survey.topology, by, pod) ?? []).sort(naturally);
     const counts = [...groupBy(placed, (zone) => zone)].map(([zone, each]) => [zone, each.length] as const);
     return {
       pods: Math.max(
@@ -127,17 +128,36 @@ export class Members {
       .sort((left, right) => naturally(left.name, right.name));
   }
 
-  /** The owner's own, or else the steady labels that all of the pods share. */
+  /** What the owners' own selectors share, or else the steady labels that all of the pods do. */
   selectorOf({ fleets, pods }: { fleets: Fleet[]; pods: Pod[] }): LabelSelector {
-    const own = fleets.length === 1 ? this.survey.selectors.get(fleets[0]?.owner?.uid ?? '') : undefined;
-    return own ?? { matchLabels: commonLabels(pods.map(({ labels }) => labels)) };
+    const own = fleets.map(({ owner }) => this.survey.selectors.get(owner?.uid ?? ''));
+    if (own.length === 1 && own[0]) return own[0];
+    const matchLabels = commonLabels(own.map((selector) => selector?.matchLabels ?? {}));
+    const isExact = Object.keys(matchLabels).length > 0 && this.selectedBy({ matchLabels }).length === pods.length;
+    return { matchLabels: isExact ? matchLabels : commonLabels(pods.map(({ labels }) => labels)) };
   }
+
+  /** A label with one value for each of these StatefulSets. */
+  zoneLabelOf(pods: readonly Pod[]): string | undefined {
+    const fleets = this.fleetsOf(pods);
+    const valuesOf = (key: string, some: readonly Pod[]): Set<string | undefined> =>
+      new Set(some.map(({ labels }) => labels[key]));
+    return ['zone', 'name', ...Object.keys(pods[0]?.labels ?? {}).filter(isSteady)].find(
+      (key) =>
+        fleets.length > 1 &&
+        !valuesOf(key, pods).has(undefined) &&
+        valuesOf(key, pods).size === fleets.length &&
+        fleets.every((fleet) => valuesOf(key, this.podsOf(fleet)).size === 1),
+    );
+  }
+}
+
+function isSteady(key: string): boolean {
+  return !UNSTEADY.test(key) && !isCopiedFromNode(key);
 }
 
 function commonLabels([first = {}, ...others]: readonly Labels[]): Labels {
   return Object.fromEntries(
-    Object.entries(first).filter(
-      ([key, value]) => !UNSTEADY.test(key) && others.every((labels) => labels[key] === value),
-    ),
+    Object.entries(first).filter(([key, value]) => isSteady(key) && others.every((labels) => labels[key] === value)),
   );
 }

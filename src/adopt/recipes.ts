@@ -1,125 +1,69 @@
-// The systems that `adopt` recognises by their pods' labels. docs/recipes.md explains each.
+// Which of the systems in recipes.yaml a pod belongs to, and whether it can be asked.
+import { readFileSync } from 'node:fs';
+import type { V1Pod } from '@kubernetes/client-node';
+import { parse } from 'yaml';
 import type { BudgetSpec } from '../budget/index.js';
+import type { Wire } from '../kube/identity.js';
 import type { Labels } from '../kube/selector.js';
+import { packagePath } from '../runtime/package.js';
 
-export type Check = NonNullable<BudgetSpec['checks']>[number];
+export type Questions = Pick<BudgetSpec, 'copies' | 'checks'>;
 
-export interface Recipe {
+export interface Recipe extends Questions {
   system: string;
-  name: string;
-  matchLabels: Labels;
-  check: Check;
-  /** Groups within it that each need a majority. The check goes with the one that says so. */
-  roles?: { name: string; matchLabels: Labels; hasCheck?: boolean }[];
-  /** What must hold, and cannot be seen from here. */
-  needs: string;
-  /** How to stop its built-in budget from coming back. Absent where that must stay. */
+  names?: string[];
+  labels?: Labels;
+  evidence?: 'copies' | 'majority';
+  ports?: (string | number)[];
+  httpGet?: { secretName: string };
+  /** A variable with such a name shows that the pods want a password. */
+  lockedBy?: string;
+  /** Groups within it that each need a majority. */
+  roles?: { name: string; matchLabels: Labels; isAsked?: boolean }[];
+  unlock?: string;
+  /** How to stop its built-in budget from coming back. Without it, an operator's must stay. */
   removal?: string;
-  zonesAreStatefulSets?: boolean;
 }
 
-const [NAME, INSTANCE, COMPONENT] = ['name', 'instance', 'component'].map((key) => `app.kubernetes.io/${key}`) as [
-  string,
-  string,
-  string,
-];
-const ELASTIC = 'elasticsearch.k8s.elastic.co';
-
-function strimzi(labels: Labels): Recipe | undefined {
-  const cluster = labels['strimzi.io/cluster'];
-  if (!cluster || labels['strimzi.io/name'] !== `${cluster}-kafka`) return undefined;
-  return {
-    system: 'Strimzi',
-    name: `${cluster}-kafka`,
-    matchLabels: { 'strimzi.io/cluster': cluster, 'strimzi.io/name': `${cluster}-kafka` },
-    check: {
-      name: 'in-sync',
-      httpGet: { port: 9404, path: '/metrics' },
-      expect: { metric: 'kafka_server_replicamanager_underreplicatedpartitions', max: 0 },
-    },
-    roles: [
-      { name: 'brokers', matchLabels: { 'strimzi.io/broker-role': 'true' }, hasCheck: true },
-      { name: 'controllers', matchLabels: { 'strimzi.io/controller-role': 'true' } },
-    ],
-    needs: 'rack awareness by zone, with topics rebalanced, and the JMX exporter for the check',
-    removal: 'set STRIMZI_POD_DISRUPTION_BUDGET_GENERATION=false on the operator',
-  };
+export interface Fit {
+  recipe: Recipe;
+  /** Where the recipe's labels pick out one cluster. */
+  matchLabels?: Labels;
+  /** Absent if the pod could not answer. */
+  httpGet?: { port: string | number; scheme?: 'HTTPS' };
 }
 
-function eck(labels: Labels): Recipe | undefined {
-  const name = labels[`${ELASTIC}/cluster-name`];
-  if (!name) return undefined;
-  return {
-    system: 'ECK',
-    name,
-    matchLabels: { [`${ELASTIC}/cluster-name`]: name },
-    check: {
-      name: 'green',
-      object: { apiVersion: `${ELASTIC}/v1`, kind: 'Elasticsearch', name },
-      expect: { field: 'status.health', in: ['green'] },
-      holdSeconds: 30,
-    },
-    roles: [
-      { name: 'masters', matchLabels: { [`${ELASTIC}/node-master`]: 'true' } },
-      { name: 'data', matchLabels: { [`${ELASTIC}/node-data`]: 'true' } },
-    ],
-    needs: "shard allocation awareness by zone, and the kind Elasticsearch in the chart's checks.objects",
-    removal: 'set spec.podDisruptionBudget: {} on the Elasticsearch',
-  };
+export const RECIPES = parse(readFileSync(packagePath('recipes.yaml'), 'utf8')) as Recipe[];
+
+export function fitOf({ metadata, spec }: Wire<V1Pod>): Fit | undefined {
+  const [labels, containers] = [metadata?.labels ?? {}, spec?.containers ?? []];
+  const image = containers[0]?.image?.split('@')[0]?.split('/').at(-1)?.split(':')[0];
+  const named = (name?: string): Recipe | undefined => RECIPES.find(({ names }) => name && names?.includes(name));
+  const hasAll = (patterns: Labels): boolean =>
+    Object.entries(patterns).every(([key, pattern]) => new RegExp(pattern).test(labels[key] ?? ''));
+  const recipe =
+    RECIPES.find((each) => each.labels && hasAll(each.labels)) ??
+    named(labels['app.kubernetes.io/name']) ??
+    named(labels.app) ??
+    named(image);
+  if (!recipe) return undefined;
+  const matchLabels =
+    recipe.labels && Object.fromEntries(Object.keys(recipe.labels).map((key) => [key, `${labels[key]}`]));
+
+  const all = [...containers, ...(spec?.initContainers ?? [])];
+  const declared = all.flatMap(({ ports = [] }) => ports).map(({ name, containerPort }) => [name, containerPort]);
+  const port = recipe.ports?.find((each) => declared.flat().includes(each));
+  const isLocked = all.some(({ env }) => env?.some(({ name }) => recipe.lockedBy && name.match(recipe.lockedBy)));
+  if (port === undefined || isLocked || recipe.httpGet) return { recipe, matchLabels };
+  const spellings = declared.find((each) => each.includes(port)) ?? [];
+  const probes = all.flatMap(({ startupProbe, readinessProbe }) => [startupProbe?.httpGet, readinessProbe?.httpGet]);
+  const isSecure =
+    spellings.includes('https') || probes.some((get) => get?.scheme === 'HTTPS' && spellings.includes(get.port));
+  return { recipe, matchLabels, httpGet: { port, ...(isSecure && { scheme: 'HTTPS' }) } };
 }
 
-function mimir(labels: Labels): Recipe | undefined {
-  const instance = labels[INSTANCE];
-  if (!instance || labels[COMPONENT] !== 'ingester' || !labels[NAME]?.includes('mimir')) return undefined;
-  return {
-    system: 'Mimir',
-    name: `${instance}-ingester`,
-    matchLabels: { [INSTANCE]: instance, [COMPONENT]: 'ingester' },
-    check: {
-      name: 'ring',
-      httpGet: { port: 'http-metrics', path: '/metrics' },
-      expect: { metric: 'cortex_ring_members', labels: { name: 'ingester', state: 'Unhealthy' }, max: 0 },
-    },
-    needs: 'zone-aware replication, with each of its zones in a different real one',
-    removal: 'set the chart value ingester.podDisruptionBudget: null',
-    zonesAreStatefulSets: true,
-  };
-}
-
-function cockroach(labels: Labels): Recipe | undefined {
-  const instance = labels[INSTANCE];
-  if (!instance || labels[COMPONENT] !== 'cockroachdb') return undefined;
-  return {
-    system: 'CockroachDB',
-    name: `${instance}-cockroachdb`,
-    matchLabels: { [INSTANCE]: instance, [COMPONENT]: 'cockroachdb' },
-    check: {
-      name: 'replicated',
-      httpGet: { port: 'http', path: '/_status/vars', scheme: 'HTTPS' },
-      expect: { metric: 'ranges_underreplicated', max: 0 },
-      holdSeconds: 22,
-    },
-    needs: "a --locality that names each node's zone. For an insecure cluster, leave out the check's scheme",
-    removal: 'take it out of the release that made it',
-  };
-}
-
-function cloudNativePg(labels: Labels): Recipe | undefined {
-  const name = labels['cnpg.io/cluster'];
-  if (!name || labels['cnpg.io/podRole'] !== 'instance') return undefined;
-  return {
-    system: 'CloudNativePG',
-    name,
-    matchLabels: { 'cnpg.io/cluster': name, 'cnpg.io/podRole': 'instance' },
-    check: {
-      name: 'lag',
-      httpGet: { port: 'metrics', path: '/metrics' },
-      expect: { metric: 'cnpg_pg_replication_lag', max: 1 },
-    },
-    needs: "its operator's own PodDisruptionBudgets, which force a switchover before a drain",
-  };
-}
-
-export function recipeFor(labels: Labels): Recipe | undefined {
-  return strimzi(labels) ?? eck(labels) ?? mimir(labels) ?? cockroach(labels) ?? cloudNativePg(labels);
+export function questionsOf({ recipe: { copies, checks }, httpGet }: Fit): Questions {
+  if (!httpGet) return {};
+  const aimed = <T extends { httpGet?: object }>(each: T): T => ({ ...each, httpGet: { ...httpGet, ...each.httpGet } });
+  return { ...(copies && { copies: copies.map(aimed) }), ...(checks && { checks: checks.map(aimed) }) };
 }

@@ -1,11 +1,12 @@
 // Divides a namespace's pods into the groups that would each get a budget.
 import type { LabelSelector } from '../kube/selector.js';
-import { entryOf } from '../runtime/maps.js';
+import { entryOf, groupBy } from '../runtime/maps.js';
 import { naturally } from '../runtime/text.js';
 import type { Pod } from '../topology/pod.js';
+import { nodeKeyIn } from '../topology/zone.js';
 import type { ForeignBudget } from './foreign.js';
 import type { Members } from './members.js';
-import { recipeFor, type Recipe } from './recipes.js';
+import type { Fit } from './recipes.js';
 import type { PodBudget } from './survey.js';
 
 export interface Subject {
@@ -15,14 +16,19 @@ export interface Subject {
   /** The built-in budgets that select any of its pods, each with all that it selects. */
   builtIn: { budget: PodBudget; pods: Pod[] }[];
   foreign?: ForeignBudget;
-  recipe?: Recipe;
+  fit?: Fit;
+  /** Where the application names its own zones. */
+  zoneLabel?: string;
   /** Why it can have no budget of its own, whatever its spread. */
   obstacle?: string;
 }
 
-type Seed = Pick<Subject, 'name' | 'selector' | 'foreign'> & { pods?: Pod[]; obstacle?: string };
+type Seed = Pick<Subject, 'name' | 'selector' | 'foreign' | 'zoneLabel' | 'obstacle'> & { pods?: Pod[] };
 
-/** Each pod goes to the first that selects it: a zone budget, a known system, a built-in budget, and then its workload. */
+// Two releases in one namespace may each have a rollout group of the same name.
+const GROUP_KEYS = ['rollout-group', 'app.kubernetes.io/instance', 'app.kubernetes.io/name', 'release'];
+
+/** Each pod goes to the first that selects it: a zone budget, a rollout group, a known system, a built-in budget, its workload. */
 export function subjectsOf(members: Members): Subject[] {
   const { survey, namespace } = members;
   const here = <T extends { namespace: string; name: string }>(all: readonly T[]): T[] =>
@@ -33,15 +39,17 @@ export function subjectsOf(members: Members): Subject[] {
   }));
   const budgetsOf = new Map<Pod, Subject['builtIn']>();
   for (const each of builtIn) for (const pod of each.pods) entryOf(budgetsOf, pod, () => []).push(each);
-  const recipes = new Map(members.pods.map((pod) => [pod, recipeFor(pod.labels)]));
 
   const subjects: Subject[] = [];
   const taken = new Map<Pod, string>();
   const isFree = (pods: readonly Pod[]): boolean => pods.every((pod) => !taken.has(pod));
   const add = ({ pods = [], ...seed }: Seed): void => {
-    const known = pods.map((pod) => recipes.get(pod));
-    const recipe = known.every((each) => each?.name === known[0]?.name) ? known[0] : undefined;
-    subjects.push({ ...seed, pods, recipe, builtIn: [...new Set(pods.flatMap((pod) => budgetsOf.get(pod) ?? []))] });
+    const fits = pods.map(({ uid }) => survey.fits.get(uid));
+    // In mid-rollout, only some may have the port.
+    const fit = fits.every((each) => each?.recipe === fits[0]?.recipe)
+      ? (fits.find((each) => !each?.httpGet) ?? fits[0])
+      : undefined;
+    subjects.push({ ...seed, pods, fit, builtIn: [...new Set(pods.flatMap((pod) => budgetsOf.get(pod) ?? []))] });
     for (const pod of pods) taken.set(pod, seed.name);
   };
   const addIfFree = (seed: Seed): void => {
@@ -62,14 +70,25 @@ export function subjectsOf(members: Members): Subject[] {
     const seed = { name: foreign.name, selector: foreign.spec.selector, foreign };
     const pods = members.selectedBy(seed.selector);
     const rival = pods.map((pod) => taken.get(pod)).find(Boolean);
-    add({ ...seed, pods, obstacle: rival && `it shares pods with the zone budget ${rival}` });
+    const zoneLabel = foreign.kind.zonesAreStatefulSets ? members.zoneLabelOf(pods) : undefined;
+    add({ ...seed, pods, zoneLabel, obstacle: rival && `it shares pods with the zone budget ${rival}` });
   }
-  for (const [pod, recipe] of recipes)
-    if (recipe && !taken.has(pod)) addIfFree({ name: recipe.name, selector: { matchLabels: recipe.matchLabels } });
+  const grouped = members.pods.filter(({ labels, owner }) => labels['rollout-group'] && owner?.kind === 'StatefulSet');
+  for (const pods of groupBy(grouped, ({ labels }) => GROUP_KEYS.map((key) => labels[key]).join()).values()) {
+    const [zoneLabel, labels] = [members.zoneLabelOf(pods), pods[0]?.labels ?? {}];
+    const name = [labels['app.kubernetes.io/instance'], labels['rollout-group']].filter(Boolean).join('-');
+    const selector = members.selectorOf({ fleets: members.fleetsOf(pods), pods });
+    if (zoneLabel && members.selectedBy(selector).length === pods.length) addIfFree({ name, selector, zoneLabel });
+  }
+  for (const pod of members.pods) {
+    const { matchLabels } = survey.fits.get(pod.uid) ?? {};
+    if (matchLabels && !taken.has(pod))
+      addIfFree({ name: Object.values(matchLabels)[0] ?? '', selector: { matchLabels } });
+  }
   for (const each of largestFirst(builtIn)) {
     const { name, spec } = each.budget;
     if (each.pods.length === 0) subjects.push({ name, selector: spec.selector, pods: [], builtIn: [each] });
-    else if (members.areWhole(each.pods)) addIfFree({ name, selector: spec.selector });
+    else if (members.areWhole(each.pods) && !nodeKeyIn(spec.selector)) addIfFree({ name, selector: spec.selector });
   }
   for (const workload of members.workloadsOf(members.pods)) {
     const { name, fleets, pods } = workload;

@@ -1,5 +1,5 @@
 // Reads what `adopt` needs of a cluster. Zonewarden need not be installed.
-import type { V1Deployment, V1PodDisruptionBudget, V1PodDisruptionBudgetSpec } from '@kubernetes/client-node';
+import type { V1Deployment, V1Pod, V1PodDisruptionBudget, V1PodDisruptionBudgetSpec } from '@kubernetes/client-node';
 import { ignoring, type KubeClient } from '../kube/client.js';
 import type { Collection } from '../kube/collection.js';
 import { identityOf, type Identity, type KubeObject, type Wire } from '../kube/identity.js';
@@ -26,6 +26,7 @@ import { trimStatefulSet } from '../topology/stateful-set.js';
 import { Topology } from '../topology/topology.js';
 import { trimWorkload } from '../topology/workload.js';
 import { FOREIGN_KINDS, type ForeignBudget } from './foreign.js';
+import { fitOf, type Fit } from './recipes.js';
 
 export type PodBudget = Identity & { spec: V1PodDisruptionBudgetSpec };
 export type ZoneBudget = Identity & { selector: LabelSelector };
@@ -37,6 +38,8 @@ export interface Survey {
   selectors: Map<string, LabelSelector>;
   /** The UIDs of the Deployments that can run a pod beside its replacement. */
   overlapping: Set<string>;
+  /** By the UID of each pod that a recipe fits. */
+  fits: Map<string, Fit>;
   /** Without our backstops. */
   builtInBudgets: PodBudget[];
   foreignBudgets: ForeignBudget[];
@@ -75,6 +78,7 @@ export async function survey(client: KubeClient, namespace: string | undefined):
     scales: new Scales((within, owner) => owners.read(within, owner), topology, systemClock),
     selectors: new Map(),
     overlapping: new Set(),
+    fits: new Map(),
     builtInBudgets: [],
     foreignBudgets: [],
     zoneBudgets: [],
@@ -99,7 +103,13 @@ export async function survey(client: KubeClient, namespace: string | undefined):
 
   await Promise.all([
     fill(NODES, topology.nodes, trimNode),
-    fill(PODS, topology.pods, topology.trimPod.bind(topology)),
+    fill(PODS, topology.pods, (raw: Wire<V1Pod>) => {
+      const pod = topology.trimPod(raw);
+      // A system's Deployments are its tools and gateways.
+      const fit = pod.owner?.kind === REPLICA_SETS.kind ? undefined : fitOf(raw);
+      if (fit) found.fits.set(pod.uid, fit);
+      return pod;
+    }),
     fill(STATEFUL_SETS, topology.statefulSets, trimStatefulSet),
     fill(REPLICA_SETS, topology.replicaSets, trimWorkload),
     each<Wire<V1Deployment>>(DEPLOYMENTS, (raw) => {

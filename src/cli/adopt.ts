@@ -2,7 +2,9 @@ import { Option, type Command } from 'commander';
 import { withClusterFlags, withNamespaceFlag, type ClusterFlags } from './flags.js';
 import { standardScreen } from './terminal.js';
 
-async function run(flags: ClusterFlags & { allNamespaces?: boolean; output: string }): Promise<void> {
+async function run(
+  flags: ClusterFlags & { allNamespaces?: boolean; output: string; zoneAware?: string[] },
+): Promise<void> {
   const [{ userClient }, { survey }, { findingsOf }, { drawTable, drawYaml }] = await Promise.all([
     import('./cluster.js'),
     import('../adopt/survey.js'),
@@ -11,7 +13,7 @@ async function run(flags: ClusterFlags & { allNamespaces?: boolean; output: stri
   ]);
   const { client, namespace } = userClient(flags);
   const found = await survey(client, flags.allNamespaces ? undefined : namespace);
-  const [findings, { notes }, screen] = [findingsOf(found), found, standardScreen()];
+  const [findings, { notes }, screen] = [findingsOf(found, flags.zoneAware), found, standardScreen()];
   if (flags.output === 'json') return screen.say(JSON.stringify({ findings, notes }, null, 2));
   if (flags.output === 'yaml') return screen.say(drawYaml(findings, notes).join('\n'));
   const where = flags.allNamespaces ? 'any namespace' : `namespace ${namespace}. -A looks in all of them`;
@@ -28,6 +30,7 @@ export function addAdopt(program: Command): void {
       'Show which workloads would gain from a zone budget, and print those budgets. It needs no install, and changes nothing.',
     )
     .option('-A, --all-namespaces', 'look in every namespace')
+    .option('--zone-aware <namespace/name...>', 'vouch that this workload keeps its copies in different zones')
     .addOption(
       new Option('-o, --output <format>', 'the output format; yaml prints the budgets')
         .choices(['text', 'yaml', 'json'])

@@ -1,4 +1,4 @@
-import { labelValue, type Labels } from '../kube/selector.js';
+import { labelValue, type Labels, type LabelSelector } from '../kube/selector.js';
 import type { Topology } from './topology.js';
 
 export const ZONE_LABEL = 'topology.kubernetes.io/zone';
@@ -42,4 +42,14 @@ export function zoneBy(
 ): Zone | undefined {
   if (!keys.zoneLabel) return zoneOf(topology, keys.topologyKey, placed);
   return placed.labels && (labelValue(placed.labels, keys.zoneLabel) || UNLABELLED);
+}
+
+/** From 1.35 a pod gets these labels when it is bound, so a selector with one misses every unscheduled pod. */
+export function isCopiedFromNode(key: string): boolean {
+  return key === ZONE_LABEL || key === 'topology.kubernetes.io/region';
+}
+
+export function nodeKeyIn({ matchLabels = {}, matchExpressions = [] }: LabelSelector = {}): string | undefined {
+  const required = matchExpressions.filter(({ operator }) => operator === 'In' || operator === 'Exists');
+  return [...Object.keys(matchLabels), ...required.map(({ key }) => key)].find(isCopiedFromNode);
 }

@@ -1,4 +1,7 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { stringify } from 'yaml';
+import { exampleOf } from '../../scripts/reference/recipes.mjs';
+import { RECIPES } from '../../src/adopt/recipes.js';
 import { toolchainFromEnvironment } from '../../src/cli/toolchain.js';
 import { BUILT_IN_BUDGETS, DEPLOYMENTS, JOBS } from '../../src/kube/resources.js';
 import { Installation } from '../../src/sandbox/installation.js';
@@ -19,6 +22,7 @@ beforeAll(async () => {
 afterAll(() => cluster.sandbox?.stop());
 
 const printed: string[] = [];
+const vouch = (ns, ...names: string[]) => names.map((name) => `--zone-aware=${ns.name}/${name}`);
 const specsOf = ({ budgets }) => budgets.map(({ spec }) => spec);
 const nothing = (why: string) => ({ budgets: [], remove: [], advice: [expect.stringContaining(why)] });
 
@@ -44,11 +48,22 @@ test('with no install and only the right to read, it judges each workload and bu
   await addBuiltIn(ns, 'primary', { maxUnavailable: 1 }, { 'statefulset.kubernetes.io/pod-name': 'pg-0' });
   await ns.untilReady(34);
 
-  const found = await findingsIn(ns, '--kubeconfig', await cluster.kubeconfigWith(ns.name, ['get', 'list']));
+  expect(await findingsIn(ns)).toMatchObject({
+    kafka: { evidence: 'none', ...nothing(`--zone-aware ${ns.name}/kafka`) },
+    roomy: nothing('nothing shows that its copies'),
+  });
+  expect((await cluster.zonewarden(['adopt', '-n', ns.name, '--zone-aware=kafka'])).stderr).toContain('NAMESPACE/NAME');
+  const vouched = vouch(ns, 'kafka', 'twice', 'roomy', 'pg');
+  const found = await findingsIn(
+    ns,
+    ...vouched,
+    '--kubeconfig',
+    await cluster.kubeconfigWith(ns.name, ['get', 'list']),
+  );
   expect(found).toMatchObject({
     kafka: { zones: { a: 2, b: 2, c: 2 }, left: 4, wavesToday: 6, wavesProposed: 3, remove: ['kafka'] },
-    etcd: nothing('losing zone a would leave 2 of 5 pods'),
-    pair: nothing('would leave 1 of 2'),
+    etcd: nothing('would leave 2 of 5 pods, and a majority is 3. Spread them first'),
+    pair: nothing('would leave 1 of 2 pods, and a majority is 2. They are as even as 3 zones can hold them'),
     ghost: nothing('selects no pod'),
     frozen: {
       ...nothing('forbids every eviction'),
@@ -56,17 +71,22 @@ test('with no install and only the right to read, it judges each workload and bu
       warnings: [expect.stringContaining('frozen can never')],
     },
     again: { wavesToday: 'never', wavesProposed: 3, remove: ['again', 'twice'] },
-    web: { wavesToday: 'never', wavesProposed: 1, remove: [], budgets: [{ spec: { replaceFirst: true } }] },
+    web: {
+      wavesToday: 'never',
+      wavesProposed: 1,
+      remove: ['web'],
+      budgets: [{ spec: { replaceFirst: true, maxUnavailable: 0 } }],
+    },
     roomy: { wavesToday: 5, wavesProposed: 6, budgets: [{ spec: { minAvailable: 7 } }] },
     pg: { remove: [], advice: [expect.stringContaining('Keep PodDisruptionBudget primary')] },
   });
-  const usual = { maxUnavailable: '100%', backstop: true };
+  const usual = { maxUnavailable: '100%' };
   expect(specsOf(found.kafka)).toEqual([
     { selector: { matchLabels: { app: 'kafka' } }, minAvailable: 'Majority', ...usual },
   ]);
   expect(specsOf(found.wiki)).toEqual([{ selector: { matchLabels: { app: 'wiki' } }, minAvailable: '50%', ...usual }]);
-  expect(await adopt(ns)).toMatch(/\/kafka +a=2, b=2, c=2 +4 of 6 +6 +3\n/);
-  printed.push(await adopt(ns, '-o', 'yaml'));
+  expect(await adopt(ns, ...vouched)).toMatch(/\/kafka +a=2, b=2, c=2 +4 of 6 +6 +3 +vouched for\n/);
+  printed.push(await adopt(ns, ...vouched, '-o', 'yaml'));
   expect(printed.at(-1)).toContain('# Remove PodDisruptionBudget kafka once');
 });
 
@@ -83,7 +103,11 @@ test('a built-in budget over several workloads gives each a floor, and one State
   for (const system of ['search', 'mixed']) await addBuiltIn(ns, system, undefined, { system });
   await ns.untilReady(18);
 
-  const found = await findingsIn(ns);
+  expect(await findingsIn(ns, ...vouch(ns, 'data'))).toMatchObject({
+    cache: { evidence: 'none', budgets: [{ spec: { maxUnavailable: 1 } }] },
+    search: nothing('nothing shows'),
+  });
+  const found = await findingsIn(ns, ...vouch(ns, 'cache', 'mixed', 'search'));
   expect(Object.keys(found)).toEqual(['cache', 'mixed', 'search']);
   expect(specsOf(found.cache)).toMatchObject([
     { selector: { matchLabels: { system: 'cache' } }, minAvailable: 'Majority' },
@@ -97,31 +121,49 @@ test('a built-in budget over several workloads gives each a floor, and one State
   printed.push(await adopt(ns, '-o', 'yaml'));
 });
 
-test("it adds a known system's check, and converts AWS's and Grafana's zone budgets", async () => {
+test("it asks known systems only what they can answer, and converts AWS's and Grafana's zone budgets", async () => {
   const ns = await cluster.namespace({});
   const aws = await addOwnerKind(cluster, 'ZoneDisruptionBudget', false, { group: 'zonecontrol.k8s.aws' });
   const grafana = await addOwnerKind(cluster, 'ZoneAwarePodDisruptionBudget', false, {
     group: 'rollout-operator.grafana.com',
   });
   await addSet(ns, 'es', 'abc', { 'elasticsearch.k8s.elastic.co/cluster-name': 'on' });
-  await addSet(ns, 'db', 'abc', { 'cnpg.io/cluster': 'db', 'cnpg.io/podRole': 'instance' });
-  await addBuiltIn(ns, 'db');
+  await addSet(ns, 'db', 'abc', { 'cnpg.io/cluster': 'db', 'cnpg.io/podRole': 'instance' }, 9187);
+  const strimzi = (name: string) => ({ 'strimzi.io/cluster': name, 'strimzi.io/name': `${name}-kafka` });
+  await addSet(ns, 'mute', 'abc', strimzi('mute'));
+  await addSet(ns, 'jmx', 'abc', strimzi('jmx'), 9404);
+  await addSet(ns, 'zookeeper', 'abc');
+  for (const name of ['db', 'es', 'mute', 'jmx', 'zookeeper']) await addBuiltIn(ns, name);
+  // Each is spread over the real zones, and has a label that the others' owners do not select by.
+  for (const zone of ZONES) {
+    const labels = { 'rollout-group': 'loki', name: `loki-zone-${zone}`, 'topology.kubernetes.io/region': 'eu' };
+    await addSet(ns, labels.name, 'abc', labels);
+  }
   await addSet(ns, 'queue', 'aabbcc');
   await ns.create(aws, 'queue', { spec: { selector: { matchLabels: { app: 'queue' } }, maxUnavailable: '20%' } });
   for (const zone of ZONES) await addSet(ns, `ingester-zone-${zone}`, zone.repeat(3), { group: 'ingester' });
   for (const zone of ['a', 'b']) await addSet(ns, `astride-zone-${zone}`, 'abc', { group: 'astride' });
   for (const group of ['ingester', 'astride'])
     await ns.create(grafana, group, { spec: { selector: { matchLabels: { group } }, maxUnavailablePercentage: 50 } });
-  await ns.untilReady(27);
+  await ns.untilReady(45);
 
   expect(await findingsIn(ns)).toMatchObject({
-    on: { budgets: [{ spec: { checks: [{ object: { kind: 'Elasticsearch', name: 'on' } }] } }] },
-    db: { remove: [], budgets: [{ spec: { checks: [{ name: 'lag' }] } }] },
+    on: nothing('a Secret'),
+    'mute-kafka': nothing('set metricsConfig'),
+    'jmx-kafka': {
+      evidence: 'copies',
+      remove: ['jmx'],
+      budgets: [{ spec: { copies: [{ httpGet: { port: 9404 } }] } }],
+    },
+    zookeeper: { evidence: 'majority', remove: ['zookeeper'] },
+    loki: { evidence: 'own zones', budgets: [{ spec: { zoneLabel: 'name', maxUnavailable: '100%' } }] },
+    db: { remove: [], budgets: [{ spec: { maxUnavailable: 1, checks: [{ name: 'lag' }] } }] },
     queue: { wavesToday: 3, budgets: [{ spec: { maxUnavailable: 2 } }] },
     ingester: { wavesToday: 9, budgets: [{ spec: { maxUnavailable: 1 } }] },
-    astride: nothing('a real zone may hold every copy'),
+    astride: { budgets: [{ spec: { zoneLabel: 'app' } }] },
   });
   printed.push(await adopt(ns, '-o', 'yaml'));
+  expect(printed.at(-1)).not.toContain('region');
   for (const { definition } of [aws, grafana]) await cluster.client.delete(definition);
 });
 
@@ -149,7 +191,7 @@ test("surge pods, Jobs, a role's own floor and labels that look like numbers mis
   await ns.patch(DEPLOYMENTS, 'rolling', { spec: on('rolling', { [ZONE_LABEL]: 'b' }) });
   await expect.poll(async () => (await ns.pods()).filter(({ node }) => node)).toHaveLength(21);
 
-  const found = await findingsIn(ns);
+  const found = await findingsIn(ns, ...vouch(ns, '0x1f'));
   expect(Object.keys(found).sort()).toEqual(['0x1f', 'db', 'odd', 'rolling']);
   expect(specsOf(found['0x1f']).map(({ minAvailable }) => minAvailable)).toEqual(['Majority', 'Majority', 7]);
   expect(specsOf(found.db)[0].selector.matchExpressions).toMatchObject([{ operator: 'DoesNotExist' }]);
@@ -157,11 +199,12 @@ test("surge pods, Jobs, a role's own floor and labels that look like numbers mis
   printed.push(await adopt(ns, '-o', 'yaml'));
 });
 
-test('once installed, the API server accepts all that was printed', async () => {
+test('once installed, the API server accepts all that was printed, and every recipe', async () => {
   cluster.installation = await Installation.create(cluster.sandbox);
   await cluster.installation.startReplicas(1);
   expect(printed).toHaveLength(4);
-  for (const yaml of printed)
+  const recipes = RECIPES.flatMap(exampleOf).map((budget) => stringify(budget));
+  for (const yaml of [...printed, recipes.join('---\n')])
     expect(
       await cluster.sandbox.kubectl(['apply', '--dry-run=server', '--validate=strict', '-f', '-'], yaml),
     ).toContain('created');
@@ -169,24 +212,29 @@ test('once installed, the API server accepts all that was printed', async () => 
 
 test('following the guide drains mixed workloads at least five times sooner, with none less protected', async () => {
   const ns = await cluster.namespace({});
-  const wanted = { kafka: 45, zk: 3, api: 6, web: 2 };
+  const wanted = { kafka: 45, zookeeper: 3, api: 6, web: 2 };
   await addSet(ns, 'kafka', 'abc'.repeat(15));
-  await addSet(ns, 'zk', 'abc');
+  await addSet(ns, 'zookeeper', 'abc');
   await addDeployment(ns, 'api', 6);
   await addDeployment(ns, 'web', 2);
   for (const name of Object.keys(wanted)) await addBuiltIn(ns, name);
-  await ns.untilReady(56);
-  const today = await findingsIn(ns);
+  await addDeployment(ns, 'single', 1);
+  await ns.untilReady(57);
+  const today = await findingsIn(ns, ...vouch(ns, 'kafka'));
+  expect([today.web, today.single].map((each) => specsOf(each)[0].replaceFirst)).toEqual([undefined, true]);
 
-  expect((await ns.kubectl(['apply', '-f', '-'], await adopt(ns, '-o', 'yaml'))).code).toBe(0);
+  expect((await ns.kubectl(['apply', '-f', '-'], await adopt(ns, ...vouch(ns, 'kafka'), '-o', 'yaml'))).code).toBe(0);
   const holds = async (name: string, type: string) =>
     (await ns.status(name))?.conditions?.find((each) => each.type === type)?.status;
   for (const { name, remove } of Object.values(today)) {
-    for (const type of ['Enforced', 'PodsSelected', 'OwnersCounted'])
+    for (const type of ['Enforced', 'FailsClosed', 'PodsSelected', 'OwnersCounted'])
       await expect.poll(() => holds(name, type)).toBe('True');
     for (const each of remove) await ns.delete(BUILT_IN_BUDGETS, each);
-    await expect.poll(() => holds(name, 'Backstopped')).toBe('True');
+    const problems = async () => (await ns.status(name)).conditions.filter(({ status }) => status === 'False');
+    await expect.poll(problems).toEqual([]);
   }
+  await ns.kubectl(['delete', 'deployment,zdb', 'single']);
+  await expect.poll(() => ns.pods()).toHaveLength(56);
   expect(Object.values(await findingsIn(ns))).toMatchObject(Array(4).fill(nothing('it has the zone budget')));
 
   // Time is counted in waves: no replacement turns Ready until every eviction that can pass has passed.
@@ -217,14 +265,6 @@ test('following the guide drains mixed workloads at least five times sooner, wit
   }
 
   await ns.untilReady(56);
-  await expect
-    .poll(async () => (await ns.builtInBudgets()).map(({ status }) => status.disruptionsAllowed))
-    .toEqual([1, 1, 1, 1]);
   await cluster.installation.killAll();
-  ns.holdReplacements();
-  const pods = await ns.pods();
-  for (const app of Object.keys(wanted)) {
-    const [first, second] = pods.filter(({ labels }) => labels.app === app);
-    expect([(await ns.evict(first.name)).code, (await ns.evict(second.name)).code]).toEqual([201, 429]);
-  }
+  expect(await ns.evict('kafka-0')).toMatchObject({ code: 500 });
 });

@@ -5,8 +5,9 @@ import { ZONE_LABEL } from '../../src/topology/zone.js';
 import type { TestNamespace } from './cluster.js';
 
 /** A StatefulSet with a pod in each of the zones named, as in `aabc`. */
-export function addSet(ns: TestNamespace, name: string, zones: string, more = {}) {
-  const spec = { template: podTemplate({ app: name, ...more }) };
+export function addSet(ns: TestNamespace, name: string, zones: string, more = {}, port?: number) {
+  const ported = port && { containers: [{ name: 'main', image: 'main', ports: [{ containerPort: port }] }] };
+  const spec = { template: podTemplate({ app: name, ...more }, ported) };
   return addZonalStatefulSet(ns.cluster.sandbox, {
     namespace: ns.name,
     name,

@@ -1,9 +1,5 @@
-import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { parseAllDocuments } from 'yaml';
 import { FOREIGN_KINDS } from '../../../src/adopt/foreign.js';
-import { recipeFor } from '../../../src/adopt/recipes.js';
-import { packagePath } from '../../../src/runtime/package.js';
 
 const [AWS, GRAFANA] = FOREIGN_KINDS;
 
@@ -26,21 +22,4 @@ test.each([
   [GRAFANA, { podNamePartitionRegex: 'ingester-([a-z]+)-[0-9]+' }, [5], undefined],
 ])('conversion %#', (kind, theirs, sizes, ours) => {
   expect(kind.convert(theirs, sizes).spec).toEqual(ours);
-});
-
-test("the checks that adopt proposes are the manual's", () => {
-  const page = readFileSync(packagePath('docs/recipes.md'), 'utf8');
-  const specs = [...page.matchAll(/```yaml\n([^`]*)```/g)].flatMap(([, text]) =>
-    parseAllDocuments(text).map((each) => each.toJS().spec),
-  );
-  const implied = { 'strimzi.io/name': 'my-cluster-kafka', 'app.kubernetes.io/name': 'mimir' };
-  const known = specs.filter(({ checks, selector }) => checks && selector.matchLabels.app !== 'etcd');
-  expect(known).toHaveLength(5);
-  for (const { selector, checks } of known) {
-    const { matchLabels } = selector;
-    const labels = Object.keys(matchLabels).some((key) => /strimzi|instance$/.test(key))
-      ? { ...implied, ...matchLabels }
-      : matchLabels;
-    expect([recipeFor(labels).check]).toEqual(checks);
-  }
 });
