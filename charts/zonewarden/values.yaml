@@ -67,8 +67,8 @@ tls:
 
 budgets:
   enabled: true
-  # What evictions do while Zonewarden is unreachable. With Ignore they pass, except in namespaces labelled
-  # zonewarden.io/fail-closed=true. With Fail they fail everywhere.
+  # What evictions do while Zonewarden is unreachable. With Ignore they pass, except in namespaces that have a budget
+  # or a policy to keep, or the label zonewarden.io/fail-closed=true. With Fail they fail everywhere.
   failurePolicy: Ignore
   timeoutSeconds: 10
   # Narrows the namespaces whose budgets are enforced. The release's own is always left out.

@@ -15,7 +15,7 @@ const YOURS = [
     'fail-closed',
     'label',
     'namespace',
-    'With `true`, evictions [fail while Zonewarden is unreachable](../operations.md#when-zonewarden-is-unreachable).',
+    'With `true`, evictions [fail while Zonewarden is unreachable](../operations.md#when-zonewarden-is-unreachable). With `false` they pass, whatever its budgets.',
   ],
   [
     'checks',
@@ -48,6 +48,12 @@ const OURS = [
   ],
   ['drain', 'annotation', 'node', 'The progress of an [unfinished drain](../drain.md#running-it-again).'],
   ['drain-holder', 'annotation', 'node', 'The [drain that has the node](../drain.md#one-drain-at-a-time).'],
+  [
+    'guarded',
+    'label',
+    'namespace',
+    'It has a promise to keep, and so [fails closed](../operations.md#when-zonewarden-is-unreachable).',
+  ],
   ['backstop', 'label', 'PodDisruptionBudget', 'It is a [backstop](../backstop.md).'],
   ['released', 'label', 'pod', 'Its eviction is approved, so its backstop does not select it.'],
   [

@@ -1,4 +1,5 @@
 // A budget's `copies`: how to ask an application where its data is, and what is kept of the answer.
+import { createHash } from 'node:crypto';
 import { Type, type Static } from 'typebox';
 import { countOrPercent, floorSchema } from '../kube/definition.js';
 import { resolveFloor, resolveShare } from '../kube/int-or-percent.js';
@@ -69,12 +70,13 @@ const StoredSetSchema = Type.Object({
   members: Type.String({
     description: 'Places in the list of pods, separated by spaces. A dash is an unassigned copy.',
   }),
+  lost: Type.Optional(Type.Integer({ description: 'How many more copies they had, if that is known.' })),
   example: Type.String({ description: 'One of the groups that have these members.' }),
 });
 
 export const StoredCopiesSchema = Type.Array(
   Type.Object({
-    name: Type.String({ description: 'Its name in the spec.' }),
+    name: Type.String({ description: 'Its name in the spec, and a hash of what it asks.' }),
     pods: Type.Array(StoredPodSchema, { description: 'What each pod held when it was last up.' }),
     sets: Type.Optional(Type.Array(StoredSetSchema, { description: 'The distinct sets of members, if they fit.' })),
   }),
@@ -88,6 +90,8 @@ export type StoredCopies = Static<typeof StoredCopiesSchema>[number];
 export interface MemberSet {
   members: string[];
   unassigned: number;
+  /** How many more copies they had when every pod was up. Absent if they were not seen then. */
+  lost?: number;
   example: string;
 }
 
@@ -112,6 +116,13 @@ export interface Placement {
   holdings: ReadonlyMap<string, Holding>;
   /** The pods that are back and in no group yet, each with when to stop waiting for that. */
   unlisted: ReadonlyMap<string, number>;
+  /** Those that were down or unlisted. */
+  absent?: ReadonlySet<string>;
+  /** By group: its size when every pod was up. */
+  sizes?: ReadonlyMap<string, number>;
+  /** When to take the groups that have lost copies to be meant as they are. */
+  shortUntil?: number;
+  sampledAt?: number;
   /** The names of pods by their addresses, which others may list for a moment after a pod has gone. */
   addresses?: ReadonlyMap<string, string>;
   /** As of the last answer from all pods: the groups that each zone's loss would break, and that any one pod's would. */
@@ -123,6 +134,15 @@ export interface Copies {
   source: CopySource;
   placement?: Placement;
   wait?: CheckWait;
+}
+
+/** How long a pod that is back may take to list its copies again, before it is taken to have none. */
+export const PATIENCE_MS = 120_000;
+
+/** What is stored of a source must not outlive a correction of it. */
+export function idOf({ name, httpGet, field, metric, labels, groupBy, member }: CopySource): string {
+  const asked = JSON.stringify([httpGet.path, field, metric, labels, groupBy, member]);
+  return `${name}.${createHash('sha1').update(asked).digest('hex').slice(0, 6)}`;
 }
 
 export function isCopySource(probe: Check | CopySource): probe is CopySource {

@@ -7,6 +7,7 @@ import { BackstopController } from './backstop/controller.js';
 import { Releaser } from './backstop/releaser.js';
 import { UnusedReleases } from './backstop/take-back.js';
 import { Sampler } from './checks/sampler.js';
+import { FailClosedController } from './controllers/fail-closed-controller.js';
 import { HistoryRecorder } from './controllers/history-recorder.js';
 import { LedgerController } from './controllers/ledger-controller.js';
 import { LedgerProbe } from './controllers/ledger-probe.js';
@@ -47,8 +48,11 @@ export function budgetFeature(
 
   const turns = new Turns(state, () => settings().turnSeconds * 1000);
   const ledgerController = new LedgerController(state, turns, () => settings().reservationSeconds * 1000);
-  const backstops = new BackstopController(state, connection.client);
+  const backstops = new BackstopController(state, connection.client, () => context.validatingWebhooks().length > 0);
   const unusedReleases = new UnusedReleases(state, connection.client);
+  const failClosed = new FailClosedController(state, connection.client, context.validatingWebhooks, (namespace) =>
+    unusedReleases.isAnyIn(namespace),
+  );
   const releaser = new Releaser(state, connection.client.on('approvals'), context.events);
   const checkSettings = (): ChecksSettings => settings().checks ?? { objects: [], prometheus: {} };
   const sampler = new Sampler(connection, state, checks, checkSettings, context.ownNamespace);
@@ -90,6 +94,12 @@ export function budgetFeature(
         intervalMs: PROBE_INTERVAL_MS,
         isDue: () => state.ledgers.failures.size > 0,
         run: () => ledgerProbe.run(),
+      },
+      {
+        task: 'failing closed',
+        runsOn: 'everyReplica',
+        intervalMs: STATUS_INTERVAL_MS,
+        run: () => failClosed.run(context.isLeader()),
       },
       { task: 'history', runsOn: 'everyReplica', intervalMs: HISTORY_INTERVAL_MS, run: () => history.forgetOld() },
       { task: 'scale look-ups', runsOn: 'everyReplica', intervalMs: SCALE_INTERVAL_MS, run: refreshScales },

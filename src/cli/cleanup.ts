@@ -34,7 +34,7 @@ export function addCleanup(program: Command): void {
     .description(
       "Remove hints and drains' annotations from nodes, take back released pods, withdraw budgets' status, and list the workloads that relied on Zonewarden.",
     )
-    .option('--webhooks', 'first delete the validating webhooks, so that no eviction meets a dead one')
+    .option('--webhooks', 'first leave a budget of one for each enforcing budget, and delete the validating webhooks')
     .option('--keep-drains', "leave unfinished drains, the replacements under way and budgets' status")
     .addOption(
       new Option('--hook-job <namespace/name>', 'do nothing unless Helm or Argo CD created this Job').hideHelp(),

@@ -8,7 +8,7 @@ import type { Sandbox } from './sandbox.js';
 import type { Witness } from './witness.js';
 
 // The first two are in one zone.
-const BROKERS = ['kafka-0', 'kafka-3', 'kafka-1'];
+const BROKERS = ['kafka-2', 'kafka-5', 'kafka-0'];
 
 /** Gives the budget's `copies`. */
 export async function servePartitions(sandbox: Sandbox): Promise<object[]> {
@@ -23,7 +23,7 @@ export async function servePartitions(sandbox: Sandbox): Promise<object[]> {
 /** Asks for the second of the two while the first is down, and gives that refusal. */
 export function oneAfterTheOther({ client }: Sandbox, namespace: string, witness: Witness): Promise<string> {
   const ask = async (): Promise<string | undefined> => {
-    for (const pod of witness.podsIn('zone-a').filter(({ name }) => BROKERS.includes(name))) {
+    for (const pod of witness.podsIn('zone-c').filter(({ name }) => BROKERS.includes(name))) {
       const answer = await evict(client, { namespace, name: pod.name }, { dryRun: ['All'] });
       const refusal = /budget \S+ topic .* copies .*/.exec('message' in answer ? answer.message : '');
       if (refusal) return refusal[0];

@@ -27,7 +27,7 @@ async function setUp(sandbox: Sandbox, screen: Screen): Promise<void> {
     `Starting a StatefulSet of ${PODS} pods on ${NODES.length} nodes in ${ZONES.length} zones, under a budget...`,
   );
   for (const { name, zone } of NODES) await sandbox.addNode(name, { [ZONE_LABEL]: zone });
-  await sandbox.addNamespace(NAMESPACE, { 'zonewarden.io/fail-closed': 'true' });
+  await sandbox.addNamespace(NAMESPACE);
   sandbox.kubelets.behave(NAMESPACE, () => ({ podIP: LOOPBACK }));
   await addZonalStatefulSet(sandbox, { namespace: NAMESPACE, name: 'kafka', zones: ZONES, replicas: PODS });
   await addHealthReport(client, NAMESPACE);
@@ -92,7 +92,7 @@ export async function runDemo(sandbox: Sandbox, screen: Screen): Promise<number>
 
   screen.say(`\nkubectl was told to wait ${refusals.length} times, for example:\n  ${refusals.at(-1)}`);
   screen.say(`\nThe first zone was Ready before it had caught up, so a check held the next:\n  ${held}`);
-  screen.say(`\nOne topic has two copies in zone-a, so those pods went one after the other:\n  ${paired}`);
+  screen.say(`\nOne topic has two copies in zone-c, so those pods went one after the other:\n  ${paired}`);
   screen.say(`\nDrained ${NODES.length} nodes and ${PODS} pods in ${seconds.toFixed(1)} s.`);
   screen.say(`Most zones down at once, as an independent watch saw it: ${witness.mostZonesDown}`);
   return witness.mostZonesDown;

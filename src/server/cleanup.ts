@@ -1,14 +1,17 @@
 import { liftAllHints } from '../autoscaler/lift-all.js';
+import { leaveBackstops } from '../budget/backstop/leave.js';
 import { takeBackAll } from '../budget/backstop/take-back.js';
+import { markGuarded } from '../budget/controllers/fail-closed-controller.js';
 import { withdrawStatuses } from '../budget/controllers/withdraw.js';
 import { ignoring, type KubeClient } from '../kube/client.js';
 import type { KubeObject } from '../kube/identity.js';
 import { OBJECT_NAME } from '../kube/names.js';
-import { BUILT_IN_BUDGETS, JOBS, pathOf, VALIDATING_WEBHOOKS, ZONE_LEDGERS } from '../kube/resources.js';
+import { BUILT_IN_BUDGETS, JOBS, NAMESPACES, pathOf, VALIDATING_WEBHOOKS, ZONE_LEDGERS } from '../kube/resources.js';
 import { describeSelector, type LabelSelector } from '../kube/selector.js';
 import type { Screen } from '../runtime/screen.js';
-import { plural } from '../runtime/text.js';
+import { plural, printable } from '../runtime/text.js';
 import { BACKSTOP_LABEL } from '../topology/built-in-budget.js';
+import { GUARDED } from '../topology/namespace.js';
 import { DEFINITIONS } from './definitions.js';
 
 async function listDependants(client: KubeClient, screen: Screen): Promise<void> {
@@ -38,7 +41,7 @@ async function reportBackstops(client: KubeClient, screen: Screen): Promise<void
   if (!kept)
     return screen.say('Backstops and their released pods were left alone, for want of the right to list them.');
   if (kept.length === 0) return;
-  screen.say(`Took back the release of ${plural(await takeBackAll(client), 'pod')}.`);
+  screen.say(`Took back the release of ${plural((await takeBackAll(client).catch(ignoring(403))) ?? 0, 'pod')}.`);
   screen.say(
     'These backstops are kept, and let one pod go at a time. One with minAvailable no longer follows scaling:',
   );
@@ -57,12 +60,14 @@ export async function cleanUp(
   options: { deletesWebhooks: boolean; withdrawsStatus: boolean },
   screen: Screen,
 ): Promise<void> {
-  // Helm would delete the Service before the webhooks that point at it.
-  if (
-    options.deletesWebhooks &&
-    (await client.delete(pathOf(VALIDATING_WEBHOOKS, '', OBJECT_NAME)).catch(ignoring(404)))
-  ) {
-    screen.say(`Deleted ValidatingWebhookConfiguration ${OBJECT_NAME}.`);
+  if (options.deletesWebhooks) {
+    // First, so that no moment is unguarded.
+    for (const line of await leaveBackstops(client)) screen.say(printable(line));
+    // Helm would delete the Service before the webhooks that point at it.
+    if (await client.delete(pathOf(VALIDATING_WEBHOOKS, '', OBJECT_NAME)).catch(ignoring(404)))
+      screen.say(`Deleted ValidatingWebhookConfiguration ${OBJECT_NAME}.`);
+    for (const { metadata } of await client.list<KubeObject>(pathOf(NAMESPACES), { labelSelector: GUARDED }))
+      await markGuarded(client, metadata?.name ?? '', false);
   }
   screen.say(`Removed the autoscaler hints from ${plural(await liftAllHints(client), 'node')}.`);
   await reportBackstops(client, screen);

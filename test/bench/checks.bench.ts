@@ -82,3 +82,52 @@ test('checking 300 pods with 1 MB of metrics each', async () => {
   expect.soft(checking.peakMiB - without.peakMiB).toBeLessThan(50);
   expect.soft(Math.max(...delays)).toBeLessThan(2000);
 });
+
+test('following 100,000 groups over 100 pods', async () => {
+  const { sandbox, client } = cluster;
+  await sandbox.kubectl(['delete', 'zdb', '--all', '--all-namespaces']);
+  const port = await freePort();
+  const args = [packagePath('test/bench/support/partition-pages.mjs'), `${port}`, NETWORK];
+  const pages = new Daemon(process.execPath, args, {}, join(sandbox.directory, 'partitions.log'));
+  sandbox.onStop(() => pages.kill());
+  await pages.until('the partition pages', async () => pages.log().includes('listening'));
+  const [ns, plain] = [await cluster.namespace(), await cluster.namespace()];
+  for (const each of [ns, plain]) {
+    await each.statefulSet('kafka', 100);
+    await each.budget();
+  }
+  for (let index = 0; index < 100; index++) {
+    const podIP = `${NETWORK}.0.${index + 1}`;
+    const status = { podIP, podIPs: [{ ip: podIP }] };
+    await client.mergePatch(pathOf(PODS, ns.name, `kafka-${index}`, 'status'), { status });
+  }
+  async function alternate() {
+    await longestStallMs();
+    const [times, peaks] = [[[], []], []];
+    for (const endAt = performance.now() + 30_000; performance.now() < endAt; await sleep(20)) {
+      for (const [index, each] of [ns, plain].entries())
+        times[index].push(await timed(async () => expect((await each.dryRun('kafka-3')).code).toBe(201)));
+      peaks.push(residentMiB());
+    }
+    return { ratio: median(times[0]) / median(times[1]), stallMs: await longestStallMs(), peakMiB: Math.max(...peaks) };
+  }
+  const without = await alternate();
+  const source = { name: 'partitions', httpGet: { port }, metric: 'log_size', groupBy: ['topic', 'partition'] };
+  await ns.patch(ZONE_BUDGETS, 'kafka', { spec: { copies: [{ ...source, maxUnavailable: 1 }] } });
+  await expect.poll(() => ns.condition('CopiesKnown')).toMatchObject({ reason: 'AsExpected' });
+  for (const each of [ns, plain]) {
+    each.holdReplacements();
+    await each.evictEventually('kafka-0');
+  }
+  await expect.poll(() => ns.dryRun('kafka-3')).toMatchObject({ code: 201 });
+  const following = await alternate();
+  const storedKiB = JSON.stringify((await ns.status()).copies).length / 1024;
+  report('With 100,000 groups, against none', [
+    `a decision takes ${following.ratio.toFixed(2)} times as long`,
+    `the longest stall is ${following.stallMs.toFixed(0)} ms, against ${without.stallMs.toFixed(0)} ms`,
+    `memory grows by ${(following.peakMiB - without.peakMiB).toFixed(0)} MiB, and the status by ${storedKiB.toFixed(0)} KiB`,
+  ]);
+  expect.soft(following.ratio).toBeLessThan(1.2);
+  expect.soft(following.stallMs).toBeLessThan(100);
+  expect.soft(following.peakMiB - without.peakMiB).toBeLessThan(50);
+});

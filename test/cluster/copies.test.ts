@@ -95,6 +95,25 @@ test('a pod that crashed keeps its own groups and no others, also after a restar
   await expectAnswer(ns, 'kafka-3', refused(/orders would keep 1 of 3 copies \(kafka-0 is not ready/));
 });
 
+test('a group that has lost a copy is not whole, and groups of other sizes lose none by it', async () => {
+  const app = await store({ ...ORDERS, own: [0], single: [6], all: [0, 1, 2, 3, 4, 5, 6, 7, 8] });
+  const { ns, pods } = app;
+  pods.isHeld = true;
+  await ns.evictEventually('kafka-0');
+  app.streams = { ...app.streams, orders: [3, 4] };
+  await expect
+    .poll(async () => (await ns.status()).copies[0].sets)
+    .toContainEqual({ members: '3 4', lost: 1, example: 'orders' });
+  expect([await ns.dryRun('kafka-3'), await ns.dryRun('kafka-6')]).toEqual([refused(/would keep 1 of 3/), ACCEPTED]);
+  // It comes back with only some of its streams.
+  pods.isHeld = false;
+  await expect.poll(() => ns.status()).toMatchObject({ disruptedZones: 'none' });
+  await expectAnswer(ns, 'kafka-6', ACCEPTED);
+  expect(await ns.dryRun('kafka-3')).toEqual(refused(/orders would keep 1 of 3/));
+  app.streams = { ...app.streams, orders: [0, 3, 4] };
+  await expectAnswer(ns, 'kafka-3', ACCEPTED);
+});
+
 test('a bad answer names its cause, and one pod goes at a time', async () => {
   const app = await store({ spread: [0, 1, 2], single: [3] });
   const { ns, pods } = app;

@@ -73,6 +73,7 @@ test(
     for (const zone of ['a', 'b', 'c'])
       expect(demo.output).toMatch(new RegExp(`^zone-${zone}: [0-5]/6 Ready, disrupted$`, 'm'));
     expect(demo.output).toMatch(/check in-sync: .* reports 12.* must wait/);
+    expect(demo.output).toMatch(/topic orders would keep 1 of 3 copies \(kafka-[25] is .*, so kafka-[25] must wait/);
     expect(demo.output).not.toContain('\u001b');
     const client = KubeClient.fromFile(/KUBECONFIG=(\S+)/.exec(demo.output)[1]);
     expect(await client.list(pathOf(ZONE_BUDGETS))).toHaveLength(1);

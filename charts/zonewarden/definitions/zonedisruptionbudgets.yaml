@@ -859,7 +859,7 @@ spec:
                     properties:
                       name:
                         type: string
-                        description: Its name in the spec.
+                        description: Its name in the spec, and a hash of what it asks.
                       pods:
                         type: array
                         items:
@@ -893,6 +893,9 @@ spec:
                             members:
                               type: string
                               description: Places in the list of pods, separated by spaces. A dash is an unassigned copy.
+                            lost:
+                              type: integer
+                              description: How many more copies they had, if that is known.
                             example:
                               type: string
                               description: One of the groups that have these members.

@@ -1,5 +1,5 @@
 {{- /* Rendered even while the rights are dropped, so that no upgrade has the rights without it. */}}
-{{- range $name := list "zonewarden-pods" "zonewarden-backstops" }}
+{{- range $name := list "zonewarden-pods" "zonewarden-namespaces" "zonewarden-backstops" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -45,6 +45,23 @@ spec:
         variables.after.all(key, key in variables.ours || (key in variables.before && variables.before[key] == variables.after[key]))
       reason: Forbidden
       message: Zonewarden may change nothing on a pod but the label zonewarden.io/released, and those that replace it first
+  {{- else if eq $name "zonewarden-namespaces" }}
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [namespaces], scope: "*"}
+  variables:
+    - name: before
+      expression: oldObject.metadata.?labels.orValue({})
+    - name: after
+      expression: object.metadata.?labels.orValue({})
+  validations:
+    # A namespace's labels decide its Pod Security level, and which policies govern it.
+    - expression: >-
+        object.metadata.?annotations == oldObject.metadata.?annotations &&
+        object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+        dyn(object.metadata).?ownerReferences == dyn(oldObject.metadata).?ownerReferences &&
+        variables.before.all(key, key == 'zonewarden.io/guarded' || key in variables.after) &&
+        variables.after.all(key, key == 'zonewarden.io/guarded' || (key in variables.before && variables.before[key] == variables.after[key]))
+      reason: Forbidden
+      message: Zonewarden may change nothing on a namespace but the label zonewarden.io/guarded
   {{- else }}
       - apiGroups: [policy]
         apiVersions: [v1]

@@ -32,15 +32,12 @@ rules:
     resourceNames: [{{ $uninstall }}]
     verbs: [get]
   - apiGroups: [""]
-    resources: [nodes]
+    resources: [nodes, namespaces]
     verbs: [list, patch]
   {{- if include "zonewarden.budgetsHave" (list . "backstops") }}
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, patch]
-  - apiGroups: [policy]
-    resources: [poddisruptionbudgets]
-    verbs: [list]
   {{- end }}
   {{- if include "zonewarden.budgetsHave" (list . "replaceFirst") }}
   - apiGroups: [""]
@@ -60,6 +57,19 @@ rules:
   - apiGroups: [zonewarden.io]
     resources: [zonedisruptionbudgets/status]
     verbs: [update]
+  # To leave a budget of one over each budget's pods.
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, create, delete]
+  - apiGroups: ["", apps, zonewarden.io]
+    resources: [pods, statefulsets, deployments, replicasets, zoneledgers]
+    verbs: [list]
+  - apiGroups: ["*"]
+    resources: ["*/scale"]
+    verbs: [get]
+  - apiGroups: [core.strimzi.io]
+    resources: [strimzipodsets]
+    verbs: [get]
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

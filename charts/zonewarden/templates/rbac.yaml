@@ -42,6 +42,10 @@ rules:
     verbs: [list, watch]
   {{- end }}
   {{- if .Values.budgets.enabled }}
+  # A ValidatingAdmissionPolicy confines this to the label that makes a namespace fail closed.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [patch]
   # How many pods any other owner wants.
   - apiGroups: ["*"]
     resources: ["*/scale"]

@@ -16,15 +16,19 @@ webhooks:
     sideEffects: None
   {{- end }}
   {{- if .Values.budgets.enabled }}
-  {{- /* Two entries whose selectors are complements, so that exactly one is called. */}}
-  {{- range $name, $operator := dict "evictions" "NotIn" "fail-closed.evictions" "In" }}
+  {{- /* Exactly one is called. The user's label outranks ours, and works while Zonewarden is down. */}}
+  {{- $closed := dict "key" "zonewarden.io/fail-closed" "operator" "In" "values" (list "true") }}
+  {{- $open := dict "key" "zonewarden.io/fail-closed" "operator" "In" "values" (list "false") }}
+  {{- $unsaid := dict "key" "zonewarden.io/fail-closed" "operator" "NotIn" "values" (list "true" "false") }}
+  {{- $guarded := dict "key" "zonewarden.io/guarded" "operator" "In" "values" (list "true") }}
+  {{- $unguarded := dict "key" "zonewarden.io/guarded" "operator" "NotIn" "values" (list "true") }}
+  {{- range $name, $labels := dict "evictions" (list $unsaid $unguarded) "fail-closed.evictions" (list $closed) "guarded.evictions" (list $unsaid $guarded) "opted-out.evictions" (list $open) }}
   - name: {{ $name }}.zonewarden.io
     {{- include "zonewarden.client" (list $ "/validate/eviction") | nindent 4 }}
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction], scope: Namespaced}
-    {{- $labelled := dict "key" "zonewarden.io/fail-closed" "operator" $operator "values" (list "true") }}
-    {{- include "zonewarden.namespaceSelector" (list $ $.Values.budgets.namespaceSelector (list $labelled)) | nindent 4 }}
-    failurePolicy: {{ eq $operator "In" | ternary "Fail" $.Values.budgets.failurePolicy }}
+    {{- include "zonewarden.namespaceSelector" (list $ $.Values.budgets.namespaceSelector $labels) | nindent 4 }}
+    failurePolicy: {{ or (has $closed $labels) (has $guarded $labels) | ternary "Fail" $.Values.budgets.failurePolicy }}
     sideEffects: NoneOnDryRun
     timeoutSeconds: {{ $.Values.budgets.timeoutSeconds }}
   {{- end }}

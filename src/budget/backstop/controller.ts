@@ -19,10 +19,13 @@ export class BackstopController {
   private readonly done = new WeakSet<Snapshot>();
   /** By namespace: the writes that failed in the last pass, by the budget's UID. */
   private readonly failures = new Map<string, { at: number; causes: Map<string, string> }>();
+  /** The UIDs of those that an earlier uninstall left. Any that come later belong to one that is under way. */
+  private leftovers?: Set<string>;
 
   constructor(
     private readonly state: BudgetState,
     private readonly client: KubeClient,
+    private readonly isInstalled: () => boolean,
   ) {
     this.passes = new Passes(state.clock);
   }
@@ -35,6 +38,8 @@ export class BackstopController {
     const { budgets, topology } = this.state;
     const wanting = [...budgets.all()].filter(({ spec }) => spec.backstop);
     const having = [...topology.builtInBudgets.all()].filter(({ backstop }) => backstop);
+    this.leftovers = this.isInstalled() ? (this.leftovers ?? new Set(having.map(({ uid }) => uid))) : undefined;
+    if (!this.leftovers) return;
     const namespaces = new Set([...wanting, ...having].map(({ namespace }) => namespace));
     for (const namespace of this.failures.keys()) if (!namespaces.has(namespace)) this.failures.delete(namespace);
     await this.passes.over(namespaces, async (namespace) => {
@@ -59,7 +64,11 @@ export class BackstopController {
     // Deletes come first, so that no pod has two.
     for (const backstop of stored.values()) {
       const isWanted = plans.some(({ name }) => name === backstop.name);
-      await attempt(backstop.uid, isWanted ? this.endSpentHolds(backstop, snapshot) : this.remove(backstop));
+      const isSpared = !backstop.backstop?.ownerUid && !this.leftovers?.has(backstop.uid);
+      await attempt(
+        backstop.uid,
+        isWanted || isSpared ? this.endSpentHolds(backstop, snapshot) : this.remove(backstop),
+      );
     }
     for (const plan of plans) await attempt(plan.budget.uid, this.write(plan, stored.get(plan.name)));
 

@@ -10,7 +10,7 @@ import { entryOf } from '../../runtime/maps.js';
 import type { BuiltInBudget } from '../../topology/built-in-budget.js';
 import { isLeaving, isReleased, RELEASED, trimPod, type Pod } from '../../topology/pod.js';
 import type { Decision } from '../policy/approval-round.js';
-import { builtInBudgetsOf } from '../policy/built-in-budget.js';
+import { builtInBudgetsOf, withholdsRelease } from '../policy/built-in-budget.js';
 import { failSafe } from '../policy/fail-safe.js';
 import { judge } from '../policy/judge.js';
 import { isApproval, type Verdict } from '../policy/verdict.js';
@@ -51,6 +51,7 @@ export class Releaser {
   private backstopsOf({ candidate: { eviction, pod }, verdict }: Decision): BuiltInBudget[] {
     if (
       !isApproval(verdict) ||
+      (verdict.allowed && verdict.warnings.some(withholdsRelease)) ||
       eviction.isDryRun ||
       eviction.deletedBy ||
       pod.phase === 'Pending' ||

@@ -10,23 +10,32 @@ import type { BudgetState } from '../state/state.js';
 import { takeBack } from './calls.js';
 
 const AT_ONCE = 4;
+// An eviction follows its release at once, unless something else has refused it.
+const UNUSED_MS = 3000;
 
 /** Puts a pod back under its backstop once its approval has lapsed. Every replica does, so none of it needs the Lease. */
 export class UnusedReleases {
-  private readonly released = new Map<string, Pod>();
+  private readonly released = new Map<string, Pod & { seenAt: number }>();
 
   constructor(
     private readonly state: BudgetState,
     private readonly client: KubeClient,
   ) {
     state.topology.pods.onChange((previous, next) => {
-      if (next && isReleased(next) && !isLeaving(next)) this.released.set(next.uid, next);
+      if (next && isReleased(next) && !isLeaving(next))
+        this.released.set(next.uid, { ...next, seenAt: this.released.get(next.uid)?.seenAt ?? state.clock.now() });
       else if (previous) this.released.delete(previous.uid);
     });
   }
 
   get size(): number {
     return this.released.size;
+  }
+
+  /** Only a live replica can take such a release back, so its pod could leave unjudged in an outage. */
+  isAnyIn(namespace: string): boolean {
+    const before = this.state.clock.now() - UNUSED_MS;
+    return [...this.released.values()].some((pod) => pod.namespace === namespace && pod.seenAt < before);
   }
 
   async run(): Promise<void> {

@@ -7,6 +7,7 @@ import {
   floorFor,
   indexByPod,
   merged,
+  PATIENCE_MS,
   type CopySource,
   type Holding,
   type MemberSet,
@@ -34,8 +35,6 @@ export interface CopiesTask {
 
 const PODS_TRIED = 3;
 const COPIES_AT_A_STRETCH = 3000;
-// How long a pod that is back may be missing from its groups, before it is taken to hold nothing.
-const UNLISTED_MS = 120_000;
 
 async function gather(
   pods: Pods,
@@ -86,14 +85,14 @@ function holdingsOf(
   task: CopiesTask,
   present: Map<string, string>,
   seen: Map<string, Holding>,
-): Pick<Placement, 'holdings' | 'unlisted'> {
+): Pick<Placement, 'holdings' | 'unlisted' | 'absent'> {
   const { source, census, last, allowance } = task;
   const now = allowance.clock.now();
   const unlisted = new Map<string, number>();
   const least = source.withAnsweringPod ? 1 : 0;
   for (const [name, uid] of present) {
-    const until = last?.present.get(name) === uid ? (last.unlisted.get(name) ?? 0) : now + UNLISTED_MS;
-    const hadGroups = (last?.holdings.get(name)?.size ?? 0) > least;
+    const until = last?.present.get(name) === uid ? (last.unlisted.get(name) ?? 0) : now + PATIENCE_MS;
+    const hadGroups = (last?.holdings.get(name)?.size ?? (last?.absent?.has(name) ? Infinity : 0)) > least;
     if (hadGroups && (seen.get(name)?.size ?? 0) <= least && now < until) unlisted.set(name, until);
   }
   const names = new Set([...census.pods().map(({ name }) => name), ...census.losses().map(({ pod }) => pod)]);
@@ -101,11 +100,37 @@ function holdingsOf(
   const isWhole = present.size === names.size && unlisted.size === 0;
   const holdings = new Map<string, Holding>();
   for (const name of [...names].sort()) {
-    const own = seen.get(name) ?? (present.has(name) ? { size: 0, peers: new Set<string>() } : undefined);
+    const own =
+      seen.get(name) ?? (present.has(name) && !unlisted.has(name) ? { size: 0, peers: new Set<string>() } : undefined);
     const holding = merged(own, isWhole ? undefined : last?.holdings.get(name));
     if (holding) holdings.set(name, holding);
   }
-  return { holdings, unlisted };
+  return { holdings, unlisted, absent: new Set([...names].filter((name) => !present.has(name) || unlisted.has(name))) };
+}
+
+/** A group keeps its size while any pod is away, and for a while after, so that one that has lost a copy is not whole. */
+function sizing(
+  { source, census, last, allowance }: CopiesTask,
+  present: Map<string, string>,
+): Pick<Placement, 'sizes' | 'shortUntil'> & { lostOf: (group: string, size: number) => number | undefined } {
+  const now = allowance.clock.now();
+  const isAllUp = census.losses().length === 0 && present.size >= census.totals().expected;
+  const isCalm =
+    isAllUp &&
+    last?.present.size === present.size &&
+    [...present].every(([name, uid]) => last.present.get(name) === uid);
+  const wasShort = isCalm && last.sets.some(({ lost }) => lost);
+  const shortUntil = isAllUp ? Math.min(now + PATIENCE_MS, (wasShort && last.shortUntil) || Infinity) : Infinity;
+  const before = now < shortUntil ? last?.sizes : undefined;
+  // Just after a return, a group may have a copy too few or too many. With `withAnsweringPod`, a failover renames it.
+  const isReliable = isAllUp && (!last || (isCalm && last.unlisted.size === 0)) && !source.withAnsweringPod;
+  const sizes = isReliable ? new Map<string, number>() : undefined;
+  const lostOf = (group: string, size: number): number | undefined => {
+    const most = Math.max(size, before?.get(group) ?? 0);
+    sizes?.set(group, most);
+    return sizes || before?.has(group) ? most - size : undefined;
+  };
+  return { sizes: sizes ?? before, shortUntil, lostOf };
 }
 
 export async function sampleCopies(pods: Pods, task: CopiesTask): Promise<Placement | FailedSample> {
@@ -123,9 +148,11 @@ export async function sampleCopies(pods: Pods, task: CopiesTask): Promise<Placem
     new Map<string, { peers: Set<string>; size: number }>(),
   ];
   const [byZone, fragile] = [new Map<string, Tally>(), { groups: 0, example: '' }];
+  const { lostOf, ...sized } = sizing(task, present);
   let [count, since] = [0, allowance.clock.now()];
-  for (const { set, isNew, isMove } of groups.sets()) {
-    const { members, unassigned, example } = set;
+  for (const { set, isNew, isMove } of groups.sets(lostOf)) {
+    const { members, example } = set;
+    const unassigned = set.unassigned + (set.lost ?? 0);
     const floor = floorFor(source, members.length + unassigned);
     if (isNew) {
       if (sets.push(set) > mostSets)
@@ -149,5 +176,5 @@ export async function sampleCopies(pods: Pods, task: CopiesTask): Promise<Placem
   const kept = holdingsOf(task, present, seen);
   const isWhole = present.size === census.totals().expected && kept.unlisted.size === 0;
   const risks = (!isWhole && last?.risks) || { byZone, fragile: fragile.groups > 0 ? fragile : undefined };
-  return { sets, byPod, present, ...kept, addresses, risks };
+  return { sets, byPod, present, ...kept, ...sized, sampledAt: allowance.clock.now(), addresses, risks };
 }

@@ -46,8 +46,9 @@ export class Groups {
     this.hasItems = true;
     if (withAnsweringPod || !member) this.join(name, this.marks.get(answering) ?? UNASSIGNED);
     for (const text of member ? textsAt(item, member) : []) {
-      const [from = UNASSIGNED, to] = text ? this.podsIn(text) : [];
-      this.join(name, from);
+      const [from = UNASSIGNED, ...others] = text ? this.podsIn(text) : [];
+      const to = text.includes('->') ? others.pop() : undefined;
+      for (const mark of [from, ...others]) this.join(name, mark);
       if (to) entryOf(this.moves, name, () => []).push([from, to]);
     }
   }
@@ -60,21 +61,25 @@ export class Groups {
   }
 
   /** Gives each group's set of members. Groups with the same members share one, and `isNew` is true for the first. */
-  *sets(): Generator<{ set: MemberSet; isNew: boolean; isMove: boolean }> {
+  *sets(
+    lostOf: (group: string, size: number) => number | undefined,
+  ): Generator<{ set: MemberSet; isNew: boolean; isMove: boolean }> {
     const sets = new Map<string, MemberSet>();
     for (const [name, marks] of this.groups) {
+      const lost = lostOf(name, marks.length);
       const moved = this.moves
         .get(name)
         ?.reduce((left, [from, to]) => (left.includes(to) ? left : left.replace(from, () => to)), marks);
       for (const each of moved ? [marks, moved] : [marks]) {
-        const key = each.split('').sort().join('');
+        const sorted = each.split('').sort().join('');
+        const key = `${lost} ${sorted}`;
         const isNew = !sets.has(key);
         const set = entryOf(sets, key, () => {
-          const members = key
+          const members = sorted
             .replaceAll(UNASSIGNED, '')
             .split('')
             .map((mark) => this.names[mark.charCodeAt(0)] ?? '');
-          return { members, unassigned: key.length - members.length, example: name && this.show(name) };
+          return { members, unassigned: sorted.length - members.length, lost, example: name && this.show(name) };
         });
         yield { set, isNew, isMove: each !== marks };
       }
@@ -89,7 +94,7 @@ export class Groups {
     if (marks.length >= MOST_COPIES) throw new CheckError(`lists a group of more than ${MOST_COPIES} copies`);
   }
 
-  /** A member may come with a port, in a URL, or beside the one that it is moving to. */
+  /** A member may come with a port, in a URL, in a list, or beside the one that it is moving to. */
   private podsIn(text: string): string[] {
     if (this.spellings.size > MOST_SPELLINGS) this.spellings.clear();
     return entryOf(this.spellings, text, () => {

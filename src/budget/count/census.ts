@@ -3,7 +3,7 @@ import { labelValue, matches, type Labels } from '../../kube/selector.js';
 import { entryOf } from '../../runtime/maps.js';
 import { naturally } from '../../runtime/text.js';
 import { outageOf, type Outage } from '../../topology/availability.js';
-import type { UncountedFleet, UnknownFleet } from '../../topology/fleet.js';
+import type { Fleet, UncountedFleet, UnknownFleet } from '../../topology/fleet.js';
 import { isReleased, type Pod } from '../../topology/pod.js';
 import type { Topology } from '../../topology/topology.js';
 import { isUnknown, unknownZone, UNLABELLED, zoneBy, type Placed, type Zone } from '../../topology/zone.js';
@@ -64,6 +64,8 @@ export class Census {
   podsFound?: number;
   /** Why the checks or the windows let no zone open, and where the copies are. It is the same for every partition. */
   checks: { wait?: CheckWait; window?: WindowState; copies?: Copies[] };
+  /** The owners of its pods, in all partitions. */
+  fleets: readonly Fleet[];
   /** Set while it is being filled. */
   meter?: Meter;
   private readonly counts = new Map<Zone, ZoneCount>();
@@ -81,6 +83,7 @@ export class Census {
     whole?: Census,
   ) {
     this.checks = whole?.checks ?? {};
+    this.fleets = whole?.fleets ?? [];
     this.meter = whole?.meter;
     this.hasUnnamed = whole?.hasUnnamed ?? false;
     this.unknownFleets = whole?.unknownFleets ?? [];
@@ -109,6 +112,7 @@ export class Census {
       copy.counts.set(zone, { expected, losses: new Map(isRecovered ? [] : losses) });
     for (const [value, part] of this.partitions) copy.partitions.set(value, part.copy(isRecovered));
     copy.checks = isRecovered ? { copies: this.checks.copies } : this.checks;
+    copy.fleets = this.fleets;
     if (isRecovered) return copy;
     copy.unknownFleets.push(...this.unknownFleets);
     copy.sharedLosses.push(...this.sharedLosses);
@@ -211,6 +215,12 @@ export class Census {
       totals.available += Math.max(0, expected.size - losses.size);
     }
     return totals;
+  }
+
+  /** As `totals`, for the pods with these names. */
+  totalsOf(isAmong: (pod: string) => boolean): { expected: number; available: number } {
+    const expected = [...this.counts.values()].flatMap((count) => [...count.expected.keys()].filter(isAmong)).length;
+    return { expected, available: expected - this.losses().filter(({ pod }) => isAmong(pod)).length };
   }
 
   expectedIn(zone: Zone): number {

@@ -58,6 +58,7 @@ export function scopeOf(
   const stored = new Map(roster?.fleets.map((fleet) => [fleet.owner?.uid, fleet]));
   const former = vacancies.filter(({ vacancy }) => census.selects(vacancy)).map(({ fleet }) => fleet);
   const fleets = fleetsOf(budget, topology, all, former);
+  census.fleets = [...fleets];
   // An owner is gone through whole, however few of its pods are selected.
   for (const { owner, pods } of fleets) meter.add(owner ? (1 + pods.length) / 20 : 0);
 

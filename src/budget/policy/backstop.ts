@@ -7,10 +7,12 @@ import { BACKSTOP_PREFIX } from '../../topology/built-in-budget.js';
 import { isKind } from '../../topology/owner-reader.js';
 import { isFinished, RELEASED } from '../../topology/pod.js';
 import type { Topology } from '../../topology/topology.js';
+import type { Census } from '../count/census.js';
 import { isAwaited } from '../count/count.js';
 import type { Scope } from '../count/scope.js';
 import type { Snapshot } from '../count/snapshot.js';
 import type { Budget } from '../schema.js';
+import { floorOf } from './floor.js';
 
 export type BackstopSpec = {
   selector: LabelSelector;
@@ -76,13 +78,28 @@ function specOf(scope: Scope): BackstopSpec {
   };
 }
 
-export function planBackstops(topology: Topology, snapshot: Snapshot): BackstopPlan[] {
+/** Whether the budget promises something that a budget of one pod would not keep. */
+export function promisesMore(census: Census): boolean {
+  const { checks, copies, windows, settleSeconds, replaceFirst } = census.budget.spec;
+  const allowsNone = (part: Census): boolean =>
+    part.limitOf('') === 0 || floorOf(part) >= Math.max(1, part.totals().expected);
+  return (
+    Boolean(checks?.length || copies?.length || windows?.length || settleSeconds || replaceFirst) ||
+    census.parts().some(allowsNone)
+  );
+}
+
+export function planBackstops(
+  topology: Topology,
+  snapshot: Snapshot,
+  wantsOne = ({ spec }: Budget) => spec.backstop,
+): BackstopPlan[] {
   const foreign = [...topology.builtInBudgets.in(snapshot.ledger.namespace).values()].filter(
     ({ backstop }) => !backstop,
   );
   // Widest first, since its backstop guards the budgets inside it too. Ties stay in the order of their names.
   const scopes = snapshot.scopes
-    .filter(({ census }) => census.budget.spec.backstop)
+    .filter(({ census }) => wantsOne(census.budget))
     .sort((left, right) => right.census.totals().expected - left.census.totals().expected);
   const owners: Budget[] = [];
   return scopes.map((scope): BackstopPlan => {

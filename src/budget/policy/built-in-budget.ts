@@ -6,7 +6,7 @@ import type { Census } from '../count/census.js';
 import type { Case } from './eviction.js';
 import { fewestLeft, majorityOf } from './floor.js';
 import { isSpare } from './replace-first.js';
-import type { Cause } from './verdict.js';
+import type { Cause, Obstacle } from './verdict.js';
 
 /** Passes over our backstops unless asked, since an approved pod is let out of them. */
 export function builtInBudgetsOf(topology: Topology, pod: Labelled, withBackstops = false): BuiltInBudget[] {
@@ -14,10 +14,18 @@ export function builtInBudgetsOf(topology: Topology, pod: Labelled, withBackstop
   return all.filter(({ selector, backstop }) => (withBackstops || !backstop) && matches(selector, pod.labels));
 }
 
+/** A budget that only warns lets out of its backstop just the pods that it would allow. */
+export function withholdsRelease({ source, budget }: Obstacle): boolean {
+  return source === 'budget' && budget?.spec.enforcement === 'Warn' && budget.spec.backstop === true;
+}
+
 /** How many evictions the API server would let past its own check, or why not this one. */
-export function byBuiltInBudget({ view, snapshot, pod, ahead, isUnguarded, isReplacing }: Case): number | Cause {
+export function byBuiltInBudget(
+  { view, snapshot, pod, ahead, isUnguarded, isReplacing }: Case,
+  isWithheld: boolean,
+): number | Cause {
   // A pod that is replaced first is not let out of its backstop, which has a spare by then.
-  const withBackstops = isUnguarded || !view.releases() || isReplacing;
+  const withBackstops = isUnguarded || !view.releases() || isReplacing || isWithheld;
   const budgets = pod.phase === 'Pending' ? [] : builtInBudgetsOf(view.topology, pod, withBackstops);
   const [budget] = budgets;
   if (!budget) return Infinity;
@@ -39,11 +47,18 @@ export function byBuiltInBudget({ view, snapshot, pod, ahead, isUnguarded, isRep
 }
 
 /** What a built-in budget protects that this zone budget would not, if anything. Nobody may be advised to relax it then. */
-export function soleProtectionOf(builtIn: BuiltInBudget, census: Census): 'somePods' | 'majority' | undefined {
+export function soleProtectionOf(
+  builtIn: BuiltInBudget,
+  census: Census,
+): 'somePods' | 'everything' | 'majority' | 'copies' | undefined {
   const pods = census.pods();
   if (pods.some(({ labels }) => !matches(builtIn.selector, labels))) return 'somePods';
+  const { enforcement, copies, zoneLabel } = census.budget.spec;
+  if (enforcement !== 'Enforce') return 'everything';
   const room = Math.max(0, builtIn.expectedPods - builtIn.desiredHealthy);
   const isKept = (part: Census): boolean =>
     fewestLeft(part) < majorityOf(part) && part.totals().expected - room >= majorityOf(part);
-  return census.parts().some(isKept) ? 'majority' : undefined;
+  if (census.parts().some(isKept)) return 'majority';
+  const isStateless = census.fleets.every(({ owner }) => owner?.kind === 'Deployment');
+  return isStateless || copies?.length || zoneLabel ? undefined : 'copies';
 }

@@ -1,14 +1,23 @@
 // No approval takes a group below its `minAvailable`, or past its `maxUnavailable`. A whole group can always lose one.
 import { entryOf } from '../../runtime/maps.js';
 import type { Pod } from '../../topology/pod.js';
-import { floorFor, merged, type Copies, type Holding, type MemberSet, type Placement } from '../copies.js';
+import {
+  floorFor,
+  idOf,
+  merged,
+  PATIENCE_MS,
+  type Copies,
+  type Holding,
+  type MemberSet,
+  type Placement,
+} from '../copies.js';
 import type { Census, Loss } from '../count/census.js';
 import { covers, openingIn } from '../count/openings.js';
 import type { Snapshot } from '../count/snapshot.js';
 import type { Case } from './eviction.js';
 import type { Cause } from './verdict.js';
 
-/** `absent` are the pods that could not say what they hold. One with no holding may be in any group. */
+/** `up` were there for the sample, and still are. `absent` are the pods that could not say what they hold. One with no holding may be in any group. */
 type Standing = { up: Set<string>; absent: [string, Holding | undefined][] };
 
 const standings = new WeakMap<Copies, Standing>();
@@ -18,29 +27,33 @@ export function recordOfCopies(censuses: readonly Census[], { name }: Pod): Reco
   const records = censuses.flatMap(({ budget, checks: { copies = [] } }) =>
     copies.flatMap(({ source, placement }) => {
       const holding = placement?.holdings.get(name);
-      return holding ? [[`${budget.name}/${source.name}`, [holding.size, ...holding.peers].join(' ')] as const] : [];
+      return holding ? [[`${budget.name}/${idOf(source)}`, [holding.size, ...holding.peers].join(' ')] as const] : [];
     }),
   );
   return records.length > 0 ? Object.fromEntries(records) : undefined;
 }
 
 function standingOf({ ledger }: Snapshot, census: Census, { source }: Copies, placement: Placement): Standing {
-  const holdings = new Map(placement.holdings);
+  const [holdings, key] = [new Map(placement.holdings), `${census.budget.name}/${idOf(source)}`];
   for (const { name, copies } of ledger.spec.reservations) {
-    const [size, ...peers] = copies?.[`${census.budget.name}/${source.name}`]?.split(' ') ?? [];
+    const [size, ...peers] = copies?.[key]?.split(' ') ?? [];
     const holding = size ? merged(holdings.get(name), { size: Number(size), peers: new Set(peers) }) : undefined;
     if (holding) holdings.set(name, holding);
   }
   const lost = census.losses().flatMap(({ pod }) => (placement.present.has(pod) ? [] : pod));
   return {
-    up: new Set(census.healthyPods().map(({ name }) => name)),
+    up: new Set(
+      census
+        .healthyPods()
+        .flatMap(({ name, uid }) => (['', uid].includes(placement.present.get(name) ?? 'none') ? name : [])),
+    ),
     absent: [...new Set([...lost, ...placement.unlisted.keys()])].map((name) => [name, holdings.get(name)]),
   };
 }
 
 /** The absent pods that the group may be missing, and how many of them it can be. */
 function missingFrom(
-  { members, unassigned }: MemberSet,
+  { members, unassigned, lost }: MemberSet,
   absent: Standing['absent'],
 ): { names: string[]; count: number } {
   const size = members.length + unassigned;
@@ -50,11 +63,11 @@ function missingFrom(
       !members.includes(name),
   );
   const most = fitting.reduce((largest, [, holding]) => Math.max(largest, (holding?.size ?? Infinity) - size), 0);
-  return { names: fitting.map(([name]) => name), count: Math.min(fitting.length, most) };
+  return { names: fitting.map(([name]) => name), count: lost ?? Math.min(fitting.length, most) };
 }
 
 /** `census` is the budget's whole one, as it was counted. */
-export function byCopies({ as, pod, snapshot, ahead, isLost }: Case, census: Census): number | Cause {
+export function byCopies({ view, as, pod, snapshot, ahead, isLost }: Case, census: Census): number | Cause {
   const { copies = [], wait } = census.checks;
   const [counted, zone] = [ahead.counted(census), census.zoneOf(pod)];
   if (copies.length === 0 || !pod.ready || !isLost || (as === 'cordon' && counted.disruptedZones().has(zone)))
@@ -70,18 +83,24 @@ export function byCopies({ as, pod, snapshot, ahead, isLost }: Case, census: Cen
     entryOf(down, name, (): Loss => ({ pod: name, cause: 'CatchingUp' }));
   down.delete(pod.name);
 
+  const now = view.clock.now();
   for (const each of copies) {
     const { source, placement } = each;
-    if (!placement || (each.wait && !(ahead.isRecovered && each.wait.kind === 'recovering'))) {
-      if (down.size > 0) return { reason: 'CopiesUnknown', copies: each, waitingFor: [...down.values()] };
-      continue;
-    }
-    const { up, absent } = entryOf(standings, each, () => standingOf(snapshot, census, each, placement));
+    const isRecovering = each.wait?.kind === 'recovering';
+    const isKnown = placement && (!each.wait || (ahead.isRecovered && isRecovering));
+    if (!isKnown && down.size > 0) return { reason: 'CopiesUnknown', copies: each, waitingFor: [...down.values()] };
+    // A recent answer can still refuse: until the next one, or where it showed an unassigned copy.
+    if (!placement || (!isKnown && now > (placement.sampledAt ?? -Infinity) + PATIENCE_MS)) continue;
+    const standing = entryOf(standings, each, () => standingOf(snapshot, census, each, placement));
+    const absent = standing.absent.filter(([name]) => now < (placement.unlisted.get(name) ?? Infinity));
     const isOut = (name: string): boolean =>
-      down.has(name) || (!up.has(name) && name !== pod.name && !ahead.isRecovered);
+      down.has(name) || (!standing.up.has(name) && name !== pod.name && !ahead.isRecovered);
     for (const set of placement.byPod.get(pod.name) ?? []) {
-      const missing = absent.length > 0 && !ahead.isRecovered ? missingFrom(set, absent) : undefined;
-      if (!missing?.count && set.unassigned === 0 && !set.members.some(isOut)) continue;
+      if (!isKnown && !isRecovering && set.unassigned === 0) continue;
+      const mayLack =
+        set.lost === undefined ? absent.length > 0 : set.lost > 0 && now < (placement.shortUntil ?? Infinity);
+      const missing = mayLack && !ahead.isRecovered ? missingFrom(set, absent) : undefined;
+      if (!missing?.count && (set.unassigned === 0 || ahead.isRecovered) && !set.members.some(isOut)) continue;
       const out = set.members.filter(isOut);
       const [size, left] = [
         set.members.length + set.unassigned + (missing?.count ?? 0),
@@ -89,7 +108,10 @@ export function byCopies({ as, pod, snapshot, ahead, isLost }: Case, census: Cen
       ];
       if (left >= floorFor(source, size)) continue;
       const lossOf = (name: string): Loss =>
-        down.get(name) ?? { pod: name, cause: up.has(name) ? 'CatchingUp' : 'Missing' };
+        down.get(name) ?? {
+          pod: name,
+          cause: view.topology.pods.get(pod.namespace, name)?.ready ? 'CatchingUp' : 'Missing',
+        };
       const waitingFor = [...out, ...(missing?.names ?? [])].map(lossOf);
       return { reason: 'TooFewCopies', copies: each, set, pod: pod.name, left, size, waitingFor };
     }

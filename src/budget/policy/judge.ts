@@ -3,7 +3,7 @@ import { isAvailable } from '../../topology/availability.js';
 import { isLeaving, type Pod } from '../../topology/pod.js';
 import { UNLABELLED, zoneOf, ZONE_LABEL } from '../../topology/zone.js';
 import { Ahead, type JudgeView } from './ahead.js';
-import { byBuiltInBudget } from './built-in-budget.js';
+import { byBuiltInBudget, withholdsRelease } from './built-in-budget.js';
 import { byCopies } from './copies.js';
 import { judges, type Ask, type Case } from './eviction.js';
 import { judgeBlind } from './fail-safe.js';
@@ -56,7 +56,8 @@ export function judge(view: JudgeView, asked: Pod, ask: Ask): Judgement {
   const speaker = replacer ?? parts.find(({ budget }) => budget.spec.enforcement === 'Enforce') ?? parts[0];
   const [budget, zone] = [speaker?.budget, speaker?.zoneOf(pod) ?? zoneOf(topology, ZONE_LABEL, pod) ?? UNLABELLED];
   if (isReplacing && isRequest) hear(byReplacement(given), { source: 'replacement', budget, zone });
-  if (as === 'evict') hear(byBuiltInBudget(given), { source: 'builtInBudget', budget, zone });
+  if (as === 'evict')
+    hear(byBuiltInBudget(given, objections.some(withholdsRelease)), { source: 'builtInBudget', budget, zone });
 
   const judgement = conclude(objections, override, parts);
   const takesPlace = !isReplacing && !isScaledAway && pod.node !== undefined;

@@ -114,7 +114,7 @@ function explain(obstacle: Obstacle, now?: number): string {
     }
     case 'BelowFloor': {
       const { floor, available } = obstacle;
-      const stated = budget?.spec.minAvailable === floor ? '' : ` (${budget?.spec.minAvailable})`;
+      const stated = budget?.spec.minAvailable === floor ? '' : ` (${budget?.spec.minAvailable ?? 'the default'})`;
       return `minAvailable is ${floor}${stated}, with ${plural(available, 'pod')} available${awaited}, so this pod in zone ${zone} must wait`;
     }
     case 'CheckFailing': {
@@ -124,13 +124,17 @@ function explain(obstacle: Obstacle, now?: number): string {
     case 'TooFewCopies': {
       const { copies, set, pod, left, size } = obstacle;
       const causes = losses.map((loss) => `${loss.pod} is ${CAUSES[loss.cause]}`);
-      const why = listSome([...causes, ...(set.unassigned > 0 ? [`${set.unassigned} unassigned`] : [])]);
+      const why =
+        listSome([...causes, ...(set.unassigned > 0 ? [`${set.unassigned} unassigned`] : [])]) ||
+        'it has just lost one';
       return `${`${copies.source.name} ${set.example}`.trim()} would keep ${left} of ${size} copies (${why}), so ${pod} must wait`;
     }
     case 'CopiesUnknown': {
       const { source: check, wait = { check, kind: 'unsampled' } } = obstacle.copies;
       return `${describeCheckWait(wait)}, so one pod goes at a time${awaited}, and this pod must wait`;
     }
+    case 'OrderedReady':
+      return `its StatefulSet is OrderedReady, and would not make this pod again until earlier ones are Ready${awaited}, so it must wait`;
     case 'OtherZonesTurn':
       return `zone ${obstacle.turnOf} has waited long and goes next, so ${zone} must wait`;
     case 'BuiltInBudget':

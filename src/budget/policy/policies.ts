@@ -56,8 +56,10 @@ export function lostIn({ topology }: View, policy: ZonePolicy, snapshots: Iterab
       const pods = census.pods();
       if (![...pods, ...vacancies].some((pod) => isGoverned(policy, pod))) continue;
       for (const own of [...held].filter((zone) => !isUnknown(zone))) {
-        // A budget over racks loses the zones of the pods that are down there.
-        const down = [...census.podsIn(own), ...vacancies].filter(({ name }) => census.lossesIn(own).has(name));
+        // A budget over racks loses the zones of the pods that are down there, or of the last to come back.
+        const out = [...census.podsIn(own), ...vacancies].filter(({ name }) => census.lossesIn(own).has(name));
+        const newest = census.podsIn(own).sort((left, right) => right.readyChangedAt - left.readyChangedAt);
+        const down = out.length > 0 ? out : newest.slice(0, 1);
         const zones =
           census.budget.spec.topologyKey === spec.topologyKey && !census.budget.spec.zoneLabel
             ? [own]

@@ -1,10 +1,12 @@
 // One budget's rule: never approve a Ready pod's eviction when that would leave more than `maxDisruptedZones` zones
 // disrupted, more than `maxUnavailable` pods unavailable in its zone, or fewer than `minAvailable` available.
+import { naturally } from '../../runtime/text.js';
+import { isWantedBy } from '../../topology/fleet.js';
 import type { Zone } from '../../topology/zone.js';
-import type { Census } from '../count/census.js';
+import type { Census, Loss } from '../count/census.js';
 import { covers, openingIn } from '../count/openings.js';
 import type { Case } from './eviction.js';
-import { availableWith, floorOf } from './floor.js';
+import { floorOf, floorOver } from './floor.js';
 import { asksToReplaceFirst, isBeingReplaced } from './replace-first.js';
 import { isSurplus } from './scale-down.js';
 import type { Cause } from './verdict.js';
@@ -29,9 +31,19 @@ function unmet(census: Census): Cause | undefined {
     return { reason: 'OtherZoneDisrupted', census };
   const fullZone = census.zones().find((zone) => census.lossesIn(zone).size > census.limitOf(zone));
   if (fullZone !== undefined) return { reason: 'ZoneLimitReached', census, fullZone };
-  const [floor = 0, { available }, [fleet]] = [floorOf(census), census.totals(), census.unknownFleets];
+  const [floor, { available }, [fleet]] = [floorOf(census), census.totals(), census.unknownFleets];
   if (available < floor) return { reason: 'BelowFloor', census, floor, available };
   return fleet && { reason: 'OwnerUnknown', fleet };
+}
+
+/** An OrderedReady StatefulSet makes no pod again while an earlier one is down. Those that we evicted are on their way. */
+function holdingUp({ pod, snapshot }: Case, { budget }: Census): Loss[] {
+  const fleet = snapshot.fleets.of(pod.owner);
+  if (fleet.kind !== 'named' || !fleet.isOrdered || !isWantedBy(fleet, pod.name)) return [];
+  const losses = snapshot.censuses.find((whole) => whole.budget === budget)?.losses() ?? [];
+  return losses.filter(
+    (loss) => !loss.isByEviction && isWantedBy(fleet, loss.pod) && naturally(loss.pod, pod.name) < 0,
+  );
 }
 
 /** How many more Ready pods may leave the zone, or why this one may not. What is charged already is not charged again. */
@@ -57,9 +69,13 @@ export function byBudget(given: Case, census: Census, zone: Zone): number | Caus
   // A zone that is disrupted already may be at its limit only until its own pods have moved.
   if (!isLost || (as === 'cordon' && census.disruptedZones().has(zone))) return shut ?? Infinity;
 
-  const [limit, losses, available] = [census.limitOf(zone), census.lossesIn(zone), availableWith(census, pod)];
+  const [limit, losses, { floor: least, available }] = [
+    census.limitOf(zone),
+    census.lossesIn(zone),
+    floorOver(census, pod),
+  ];
   // An operator scales down by deleting, and the floor is no reason to keep more pods than it wants.
-  const floor = (as === 'delete' && isSurplus(given, census) ? 0 : floorOf(census)) || -Infinity;
+  const floor = (as === 'delete' && isSurplus(given, census) ? 0 : least) || -Infinity;
   if (limit === 0) return { reason: 'ZoneLimitReached', census, fullZone: zone, lasting: true };
   if (floor >= census.totals().expected) return { reason: 'BelowFloor', census, floor, available, lasting: true };
   if (shut) return shut;
@@ -69,6 +85,8 @@ export function byBudget(given: Case, census: Census, zone: Zone): number | Caus
   const room = Math.min(inZone, available - floor) - (opening?.behind ?? 0);
   if (failing && room <= 0) return failing;
   if (ahead.isRecovered) return room;
+  const waitingFor = as === 'command' ? [] : holdingUp(given, census);
+  if (waitingFor.length > 0) return { reason: 'OrderedReady', waitingFor };
 
   const turns = as === 'evict' || as === 'delete' ? snapshot.ledger.spec.turns : [];
   const turn = turns.find((each) => census.isSubjectOf(each) && each.zone !== zone);

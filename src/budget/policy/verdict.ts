@@ -27,6 +27,7 @@ export type Cause = { lasting?: boolean } & (
       waitingFor: Loss[];
     }
   | { reason: 'CopiesUnknown'; copies: Copies; waitingFor: Loss[] }
+  | { reason: 'OrderedReady'; waitingFor: Loss[] }
   | { reason: 'OutsideWindow'; opensAt?: number }
   | { reason: 'OtherZonesTurn'; turnOf: Zone }
   | { reason: 'OwnerUnknown'; fleet: UnknownFleet }

@@ -1,14 +1,17 @@
 // The conditions of a budget. Each is False where the budget is not doing its job.
 import { unless, type ConditionInput, type Problem } from '../../kube/conditions.js';
+import type { Labels } from '../../kube/selector.js';
 import { evictionWebhooks, type WebhookEntry } from '../../kube/webhook-configuration.js';
 import { entryOf } from '../../runtime/maps.js';
 import { listSome, naturally, plural } from '../../runtime/text.js';
 import type { BuiltInBudget } from '../../topology/built-in-budget.js';
+import { FAIL_CLOSED, GUARDED } from '../../topology/namespace.js';
 import type { Topology } from '../../topology/topology.js';
-import { UNLABELLED } from '../../topology/zone.js';
+import { nodeKeyIn, UNLABELLED } from '../../topology/zone.js';
 import { AWAITING_SAMPLE, CHECKS_PASSING, type CheckWait } from '../check.js';
 import { COPIES_KNOWN, type Copies, type CopySource, type Tally } from '../copies.js';
 import type { Census } from '../count/census.js';
+import { promisesMore } from '../policy/backstop.js';
 import { builtInBudgetsOf, soleProtectionOf } from '../policy/built-in-budget.js';
 import { fewestLeft, floorOf, majorityOf, zonesBySize } from '../policy/floor.js';
 import { describeCheckWait, describeUnknown } from '../policy/messages.js';
@@ -20,6 +23,12 @@ function distinct(names: readonly string[]): string {
 }
 
 function selectsNothing(census: Census): Problem {
+  const key = nodeKeyIn(census.budget.spec.selector);
+  if (key)
+    return [
+      'SelectsByNodeLabel',
+      `A pod gets ${key} only once it is scheduled, so a lost zone would go unseen. Select by other labels.`,
+    ];
   if (census.selectsPods) return undefined;
   return ['NoPods', 'The selector selects no pods in this namespace.'];
 }
@@ -61,23 +70,23 @@ function notEnforced({ budget }: Census, webhooks: readonly WebhookEntry[]): Pro
   return ['WarnOnly', 'Evictions are reported and never refused. Set enforcement: Enforce.'];
 }
 
-function failsOpen({ budget }: Census, webhooks: readonly WebhookEntry[]): Problem {
+function failsOpen({ budget }: Census, webhooks: readonly WebhookEntry[], labels: Labels): Problem {
   if (webhooks.some(({ failsClosed }) => failsClosed)) return undefined;
-  if (budget.spec.backstop)
-    return [
-      'FailsOpen',
-      'Until Backstopped is True, only other PodDisruptionBudgets hold while Zonewarden is unreachable.',
-    ];
-  const remedy = `kubectl label namespace ${budget.namespace} zonewarden.io/fail-closed=true`;
-  return [
-    'FailsOpen',
-    `This namespace fails open: evictions pass while Zonewarden is unreachable. Set backstop: true, or run: ${remedy}`,
-  ];
+  const cause =
+    labels[FAIL_CLOSED] === 'false'
+      ? `The namespace is labelled ${FAIL_CLOSED}=false`
+      : budget.spec.enforcement === 'Warn'
+        ? 'The budget only warns'
+        : `The namespace ${webhooks.length > 0 ? `has not got the label ${GUARDED} yet` : 'is not sent to Zonewarden'}`;
+  return ['FailsOpen', `${cause}, so only PodDisruptionBudgets hold while Zonewarden is unreachable.`];
 }
 
 const KEEP = {
   somePods: 'guards only some of the pods, such as a primary, so keep it',
+  everything: 'is all that holds while this budget only warns, so keep it',
   majority: 'is what keeps a majority, so keep it unless this budget has minAvailable: Majority',
+  copies:
+    'may be what keeps copies of the same data from going together, so keep it until this budget has copies, unless they are placed by zone or on every member',
 };
 
 function capped(census: Census, topology: Topology): Problem {
@@ -109,18 +118,15 @@ function capped(census: Census, topology: Topology): Problem {
 function fragile(census: Census): Problem {
   for (const part of census.parts().sort((left, right) => naturally(left.partition ?? '', right.partition ?? ''))) {
     const [zone] = zonesBySize(part);
-    if (zone === undefined) continue;
     const { expected } = part.totals();
-    const floor = floorOf(part);
+    if (zone === undefined || expected < 2) continue;
+    const floor = census.budget.spec.minAvailable === undefined ? undefined : floorOf(part);
     const left = expected - part.expectedIn(zone);
     if (left >= (floor ?? majorityOf(part))) continue;
     const within = part.partition === undefined ? '' : ` with ${census.budget.spec.partitionKey}=${part.partition}`;
     const loss = `Zone ${zone} has ${part.expectedIn(zone)} of the ${plural(expected, 'pod')}${within}. Losing it would leave ${left}`;
     return floor === undefined
-      ? [
-          'ZoneLossBreaksMajority',
-          `${loss}, and a majority is ${majorityOf(part)}. Spread the pods, and set minAvailable.`,
-        ]
+      ? ['ZoneLossBreaksMajority', `${loss}, and a majority is ${majorityOf(part)}. Spread the pods.`]
       : [
           'ZoneLossBreaksFloor',
           `${loss}, and minAvailable is ${floor}. A drain will go slowly or stop, so spread the pods.`,
@@ -188,19 +194,20 @@ export function conditionsOf(
   backstop?: ConditionInput,
   overlaps?: ReadonlyMap<string, string>,
 ): ConditionInput[] {
-  const webhooks = evictionWebhooks(allWebhooks, topology.namespaces.named(census.budget.namespace)?.labels ?? {});
+  const labels = topology.namespaces.named(census.budget.namespace)?.labels ?? {};
+  const webhooks = evictionWebhooks(allWebhooks, labels);
   const { wait, window, copies } = census.checks;
   const counted = copies?.every(({ placement }) => placement?.risks)
     ? ', and enough copies.'
     : '. Only pods were counted, and not copies.';
   const checks: [type: string, problem: Problem, allIsWell: string][] = [
     ['PodsSelected', selectsNothing(census), 'The selector selects pods.'],
-    ['NodesLabelled', lacksLabels(census), "Every pod's node has the topology label."],
+    ['NodesLabelled', lacksLabels(census), 'Every pod has a known zone.'],
     ['OwnersCounted', lacksCounts(census), 'The number of wanted pods is known.'],
     ['Enforced', notEnforced(census, webhooks), 'Evictions that would break the budget are refused.'],
-    backstop?.holds
+    backstop?.holds && !promisesMore(census)
       ? ['FailsClosed', undefined, 'The backstop holds while Zonewarden is unreachable.']
-      : ['FailsClosed', failsOpen(census, webhooks), 'Evictions fail while Zonewarden is unreachable.'],
+      : ['FailsClosed', failsOpen(census, webhooks, labels), 'Evictions fail while Zonewarden is unreachable.'],
     ['Uncapped', capped(census, topology), 'No built-in budget is stricter than this one.'],
     [
       'SurvivesZoneLoss',

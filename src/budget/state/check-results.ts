@@ -108,7 +108,7 @@ export class CheckResults implements CheckSource {
   copiesOf(budget: Budget): Copies[] {
     return (budget.spec.copies ?? []).map((source) => ({
       source,
-      placement: this.lastSample(budget, source)?.placement ?? storedPlacement(budget, source.name),
+      placement: this.lastSample(budget, source)?.placement ?? storedPlacement(budget, source),
       wait: this.waitFor(budget, source),
     }));
   }
@@ -165,7 +165,7 @@ export const REPORTED_CHECKS: CheckSource = {
   copiesOf: (budget) =>
     (budget.spec.copies ?? []).map((source) => ({
       source,
-      placement: storedPlacement(budget, source.name),
+      placement: storedPlacement(budget, source),
       wait: reportedWait(budget, COPIES_KNOWN, source),
     })),
 };

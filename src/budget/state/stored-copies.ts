@@ -1,6 +1,14 @@
 // A placement as a budget's status holds it, for the commands and for a new process.
 import { entryOf } from '../../runtime/maps.js';
-import { indexByPod, type Copies, type MemberSet, type Placement, type StoredCopies } from '../copies.js';
+import {
+  idOf,
+  indexByPod,
+  type Copies,
+  type CopySource,
+  type MemberSet,
+  type Placement,
+  type StoredCopies,
+} from '../copies.js';
 import type { Budget } from '../schema.js';
 
 const MOST_BYTES = 192 * 1024;
@@ -22,8 +30,9 @@ function encode(name: string, { sets, present, holdings, unlisted }: Placement, 
   }));
   if (pods.length === 0 || !fits(pods)) return { name, pods: [] };
   if (sets.length * LEAST_SET_BYTES > mostBytes / 2) return { name, pods };
-  const listed = sets.map(({ members, unassigned, example }) => ({
+  const listed = sets.map(({ members, unassigned, lost, example }) => ({
     members: [...members.map((member) => places.get(member) ?? '-'), ...Array<string>(unassigned).fill('-')].join(' '),
+    ...(lost !== undefined && { lost }),
     example,
   }));
   listed.sort((left, right) => (left.members < right.members ? -1 : 1));
@@ -32,7 +41,7 @@ function encode(name: string, { sets, present, holdings, unlisted }: Placement, 
 
 export function storedCopies(all: readonly Copies[]): StoredCopies[] {
   return all.flatMap(({ source, placement }) =>
-    placement ? entryOf(stored, placement, () => encode(source.name, placement, MOST_BYTES / all.length)) : [],
+    placement ? entryOf(stored, placement, () => encode(idOf(source), placement, MOST_BYTES / all.length)) : [],
   );
 }
 
@@ -52,18 +61,18 @@ function decode({ pods, sets: listed }: StoredCopies): Placement {
         .map((peer) => ({ members: [name, peer], unassigned: 0, example: 'in common' })),
     );
   const sets =
-    listed?.map(({ members: text, example }) => {
+    listed?.map(({ members: text, ...rest }) => {
       const members = text.split(' ').flatMap((place) => names[Number(place)] ?? []);
-      return { members, unassigned: text.split(' ').length - members.length, example };
+      return { members, unassigned: text.split(' ').length - members.length, ...rest };
     }) ?? pairs();
   const where = (isIn: (state?: string) => boolean): string[] =>
     pods.filter(({ state }) => isIn(state)).map(({ name }) => name);
   const present = new Map(where((state) => state !== 'Absent').map((name) => [name, '']));
-  const unlisted = new Map(where((state) => state === 'Unlisted').map((name) => [name, 0]));
+  const unlisted = new Map(where((state) => state === 'Unlisted').map((name) => [name, Infinity]));
   return { sets, byPod: indexByPod(sets), holdings, present, unlisted };
 }
 
-export function storedPlacement({ status }: Budget, name: string): Placement | undefined {
-  const copies = status?.copies?.find((each) => each.name === name);
+export function storedPlacement({ status }: Budget, source: CopySource): Placement | undefined {
+  const copies = status?.copies?.find(({ name }) => name === idOf(source));
   return copies?.pods.length ? entryOf(read, copies, () => decode(copies)) : undefined;
 }

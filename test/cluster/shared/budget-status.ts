@@ -95,7 +95,7 @@ test('conditions expose a budget that is not doing its job', async () => {
   expect(await problemsOf(ns)).toEqual({
     PodsSelected: expect.stringContaining('selects no pods'),
     Enforced: expect.stringContaining('never refused'),
-    FailsClosed: expect.stringContaining(`kubectl label namespace ${ns.name} zonewarden.io/fail-closed=true`),
+    FailsClosed: expect.stringContaining('only warns'),
   });
 
   await ns.statefulSet();
@@ -103,9 +103,6 @@ test('conditions expose a budget that is not doing its job', async () => {
     spec: { maxUnavailable: 1, selector: { matchLabels: { app: 'kafka' } } },
   });
   await ns.patch(ZONE_BUDGETS, 'kafka', { spec: { enforcement: 'Enforce' } });
-  await cluster.client.mergePatch(pathOf(NAMESPACES, '', ns.name), {
-    metadata: { labels: { 'zonewarden.io/fail-closed': 'true' } },
-  });
   await expect
     .poll(() => problemsOf(ns))
     .toEqual({

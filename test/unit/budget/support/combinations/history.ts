@@ -40,7 +40,8 @@ export class History {
       await this.settle();
       for (let step = 0; step < steps; step++) {
         await this.step();
-        await this.settle(this.random(4) === 0);
+        // What the last answer on copies still refuses has tests of its own.
+        await this.settle(this.random(4) === 0 && !this.world.apps.some(({ budget }) => budget?.hasCopies));
         if (this.random(6) === 0) await this.compareCallers();
       }
       if (this.random(3) === 0) await this.drain(pick(this.random, this.world.apps));

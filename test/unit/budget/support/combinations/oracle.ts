@@ -27,8 +27,8 @@ const found = (rules: Record<Objection, unknown>) => Object.keys(rules).filter((
 const share = (value: number | string, of: number) =>
   typeof value === 'number' ? value : Math.ceil((of * Number.parseInt(value)) / 100);
 
-function floorOf({ budget, places }: App) {
-  const { minAvailable = 0 } = budget;
+function floorOf({ kind, budget, places }: App) {
+  const { minAvailable = kind === 'StatefulSet' ? 'Majority' : 1 } = budget;
   return minAvailable === 'Majority' ? Math.floor(places.length / 2) + 1 : share(minAvailable, places.length);
 }
 

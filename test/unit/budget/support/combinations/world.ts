@@ -165,7 +165,8 @@ export class World {
     const selector = { matchLabels: { app: 'app' } };
     const spec = { replicas: places.length, selector, template: { metadata: { labels: { app: 'app' } } } };
     store.put(`namespaces//${namespace}`, { metadata: { labels: { 'kubernetes.io/metadata.name': namespace } } });
-    if (kind === 'StatefulSet') store.put(`statefulsets/${namespace}/app`, { spec });
+    if (kind === 'StatefulSet')
+      store.put(`statefulsets/${namespace}/app`, { spec: { ...spec, podManagementPolicy: 'Parallel' } });
     else {
       store.put(`deployments/${namespace}/app`, { spec: { ...spec, strategy: { rollingUpdate: { maxSurge: 1 } } } });
       const ownerReferences = this.ownedBy(kind, namespace, 'app');
