@@ -59,8 +59,10 @@ function canOverlap(raw: Wire<V1Deployment>): boolean {
     nodeName,
     nodeSelector,
   } = raw.spec?.template.spec ?? {};
+  const { surge } = trimWorkload(raw);
   return (
-    Boolean(trimWorkload(raw).surge?.pods) &&
+    Boolean(surge?.pods) &&
+    !surge?.skewsSpread &&
     !hostNetwork &&
     !nodeName &&
     !nodeSelector?.['kubernetes.io/hostname'] &&

@@ -14,8 +14,9 @@ export {
   asksToReplaceFirst,
   deploymentOf,
   isBeingReplaced,
-  isReplaced,
   podsOfDeployment,
+  replacementOf,
+  whyStuck,
 } from './policy/replace-first.js';
 export { verdictOf, type Judgement, type Obstacle, type Verdict } from './policy/verdict.js';
 export { viewWith, wavesOf } from './policy/what-if.js';

@@ -4,10 +4,9 @@ import type { Wire } from '../kube/identity.js';
 import { DEPLOYMENTS, NODES, pathOf, PODS, REPLICA_SETS } from '../kube/resources.js';
 import { listSome, plural } from '../runtime/text.js';
 import { trimNode } from '../topology/node.js';
-import { isTerminating, trimPod } from '../topology/pod.js';
+import { ASKED, isTerminating, trimPod } from '../topology/pod.js';
 import { Topology } from '../topology/topology.js';
 import { trimWorkload, type RawWorkload } from '../topology/workload.js';
-import { ASKED } from './labels.js';
 import { tidy } from './tidy.js';
 
 async function readNamespace(client: KubeClient, namespace: string): Promise<Topology> {

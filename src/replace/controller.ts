@@ -1,19 +1,41 @@
 import { Counter } from 'prom-client';
-import { deploymentOf, isBeingReplaced, judge, podsOfDeployment, type BudgetState } from '../budget/index.js';
+import {
+  deploymentOf,
+  isBeingReplaced,
+  judge,
+  podsOfDeployment,
+  replacementOf,
+  whyStuck,
+  type BudgetState,
+} from '../budget/index.js';
 import type { FeatureContext } from '../feature/feature.js';
 import type { Notice } from '../kube/events.js';
-import { isAtLeast } from '../kube/identity.js';
+import { evict } from '../kube/eviction.js';
+import { isAtLeast, type KubeObject } from '../kube/identity.js';
 import { Passes } from '../runtime/concurrency.js';
+import { messageOf } from '../runtime/errors.js';
 import { groupBy } from '../runtime/maps.js';
 import { isAvailable } from '../topology/availability.js';
 import { isTerminating, type Pod } from '../topology/pod.js';
+import type { Workload } from '../topology/workload.js';
 import { budgetFor } from './gate.js';
-import { ASKED, letOut } from './labels.js';
+import { isRefusal, letOut, note } from './labels.js';
 import { tidy } from './tidy.js';
 
 // Longer than an eviction that has just been passed takes to arrive.
 const QUIET_MS = 10_000;
 const RETRY_MS = 2000;
+const SCHEDULING_MS = 10_000;
+
+/** Times are on this process's clock, so a new leader starts them again. */
+interface Entry {
+  pod: Pod;
+  askedAt: number;
+  retryAt: number;
+  letOutAt?: number;
+  /** The first pod that is created after this point in the topology's `order` is its replacement. */
+  order?: number;
+}
 
 function referenceTo({ namespace, name, uid }: Pod): Notice['about'] {
   return { apiVersion: 'v1', kind: 'Pod', namespace, name, uid };
@@ -21,7 +43,7 @@ function referenceTo({ namespace, name, uid }: Pod): Notice['about'] {
 
 /** Starts the replacements that were asked for, within `maxSurge`, and ends those that nobody waits for. */
 export class ReplaceController {
-  private readonly asked = new Map<string, { pod: Pod; since: number; retryAt: number }>();
+  private readonly asked = new Map<string, Entry>();
   private readonly passes: Passes;
   private readonly steps: Counter;
   /** By namespace: our last write, which the view must show before it is counted from again. */
@@ -35,15 +57,20 @@ export class ReplaceController {
     this.passes = new Passes(state.clock);
     this.steps = new Counter({
       name: 'zonewarden_replacements_total',
-      help: 'Replacements that were started before an eviction, and those that were abandoned.',
+      help: 'Replacements that were started before an eviction, and those that got stuck or were abandoned.',
       labelNames: ['step'],
       registers: [context.metrics],
     });
     state.topology.pods.onChange((previous, next) => {
       const known = this.asked.get((next ?? previous)?.uid ?? '');
-      if (next && (ASKED in next.labels || isBeingReplaced(next)) && !isTerminating(next)) {
-        const since = known && known.pod.labels[ASKED] === next.labels[ASKED] ? known.since : state.clock.now();
-        this.asked.set(next.uid, { pod: next, since, retryAt: 0 });
+      if (next && (next.replacement || isBeingReplaced(next)) && !isTerminating(next)) {
+        const now = state.clock.now();
+        const askedAt = known && known.pod.replacement?.askedAt === next.replacement?.askedAt ? known.askedAt : now;
+        const letOutAt = isBeingReplaced(next) ? (known?.letOutAt ?? now) : undefined;
+        // The watch brings this change before the pod that follows from it.
+        const order =
+          letOutAt === undefined ? undefined : known && (known.letOutAt ? known.order : state.topology.order);
+        this.asked.set(next.uid, { pod: next, askedAt, retryAt: 0, letOutAt, order });
       } else if (known) this.asked.delete(known.pod.uid);
     });
   }
@@ -62,38 +89,76 @@ export class ReplaceController {
         const now = state.clock.now();
         if (this.written.has(namespace) || !this.context.mayAct()) return;
         if (now < entry.retryAt) continue;
-        const isWanted = budgetFor(state, entry.pod) && deploymentOf(state.topology, entry.pod)?.wanted;
-        const isOver = now - entry.since > (isWanted ? this.patienceMs() : Math.min(QUIET_MS, this.patienceMs()));
-        if (isOver) entry.retryAt = now + RETRY_MS;
-        if (isOver) await this.end(entry.pod);
-        else if (isWanted && !isBeingReplaced(entry.pod)) await this.start(entry.pod);
+        const deployment = budgetFor(state, entry.pod) && deploymentOf(state.topology, entry.pod);
+        const isWanted = deployment && deployment.wanted > 0;
+        if (now - entry.askedAt > (isWanted ? this.patienceMs() : Math.min(QUIET_MS, this.patienceMs()))) {
+          entry.retryAt = now + RETRY_MS;
+          await this.end(entry.pod);
+        } else if (isWanted)
+          await (isBeingReplaced(entry.pod) ? this.follow(entry, deployment) : this.start(entry.pod, deployment));
       }
     });
   }
 
-  private async start(pod: Pod): Promise<void> {
+  private wrote({ namespace }: Pod, written: KubeObject | undefined): boolean {
+    if (written) this.written.set(namespace, written.metadata?.resourceVersion ?? '');
+    return written !== undefined;
+  }
+
+  private async start(pod: Pod, deployment: Workload): Promise<void> {
     const { topology } = this.state;
-    const deployment = deploymentOf(topology, pod);
-    if (!deployment?.surge || !isAvailable(topology, pod)) return;
-    const pods = podsOfDeployment(topology, deployment);
-    if (pods.filter(isBeingReplaced).length >= deployment.surge.pods) return;
+    if (!isAvailable(topology, pod) || whyStuck(topology, pod)) return;
+    if (podsOfDeployment(topology, deployment).filter(isBeingReplaced).length >= (deployment.surge?.pods ?? 0)) return;
     const { obstacles } = judge(this.state, pod, { as: 'evict', canOverlap: true });
     if (obstacles.some(({ source }) => source === 'budget' || source === 'policy')) return;
-    const available = Math.min(deployment.wanted, pods.filter((each) => isAvailable(topology, each)).length);
-    const written = await letOut(this.context.connection.client, pod, available);
-    if (!written) return;
-    this.written.set(pod.namespace, written.metadata?.resourceVersion ?? '');
-    this.tell(
-      pod,
-      'started',
-      'ReplacementStarted',
-      'its replacement is started first, and it serves until that is available',
-    );
+    try {
+      if (this.wrote(pod, await letOut(this.context.connection.client, pod)))
+        this.tell(
+          pod,
+          'started',
+          'ReplacementStarted',
+          'its replacement is started first, and it serves until that is available',
+        );
+    } catch (error) {
+      if (!isRefusal(error)) throw error;
+      await this.giveUp(pod, `it may not be let out of its ReplicaSet (${messageOf(error).slice(0, 200)})`);
+    }
+  }
+
+  private async follow({ pod, letOutAt = 0, order = Infinity }: Entry, deployment: Workload): Promise<void> {
+    const { topology, clock } = this.state;
+    const all = podsOfDeployment(topology, deployment);
+    const [staying, claimed] = [
+      all.filter((each) => !isBeingReplaced(each)),
+      all.map((each) => each.replacement?.name),
+    ];
+    const [next] = staying
+      .filter(({ name, createdOrder }) => createdOrder > order && !claimed.includes(name))
+      .sort((left, right) => left.createdOrder - right.createdOrder);
+    if (next && !pod.replacement?.name)
+      return void this.wrote(pod, await note(this.context.connection.client, pod, 'name', next.name));
+    if (pod.replacement?.stuck || replacementOf(topology, pod, clock.wallTime()) !== 'awaited') return;
+    const own = staying.find(({ name }) => name === pod.replacement?.name);
+    const isPlaced = own ? own.node : staying.filter(({ node }) => node).length >= deployment.wanted;
+    const waitedMs = clock.now() - letOutAt;
+    if (!isPlaced && waitedMs > SCHEDULING_MS) await this.giveUp(pod, 'a replacement has nowhere to go');
+    else if (waitedMs > (deployment.surge?.deadlineMs ?? 0))
+      await this.giveUp(pod, 'a replacement was not available within progressDeadlineSeconds');
+  }
+
+  private async giveUp(pod: Pod, why: string): Promise<void> {
+    if (this.wrote(pod, await note(this.context.connection.client, pod, 'stuck', why)))
+      this.tell(pod, 'stuck', 'ReplacementStuck', `the ordinary rule takes over, since ${why}`);
   }
 
   private async end(pod: Pod): Promise<void> {
     const { topology, clock } = this.state;
-    const outcome = await tidy(this.context.connection.client, topology, pod, clock.wallTime());
+    const { client } = this.context.connection;
+    // The descheduler and the VPA never ask again for a pod that has no owner.
+    const { obstacles, isReplacing } = judge(this.state, pod, { as: 'evict', canOverlap: true });
+    const isDone = isReplacing && obstacles.length === 0 && deploymentOf(topology, pod)?.wanted;
+    if (isDone && (await evict(client, pod, { preconditions: { uid: pod.uid } })).result === 'evicted') return;
+    const outcome = await tidy(client, topology, pod, clock.wallTime());
     if (outcome === 'refused') {
       const message = 'its ReplicaSet is gone, and a budget refuses its eviction. Delete it, or that budget';
       this.context.events.record({ about: referenceTo(pod), type: 'Warning', reason: 'ReplacedPodLeft', message });

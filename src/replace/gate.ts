@@ -7,6 +7,7 @@ import {
   isHarmless,
   judge,
   verdictOf,
+  whyStuck,
   type BudgetState,
   type Eviction,
   type Verdict,
@@ -14,7 +15,7 @@ import {
 import type { KubeClient } from '../kube/client.js';
 import { matches } from '../kube/selector.js';
 import type { Pod } from '../topology/pod.js';
-import { ASKED, noteAsked } from './labels.js';
+import { isRefusal, note } from './labels.js';
 import type { Overlaps } from './overlaps.js';
 
 export function budgetFor({ budgets }: BudgetState, { namespace, labels }: Pod): string | undefined {
@@ -46,19 +47,31 @@ export class ReplaceGate {
     const pod = (await state.api.readPod(namespace, name))?.pod;
     if (!pod || isHarmless(pod, eviction) || !mayBeOurs(pod)) return undefined;
     const deployment = deploymentOf(topology, pod);
-    if (deployment && !(ASKED in pod.labels) && (await this.overlaps.why(deployment))) return undefined;
+    if (deployment && !pod.replacement && (await this.overlaps.why(deployment))) return undefined;
 
     const judgement = judge(state, pod, { ...askOf(eviction), canOverlap: true });
-    if (!judgement.isReplacing) return undefined;
+    const isFresh = Math.abs(clock.wallTime() - Date.parse(pod.replacement?.askedAt ?? '')) < this.patienceMs() / 4;
+    const ask = (): Promise<unknown> => note(this.client, pod, 'askedAt', new Date(clock.wallTime()).toISOString());
+    if (!judgement.isReplacing) {
+      // A stuck replacement may yet find a node, for as long as the drain goes on.
+      if (!isDryRun && !isFresh && isBeingReplaced(pod) && whyStuck(topology, pod)) await ask().catch(() => undefined);
+      return undefined;
+    }
     if (state.isStale()) return failSafe(state, eviction, 'StaleView', 'it cannot watch the cluster', pod);
-    const verdict = verdictOf(judgement, 'Replaced');
-    if (isDryRun || judgement.obstacles.some(({ source }) => source === 'budget' || source === 'policy'))
-      return verdict;
+    // A dry run starts nothing, and so would wait for ever.
+    const obstacles = judgement.obstacles.filter(({ source }) => !isDryRun || source !== 'replacement');
+    const verdict = verdictOf({ ...judgement, obstacles }, 'Replaced');
+    const isHeld = obstacles.some(({ source }) => source === 'budget' || source === 'policy');
+    if (isDryRun || (isHeld && !isBeingReplaced(pod)) || !deployment?.wanted) return verdict;
     // Writing before a pass keeps the leader from putting the pod back at the same moment. A delete needs no such
     // write, since any change to the pod has it judged again.
-    const isFresh = Math.abs(clock.wallTime() - Number(pod.labels[ASKED])) < this.patienceMs() / 4;
     if (isFresh && (!verdict.allowed || deletedBy)) return verdict;
-    if ((await noteAsked(this.client, pod, clock.wallTime())) || !verdict.allowed) return verdict;
+    try {
+      if ((await ask()) || !verdict.allowed) return verdict;
+    } catch (error) {
+      if (isRefusal(error)) return isBeingReplaced(pod) && verdict.allowed ? verdict : undefined;
+      throw error;
+    }
     return { allowed: false, refusals: [{ source: 'replacement', reason: 'ReplacingFirst', zone: '' }] };
   }
 }

@@ -1,32 +1,40 @@
 // All that replacing first writes, and so all of its state. Each write names the version that it was decided on.
-import { ignoring, type KubeClient } from '../kube/client.js';
+import { hasCode, ignoring, type KubeClient } from '../kube/client.js';
 import type { KubeObject } from '../kube/identity.js';
 import { pathOf, PODS } from '../kube/resources.js';
-import { REPLACING, type Pod } from '../topology/pod.js';
+import { ASKED, REPLACEMENT_KEYS, REPLACING, type Pod } from '../topology/pod.js';
 
-/** When its eviction was last asked for. Only changes to it are timed, so no two clocks need agree. */
-export const ASKED = 'zonewarden.io/eviction-asked';
 export const HASH = 'pod-template-hash';
 
+type Changes = Record<string, string | null>;
+type Written = Promise<KubeObject | undefined>;
+
 /** Gives nothing if the pod has changed or gone. */
-function relabel(client: KubeClient, pod: Pod, labels: Record<string, string | null>): Promise<KubeObject | undefined> {
+function change(client: KubeClient, pod: Pod, labels: Changes, annotations?: Changes): Written {
   const { namespace, name, resourceVersion } = pod;
   return client
-    .mergePatch<KubeObject>(pathOf(PODS, namespace, name), { metadata: { resourceVersion, labels } })
+    .mergePatch<KubeObject>(pathOf(PODS, namespace, name), { metadata: { resourceVersion, labels, annotations } })
     .catch(ignoring(404, 409));
 }
 
-export function noteAsked(client: KubeClient, pod: Pod, now: number): Promise<KubeObject | undefined> {
-  return relabel(client, pod, { [ASKED]: `${Math.round(now)}` });
+/** Only changes to `askedAt` are timed, so no two clocks need agree. */
+export function note(client: KubeClient, pod: Pod, field: keyof typeof REPLACEMENT_KEYS, value: string): Written {
+  return change(client, pod, { [ASKED]: 'true' }, { [REPLACEMENT_KEYS[field]]: value });
 }
 
 /** Its ReplicaSet then makes a replacement, while its Services keep it. */
-export function letOut(client: KubeClient, pod: Pod, available: number): Promise<KubeObject | undefined> {
-  return relabel(client, pod, { [HASH]: null, [REPLACING]: `${pod.owner?.uid}.${available}` });
+export function letOut(client: KubeClient, pod: Pod): Written {
+  return change(client, pod, { [HASH]: null, [REPLACING]: `${pod.owner?.uid}` });
 }
 
 /** Its ReplicaSet then has a pod too many, and removes one that is not Ready if it has one. */
-export function putBack(client: KubeClient, pod: Pod): Promise<KubeObject | undefined> {
+export function putBack(client: KubeClient, pod: Pod): Written {
   const hash = REPLACING in pod.labels ? pod.owner?.name.split('-').at(-1) : undefined;
-  return relabel(client, pod, { [ASKED]: null, [REPLACING]: null, ...(hash && { [HASH]: hash }) });
+  const annotations = Object.fromEntries(Object.values(REPLACEMENT_KEYS).map((key) => [key, null]));
+  return change(client, pod, { [ASKED]: null, [REPLACING]: null, ...(hash && { [HASH]: hash }) }, annotations);
+}
+
+/** A policy of the cluster forbids the write, and will again. */
+export function isRefusal(error: unknown): boolean {
+  return hasCode(error, 400, 403, 422);
 }

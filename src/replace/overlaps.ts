@@ -33,6 +33,7 @@ export class Overlaps {
     services = (): Promise<Wire<V1Service>[]> => this.servicesIn(deployment.namespace),
   ): Promise<string | undefined> {
     if (!deployment.surge?.pods) return 'its strategy allows no surge';
+    if (deployment.surge.skewsSpread) return `its hard spread lacks ${HASH} in matchLabelKeys`;
     const { topology } = this.state;
     const labelSets: Labels[] = topology.replicaSetsOf(deployment.uid).map(({ templateLabels }) => templateLabels);
     const byHash = (await services()).find(

@@ -1,5 +1,5 @@
 // What becomes of a pod that was to be replaced, once nobody wants it evicted.
-import { deploymentOf, isBeingReplaced, isReplaced } from '../budget/index.js';
+import { deploymentOf, isBeingReplaced, replacementOf } from '../budget/index.js';
 import type { KubeClient } from '../kube/client.js';
 import { evict } from '../kube/eviction.js';
 import { isFinished, isLeaving, type Pod } from '../topology/pod.js';
@@ -18,7 +18,8 @@ export function tidyingOf(topology: Topology, pod: Pod, now: number): Tidying {
   const ready = peers.filter((each) => each.ready && !isLeaving(each) && !isBeingReplaced(each)).length;
   if (set && ready < set.wanted) return 'putBack';
   // It would be surplus to its ReplicaSet, while a rollout's new pods do not serve yet.
-  if (pod.ready && deploymentOf(topology, pod)?.isDeleted === false && !isReplaced(topology, pod, now)) return 'keep';
+  if (pod.ready && deploymentOf(topology, pod)?.isDeleted === false && replacementOf(topology, pod, now) === 'awaited')
+    return 'keep';
   return set ? 'putBack' : 'evict';
 }
 

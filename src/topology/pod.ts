@@ -29,6 +29,8 @@ export interface Pod extends Identity {
   boundOrder: number;
   /** The text of its override annotation. */
   allowEvictionUntil: string | undefined;
+  /** Only while it is to be replaced first. `stuck` says why that is no longer waited for. */
+  replacement?: { askedAt?: string; name?: string; stuck?: string };
   /** Filled in by the surge rules, where they run. Here it costs less than in a map beside every pod. */
   demand?: Readonly<Record<string, number>>;
 }
@@ -39,7 +41,14 @@ export const ALLOW_EVICTION_UNTIL = 'zonewarden.io/allow-eviction-until';
 /** The label that takes an approved pod out of its budget's backstop. */
 export const RELEASED = 'zonewarden.io/released';
 
-/** On a pod that has been let out of its ReplicaSet to be replaced: that one's UID, and how many pods were available. */
+export const ASKED = 'zonewarden.io/eviction-asked';
+/** These are annotations, since Cilium makes an identity for each value of a label. */
+export const REPLACEMENT_KEYS = {
+  askedAt: 'zonewarden.io/eviction-asked-at',
+  name: 'zonewarden.io/replacement',
+  stuck: 'zonewarden.io/replacement-stuck',
+};
+/** On a pod that has been let out of its ReplicaSet to be replaced: that one's UID. In 0.1.0 a dot and a count followed. */
 export const REPLACING = 'zonewarden.io/replacing';
 
 // A kubelet first reports "not Ready" as it starts the pod, so a later change must have been a fall from Ready.
@@ -55,6 +64,10 @@ function formerOwnerOf({ metadata }: KubeObject): OwnerRef | undefined {
   const uid = metadata?.labels?.[REPLACING]?.split('.')[0];
   const name = metadata?.generateName?.slice(0, -1);
   return uid && name ? { apiVersion: 'apps/v1', kind: 'ReplicaSet', name, uid } : undefined;
+}
+
+function replacementIn(annotations: Labels = {}): Pod['replacement'] {
+  return Object.fromEntries(Object.entries(REPLACEMENT_KEYS).map(([field, key]) => [field, annotations[key]]));
 }
 
 export function trimPod(raw: Wire<V1Pod>, previous?: Pod): Pod {
@@ -85,6 +98,7 @@ export function trimPod(raw: Wire<V1Pod>, previous?: Pod): Pod {
     createdOrder: 0,
     boundOrder: 0,
     allowEvictionUntil: metadata.annotations?.[ALLOW_EVICTION_UNTIL],
+    replacement: metadata.labels?.[ASKED] === undefined ? undefined : replacementIn(metadata.annotations),
     demand: undefined,
   };
 }

@@ -1,3 +1,4 @@
+import type { V1TopologySpreadConstraint } from '@kubernetes/client-node';
 import { identityOf, type Identity, type KubeObject } from '../kube/identity.js';
 import { resolveShare } from '../kube/int-or-percent.js';
 import type { Labels } from '../kube/selector.js';
@@ -16,7 +17,7 @@ export interface Workload extends Identity {
   rolloutRevision: number;
   owner: OwnerRef | undefined;
   /** Of a Deployment: how many pods it may have beyond the wanted ones, and how long a new one must be Ready. */
-  surge?: { pods: number; minReadyMs: number };
+  surge?: { pods: number; minReadyMs: number; deadlineMs: number; skewsSpread: boolean };
 }
 
 export interface RawWorkload extends KubeObject {
@@ -24,14 +25,22 @@ export interface RawWorkload extends KubeObject {
     replicas?: number;
     podManagementPolicy?: string;
     ordinals?: { start?: number };
-    template?: KubeObject;
+    template?: KubeObject & { spec?: { topologySpreadConstraints?: V1TopologySpreadConstraint[] } };
+    progressDeadlineSeconds?: number;
     minReadySeconds?: number;
     strategy?: { rollingUpdate?: { maxSurge?: number | string } };
   };
 }
 
 export function trimWorkload(raw: RawWorkload): Workload {
-  const { replicas = 1, minReadySeconds = 0, strategy } = raw.spec ?? {};
+  const { replicas = 1, minReadySeconds = 0, progressDeadlineSeconds = 600, strategy, template } = raw.spec ?? {};
+  // A pod that is let out of its ReplicaSet still counts in a spread, unless that goes by the hash.
+  const skewsSpread =
+    replicas > 1 &&
+    (template?.spec?.topologySpreadConstraints ?? []).some(
+      ({ whenUnsatisfiable, matchLabelKeys }) =>
+        whenUnsatisfiable === 'DoNotSchedule' && !matchLabelKeys?.includes('pod-template-hash'),
+    );
   const surge = resolveShare(strategy?.rollingUpdate?.maxSurge ?? 0, Math.max(1, replicas), 'up');
   return {
     ...identityOf(raw),
@@ -43,7 +52,14 @@ export function trimWorkload(raw: RawWorkload): Workload {
     isOrdered: raw.spec?.podManagementPolicy !== 'Parallel',
     rolloutRevision: Number(raw.metadata?.annotations?.['deployment.kubernetes.io/revision']) || 0,
     owner: controllerOf(raw),
-    ...(strategy && { surge: { pods: surge, minReadyMs: minReadySeconds * 1000 } }),
+    ...(strategy && {
+      surge: {
+        pods: surge,
+        minReadyMs: minReadySeconds * 1000,
+        deadlineMs: progressDeadlineSeconds * 1000,
+        skewsSpread,
+      },
+    }),
   };
 }
 

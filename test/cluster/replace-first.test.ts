@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import {
   BUILT_IN_BUDGETS,
   DEPLOYMENTS,
@@ -8,12 +8,16 @@ import {
   SERVICES,
   ZONE_BUDGETS,
 } from '../../src/kube/resources.js';
+import { freePort, LOOPBACK } from '../../src/sandbox/ports.js';
 import { podTemplate } from '../../src/sandbox/workloads.js';
 import { isLeaving, REPLACING } from '../../src/topology/pod.js';
+import { ZONE_LABEL } from '../../src/topology/zone.js';
 import { useCluster } from '../support/cluster.js';
+import { serve } from '../support/pod-processes.js';
 import { randomSource } from '../support/random.js';
 
 const cluster = useCluster({ values: { budgets: { reservationSeconds: 8 } } });
+const port = await freePort();
 const labels = { app: 'web' };
 const SLICES = { apiVersion: 'discovery.k8s.io/v1', kind: 'EndpointSlice', plural: 'endpointslices' };
 const HPAS = { apiVersion: 'autoscaling/v2', kind: 'HorizontalPodAutoscaler', plural: 'horizontalpodautoscalers' };
@@ -115,7 +119,8 @@ test('races start one replacement a pod within maxSurge, a dry run starts none, 
   const { ns, live, letOut, isTidy } = await web(4, { strategy: { rollingUpdate: { maxSurge: 2 } } });
   await ns.create(BUILT_IN_BUDGETS, 'web', { spec: { selector: { matchLabels: labels }, maxUnavailable: 0 } });
   const names = (await live()).map(({ name }) => name);
-  expect(await ns.dryRun(names[0])).toEqual(WAITS);
+  await expect.poll(() => ns.condition('ReplacesFirst', 'web')).toMatchObject({ reason: 'BuiltInBudgetAllowsNone' });
+  await ns.dryRun(names[0]);
   expect(await isTidy(4)).toBe(true);
   ns.holdReplacements();
   const pods = await fewest(ns, PODS, serving);
@@ -152,6 +157,114 @@ test.concurrent('the old pod goes when its Deployment and budget are deleted in 
   await ns.delete(ZONE_BUDGETS, 'web');
   await ns.delete(DEPLOYMENTS, 'web', { propagationPolicy: 'Foreground' });
   await expect.poll(live).toEqual([]);
+});
+
+const ORDINARY = { maxUnavailable: '100%', minAvailable: 0 };
+const newcomers = async (ns, known) => (await ns.pods()).filter(({ uid }) => !known.some((pod) => pod.uid === uid));
+
+/** Asks until the pod has a replacement on a node, and gives that. */
+async function startFor(ns, pod) {
+  const known = await ns.pods();
+  await expect
+    .poll(async () => [await ns.evict(pod.name), (await newcomers(ns, known))[0]?.node])
+    .toEqual([WAITS, expect.any(String)]);
+  return (await newcomers(ns, known))[0];
+}
+
+test('a pod waits for its own replacement: not for a peer that recovers, nor for a stuck one of another', async () => {
+  const { ns, live } = await web(3, { strategy: { rollingUpdate: { maxSurge: 2 } } }, { minAvailable: 2 });
+  const [one, two, three] = await live();
+  ns.holdReplacements();
+  for (const { name } of [one, two]) await ns.setReady(name, false);
+  await expect.poll(() => ns.status('web')).toMatchObject({ healthyPods: 1 });
+  await startFor(ns, three);
+  await ns.setReady(one.name, true);
+  await expect.poll(() => ns.status('web')).toMatchObject({ healthyPods: 2 });
+  expect(await ns.evict(three.name)).toEqual(WAITS);
+
+  await ns.setReady(two.name, true);
+  await ns.setReady((await startFor(ns, two)).name, true);
+  await expect.poll(async () => [await ns.evict(three.name), (await ns.evict(two.name)).code]).toEqual([WAITS, 201]);
+  expect(await ns.evict(three.name)).toEqual(WAITS);
+  expect((await ns.pod(three.name)).labels).toMatchObject({ 'zonewarden.io/eviction-asked': 'true' });
+});
+
+test('the last step waits until the replacement passes the check', async () => {
+  const { ns, first } = await web(1, {}, { checks: [{ name: 'up', httpGet: { port } }] });
+  const giveAddress = ({ name }) =>
+    ns.client.mergePatch(pathOf(PODS, ns.name, name, 'status'), { status: { podIP: LOOPBACK } });
+  const server = await serve(LOOPBACK, port, (_request, response) => response.end());
+  onTestFinished(() => server.stop());
+  await giveAddress(first);
+  ns.holdReplacements();
+  const replacement = await startFor(ns, first);
+  await ns.setReady(replacement.name, true);
+  await expect.poll(async () => (await ns.evict(first.name)).message).toContain(`${replacement.name} has no address`);
+  await giveAddress(replacement);
+  await ns.evictEventually(first.name);
+});
+
+test('a replacement that is not available in time leaves it to the ordinary rule, which says why it refuses', async () => {
+  const { ns, first, isTidy } = await web(1, { progressDeadlineSeconds: 2 }, { minAvailable: 0 });
+  ns.holdReplacements();
+  await expect
+    .poll(async () => (await ns.evict(first.name)).message)
+    .toMatch(/maxUnavailable is 0.*progressDeadlineSeconds/);
+  await expect.poll(() => ns.events('ReplacementStuck')).toHaveLength(1);
+  await ns.patch(ZONE_BUDGETS, 'web', { spec: { maxUnavailable: 1 } });
+  await ns.evictEventually(first.name);
+  await expect.poll(() => ns.status('web')).toMatchObject({ disruptedZones: first.node[0] });
+  ns.releaseReplacements();
+  await expect.poll(() => isTidy(1)).toBe(true);
+  await expect.poll(() => ns.status('web')).toMatchObject({ disruptedZones: 'none' });
+});
+
+test('a drain ends where replacements have nowhere to go, and a hard spread is kept', async () => {
+  await cluster.sandbox.kubectl(['delete', 'zdb,pdb,deployments', '--all', '--all-namespaces']);
+  await cluster.sandbox.kubectl(['delete', 'pods', '--all', '--all-namespaces']);
+  const pinned = await web(2, { template: podTemplate(labels, { nodeSelector: { [ZONE_LABEL]: 'c' } }) }, ORDINARY);
+  const topologySpreadConstraints = [
+    { maxSkew: 1, topologyKey: ZONE_LABEL, whenUnsatisfiable: 'DoNotSchedule', labelSelector: { matchLabels: labels } },
+  ];
+  const spread = await web(3, { template: podTemplate(labels, { topologySpreadConstraints }) }, ORDINARY);
+  await expect.poll(async () => (await spread.ns.condition('ReplacesFirst', 'web')).message).toContain('hard spread');
+  expect(await pinned.ns.kubectl(['drain', 'c1', 'c2', '--dry-run=server', '--timeout=5s'])).toMatchObject({ code: 0 });
+  expect(await cluster.zonewarden(['drain', 'c1', 'c2', '--uncordon', '--timeout=90s'])).toMatchObject({ code: 0 });
+  await expect.poll(() => Promise.all([pinned.isTidy(2), spread.isTidy(3)])).toEqual([true, true]);
+  expect((await spread.live()).map(({ node }) => node[0]).sort()).toEqual(['a', 'b', 'c']);
+});
+
+test('one request is enough, and a Deployment that is scaled to 0 under a backstop loses its old pod', async () => {
+  const [once, scaled] = [await web(), await web(1, {}, { backstop: true })];
+  expect(await once.ns.evict(once.first.name)).toEqual(WAITS);
+  scaled.ns.holdReplacements();
+  await startFor(scaled.ns, scaled.first);
+  await scaled.ns.patch(DEPLOYMENTS, 'web', { spec: { replicas: 0 } });
+  await expect.poll(async () => (await scaled.ns.evict(scaled.first.name)).code).toBe(404);
+  await expect.poll(() => once.ns.pod(once.first.name)).toBeUndefined();
+  expect([await once.isTidy(1), await once.ns.events('ReplacementAbandoned')]).toEqual([true, []]);
+});
+
+test('a pod that may not be labelled goes by the ordinary rule', async () => {
+  const { ns, first } = await web(1, {}, ORDINARY);
+  const [apiVersion, metadata] = ['admissionregistration.k8s.io/v1', { name: ns.name }];
+  const matchConstraints = {
+    namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': ns.name } },
+    resourceRules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['pods'] }],
+  };
+  const validations = [{ expression: 'object.metadata.labels == oldObject.metadata.labels', reason: 'Forbidden' }];
+  await ns.client.create(`/apis/${apiVersion}/validatingadmissionpolicies`, {
+    metadata,
+    spec: { matchConstraints, validations },
+  });
+  await ns.client.create(`/apis/${apiVersion}/validatingadmissionpolicybindings`, {
+    metadata,
+    spec: { policyName: ns.name, validationActions: ['Deny'] },
+  });
+  await expect
+    .poll(() => ns.kubectl(['label', 'pod', first.name, 'x=y', '--dry-run=server']))
+    .toMatchObject({ code: 1 });
+  expect(await ns.evict(first.name)).toMatchObject({ code: 201 });
 });
 
 test('an old pod that a built-in budget keeps says so, and goes once it has failed', async () => {

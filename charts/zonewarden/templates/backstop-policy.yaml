@@ -25,6 +25,10 @@ spec:
       expression: object.metadata.?labels.orValue({})
     - name: ours
       expression: "['zonewarden.io/released', 'zonewarden.io/eviction-asked', 'zonewarden.io/replacing', 'pod-template-hash']"
+    - name: notes
+      expression: "[oldObject.metadata.?annotations.orValue({}), object.metadata.?annotations.orValue({})]"
+    - name: ourNotes
+      expression: "['zonewarden.io/eviction-asked-at', 'zonewarden.io/replacement', 'zonewarden.io/replacement-stuck']"
   validations:
     # The hash may only leave with the mark of a replacement, and come back as it was.
     - expression: >-
@@ -38,7 +42,7 @@ spec:
     # Whoever can patch a pod can change its image.
     - expression: >-
         object.spec == oldObject.spec &&
-        object.metadata.?annotations == oldObject.metadata.?annotations &&
+        variables.notes.all(side, side.all(key, key in variables.ourNotes || variables.notes[0][?key] == variables.notes[1][?key])) &&
         object.metadata.?finalizers == oldObject.metadata.?finalizers &&
         dyn(object.metadata).?ownerReferences == dyn(oldObject.metadata).?ownerReferences &&
         variables.before.all(key, key in variables.ours || key in variables.after) &&

@@ -10,7 +10,7 @@ import { judgeBlind } from './fail-safe.js';
 import { cautionOn } from './floor.js';
 import { overrideOf } from './override.js';
 import { byPolicy, isGoverned, zoneUnder } from './policies.js';
-import { byReplacement, isSpare, replacesFirst } from './replace-first.js';
+import { byReplacement, isSpare, replacesFirst, whyStuck } from './replace-first.js';
 import { byBudget } from './rule.js';
 import { scaleDownOf } from './scale-down.js';
 import { conclude, type Cause, type Judgement, type Obstacle } from './verdict.js';
@@ -32,7 +32,9 @@ export function judge(view: JudgeView, asked: Pod, ask: Ask): Judgement {
   const judging = override ? [] : parts.filter(({ budget }) => judges(budget, deletedBy));
   const isUp = isLost && !override && (ahead.isRecovered || isAvailable(topology, pod));
   const replacer = judging.find(({ budget }) => replacesFirst(topology, budget, pod, ask.canOverlap));
-  const isReplacing = isUp && as !== 'command' && ask.canOverlap !== false && Boolean(replacer ?? isSpare(view, pod));
+  const stuck = replacer && whyStuck(topology, pod);
+  const isReplacing =
+    isUp && as !== 'command' && ask.canOverlap !== false && ((replacer !== undefined && !stuck) || isSpare(view, pod));
   const given: Case = { ...ask, view, pod, snapshot, ahead, isLost, isReplacing };
   const isScaledAway = scaleDownOf(given) === 'underWay';
 
@@ -56,6 +58,8 @@ export function judge(view: JudgeView, asked: Pod, ask: Ask): Judgement {
   const speaker = replacer ?? parts.find(({ budget }) => budget.spec.enforcement === 'Enforce') ?? parts[0];
   const [budget, zone] = [speaker?.budget, speaker?.zoneOf(pod) ?? zoneOf(topology, ZONE_LABEL, pod) ?? UNLABELLED];
   if (isReplacing && isRequest) hear(byReplacement(given), { source: 'replacement', budget, zone });
+  else if (stuck && objections.some((each) => each.budget === budget))
+    hear({ reason: 'ReplacingFirst', stuck }, { source: 'replacement', budget, zone });
   if (as === 'evict')
     hear(byBuiltInBudget(given, objections.some(withholdsRelease)), { source: 'builtInBudget', budget, zone });
 

@@ -142,6 +142,7 @@ function explain(obstacle: Obstacle, now?: number): string {
         ? `PodDisruptionBudgets ${listSome(obstacle.names)} all select this pod in zone ${zone}, and Kubernetes evicts no pod that has more than one`
         : `PodDisruptionBudget ${listSome(obstacle.names)} allows no more disruptions, so this pod in zone ${zone} must wait`;
     case 'ReplacingFirst':
+      if (obstacle.stuck) return `the ordinary rule applies, since ${obstacle.stuck}`;
       return 'an eviction starts its replacement, and passes once that is available';
     case 'OverLimit':
       return `${obstacle.cause}, so nothing is counted and zone ${zone} must wait`;

@@ -32,6 +32,13 @@ export function asksToReplaceFirst({ spec }: Budget): boolean {
   return spec.replaceFirst === true && spec.enforcement === 'Enforce';
 }
 
+/** Why the ordinary rule has taken over. It then does so for the pods that have not begun too, which would only queue. */
+export function whyStuck(topology: Topology, pod: Pod): string | undefined {
+  const deployment = pod.replacement && !isBeingReplaced(pod) ? deploymentOf(topology, pod) : undefined;
+  const peers = deployment ? podsOfDeployment(topology, deployment) : [];
+  return [pod, ...peers].find(({ replacement }) => replacement?.stuck)?.replacement?.stuck;
+}
+
 /** Hints and commands have no `canOverlap`, and go by the budget's status. */
 export function replacesFirst(topology: Topology, budget: Budget, pod: Pod, canOverlap?: boolean): boolean {
   const deployment = asksToReplaceFirst(budget) ? deploymentOf(topology, pod) : undefined;
@@ -41,23 +48,22 @@ export function replacesFirst(topology: Topology, budget: Budget, pod: Pod, canO
   );
 }
 
-/** Whether the Deployment has, without the pods being replaced, as many available as it had with this one. */
-export function isReplaced(topology: Topology, pod: Pod, now: number): boolean {
+/** Whether its own replacement is available, and whether the Deployment then has all that it wants. */
+export function replacementOf(topology: Topology, pod: Pod, now: number): 'awaited' | 'available' | 'spare' {
   const deployment = deploymentOf(topology, pod);
-  if (!deployment || !isBeingReplaced(pod)) return isBeingReplaced(pod);
-  const before = Number(pod.labels[REPLACING]?.split('.')[1]) || Infinity;
+  if (!deployment || !isBeingReplaced(pod)) return isBeingReplaced(pod) ? 'spare' : 'awaited';
   const minReadyMs = deployment.surge?.minReadyMs ?? 0;
   const available = podsOfDeployment(topology, deployment).filter(
-    (each) =>
-      !isBeingReplaced(each) &&
-      isAvailable(topology, each) &&
-      (minReadyMs === 0 || now >= each.readyChangedAt + minReadyMs),
+    (each) => isAvailable(topology, each) && (minReadyMs === 0 || now >= each.readyChangedAt + minReadyMs),
   );
-  return available.length >= Math.min(before, deployment.wanted);
+  const staying = available.filter((each) => !isBeingReplaced(each));
+  if (staying.length >= deployment.wanted) return 'spare';
+  if (!staying.some(({ name }) => name === pod.replacement?.name)) return 'awaited';
+  return available.length > deployment.wanted ? 'spare' : 'available';
 }
 
 export function isSpare({ topology, clock }: JudgeView, pod: Pod): boolean {
-  return isBeingReplaced(pod) && isReplaced(topology, pod, clock.wallTime());
+  return replacementOf(topology, pod, clock.wallTime()) !== 'awaited';
 }
 
 /** That the replacement is awaited. A forecast has as many under way as the surge allows. */

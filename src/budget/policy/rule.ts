@@ -7,7 +7,7 @@ import type { Census, Loss } from '../count/census.js';
 import { covers, openingIn } from '../count/openings.js';
 import type { Case } from './eviction.js';
 import { floorOf, floorOver } from './floor.js';
-import { asksToReplaceFirst, isBeingReplaced } from './replace-first.js';
+import { asksToReplaceFirst, isBeingReplaced, replacementOf } from './replace-first.js';
 import { isSurplus } from './scale-down.js';
 import type { Cause } from './verdict.js';
 
@@ -46,6 +46,15 @@ function holdingUp({ pod, snapshot }: Case, { budget }: Census): Loss[] {
   );
 }
 
+/** A pod that has been replaced takes no place in its zone, but it may be the one that keeps the floor or the check. */
+function lastStep({ view, pod }: Case, census: Census): number | Cause {
+  const replacement = replacementOf(view.topology, pod, view.clock.wallTime());
+  if (replacement === 'awaited') return Infinity;
+  if (census.checks.wait) return { reason: 'CheckFailing', wait: census.checks.wait };
+  const { floor, available } = floorOver(census, pod);
+  return replacement === 'spare' || available > floor ? Infinity : { reason: 'BelowFloor', census, floor, available };
+}
+
 /** How many more Ready pods may leave the zone, or why this one may not. What is charged already is not charged again. */
 export function byBudget(given: Case, census: Census, zone: Zone): number | Cause {
   const { as, pod, snapshot, ahead, isLost, isReplacing } = given;
@@ -56,7 +65,8 @@ export function byBudget(given: Case, census: Census, zone: Zone): number | Caus
   }
   // A zone of the application's own says nothing of a node that its pods are not on.
   const isAside = !isLost && (census.expectedIn(zone) === 0 || budget.spec.zoneLabel !== undefined);
-  if (isAside || (isReplacing && isBeingReplaced(pod))) return Infinity;
+  if (isAside) return Infinity;
+  if (isReplacing && isBeingReplaced(pod)) return lastStep(given, census);
   const closure = as === 'command' ? undefined : checks.window?.closure;
   const opening = (closure ?? checks.wait) && openingIn(snapshot, census, zone);
   const carriesOn = opening && (!isLost || covers(opening, pod));

@@ -32,7 +32,8 @@ export type Cause = { lasting?: boolean } & (
   | { reason: 'OtherZonesTurn'; turnOf: Zone }
   | { reason: 'OwnerUnknown'; fleet: UnknownFleet }
   | { reason: 'BuiltInBudget'; names: string[]; wants?: string }
-  | { reason: 'Frozen' | 'ZoneNotListed' | 'ReplacingFirst' }
+  | { reason: 'Frozen' | 'ZoneNotListed' }
+  | { reason: 'ReplacingFirst'; stuck?: string }
   /** `by` is the budget that has lost that zone, if it is known yet. */
   | { reason: 'NotSameZone'; other: Zone; by?: string; isBeingDrained?: boolean }
   | { reason: Failure; cause: string }

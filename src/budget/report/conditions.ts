@@ -179,6 +179,21 @@ export function unreadableWindow({ flaw }: WindowState): Problem {
   return flaw === undefined ? undefined : ['UnreadableWindow', `It is never open, since ${flaw}.`];
 }
 
+/** A spare pod would pass it, but nobody asks. */
+function neverAsked(census: Census, topology: Topology): Problem {
+  const shut = census
+    .pods()
+    .flatMap((pod) => builtInBudgetsOf(topology, pod))
+    .find((each) => each.isObserved && each.desiredHealthy >= each.expectedPods);
+  const remedy = census.budget.spec.maxUnavailable === 0 ? 'Delete it' : 'Set maxUnavailable: 0 here, and delete it';
+  return (
+    shut && [
+      'BuiltInBudgetAllowsNone',
+      `PodDisruptionBudget ${shut.name} allows no eviction, so autoscalers never pick these pods' nodes. ${remedy}.`,
+    ]
+  );
+}
+
 function cannotOverlap(overlaps: ReadonlyMap<string, string> | undefined): Problem {
   if (!overlaps)
     return ['NotReplacing', "Its Deployments have not been looked at yet, or the chart's budgets.replaceFirst is off."];
@@ -218,7 +233,11 @@ export function conditionsOf(
   if (copies) checks.push(['CopiesToSpare', tooFewCopies(copies), 'No group is known to need all of its copies.']);
   if (window) checks.push([WINDOWS_VALID, unreadableWindow(window), 'Every window can be read.']);
   if (asksToReplaceFirst(census.budget))
-    checks.push(['ReplacesFirst', cannotOverlap(overlaps), "A Deployment's pod is replaced before it goes."]);
+    checks.push([
+      'ReplacesFirst',
+      cannotOverlap(overlaps) || neverAsked(census, topology),
+      "A Deployment's pod is replaced before it goes.",
+    ]);
   const conditions = checks.map((check) => unless(...check));
   if (census.budget.spec.checks?.length)
     conditions.push(sampled(CHECKS_PASSING, 'CheckFailing', [wait], 'No check is failing.'));

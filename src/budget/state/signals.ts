@@ -30,13 +30,18 @@ export function addSignals(
         census.selects(vacancy),
     );
     const isBack = [...wereLost].some((pod) => !lost.has(pod)) || (isReplaced && !spec.toleratedUnavailable);
+    const wereUp = new Set(
+      spec.replaceFirst || spec.copies?.length ? before?.census.healthyPods().map(({ uid }) => uid) : [],
+    );
+    const up = spec.replaceFirst || spec.copies?.length ? census.healthyPods() : [];
+    const hasGained = before !== undefined && up.some(({ uid }) => !wereUp.has(uid));
     // One partition's loss must not shut the others.
-    if (isBack || (lost.size > wereLost.size && !spec.partitionKey)) source.noteChange?.(budget);
+    if (isBack || (hasGained && spec.replaceFirst) || (lost.size > wereLost.size && !spec.partitionKey))
+      source.noteChange?.(budget);
     checks.wait = source.waitOf(budget);
     if (!spec.copies?.length) continue;
 
-    const [up, wereUp] = [census.healthyPods(), new Set(before?.census.healthyPods().map(({ uid }) => uid))];
-    if (before && up.some(({ uid }) => !wereUp.has(uid))) source.noteReturn?.(budget);
+    if (hasGained) source.noteReturn?.(budget);
     checks.copies = source.copiesOf(budget);
     for (const each of checks.copies) {
       if (each.placement && !up.every(({ name }) => each.placement?.present.has(name)))

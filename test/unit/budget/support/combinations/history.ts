@@ -143,7 +143,6 @@ export class History {
       for (const pod of world.reconcile()) {
         this.note(`(${pod.key} is being replaced)`);
         if (held.includes(pod)) this.fault('a replacement starts against the rules');
-        oracle.noteReplacement(pod);
       }
     }
   }
@@ -177,7 +176,8 @@ export class History {
       // A dry run releases nothing, so a backstop's answer to it means nothing.
       const isAsked = way === 'evict' && (builtInRoom || (pod.isLetOut && !oracle.overrideOf(pod)));
       const passes = isAllowed && (!isAsked || world.builtInAllows(pod));
-      this.compare(`dry ${way}`, pod, passes, oracle.objections(pod, way), reason);
+      const objections = oracle.objections(pod, way).filter((rule) => rule !== 'other replacement');
+      this.compare(`dry ${way}`, pod, passes, objections, reason);
     }
     for (const app of world.apps.filter(({ budget }) => budget)) {
       const stored = world.store.get(`zonedisruptionbudgets/${app.namespace}/budget`).status;

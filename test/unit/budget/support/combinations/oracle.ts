@@ -18,8 +18,6 @@ interface Memory {
   isPassing: boolean;
   /** Whether the copies have been sampled since a pod last returned. */
   isLocated?: boolean;
-  /** How many pods were Ready when the last replacement was started. */
-  readyBefore?: number;
 }
 
 const zoneOf = (pod: Pod) => pod.node.zone;
@@ -27,9 +25,9 @@ const found = (rules: Record<Objection, unknown>) => Object.keys(rules).filter((
 const share = (value: number | string, of: number) =>
   typeof value === 'number' ? value : Math.ceil((of * Number.parseInt(value)) / 100);
 
-function floorOf({ kind, budget, places }: App) {
+function floorOf({ kind, budget, places }: App, pods = places.length) {
   const { minAvailable = kind === 'StatefulSet' ? 'Majority' : 1 } = budget;
-  return minAvailable === 'Majority' ? Math.floor(places.length / 2) + 1 : share(minAvailable, places.length);
+  return minAvailable === 'Majority' ? Math.floor(pods / 2) + 1 : share(minAvailable, pods);
 }
 
 /** The zone of each wanted pod that is not among these. */
@@ -66,8 +64,7 @@ export class Oracle {
   observe() {
     this.update(({ app, ready, isPassing, isLocated }) => {
       const now = app.pods.filter(isReady);
-      // A pod that starts beside the one it replaces is no return.
-      const isSame = ready.every((pod) => now.includes(pod)) && missing(app, now).length === missing(app, ready).length;
+      const isSame = ready.length === now.length && ready.every((pod) => now.includes(pod));
       const hasReturned = now.some((pod) => !ready.includes(pod));
       return {
         ready: now,
@@ -90,19 +87,15 @@ export class Oracle {
     this.memories.set(pod.namespace, this.without(pod, this.memories.get(pod.namespace)));
   }
 
-  noteReplacement({ namespace }: Pod) {
-    const memory = this.memories.get(namespace);
-    this.memories.set(namespace, { ...memory, readyBefore: Math.min(memory.ready.length, memory.app.places.length) });
-  }
-
   /** Everything that stands in the pod's way. */
   objections(pod: Pod, way: Way = 'evict', memory = this.memories.get(pod.namespace), asEnforced = false) {
     if (!isReady(pod)) return [];
-    const { app, ready, readyBefore } = memory;
+    const { app, ready, isPassing } = memory;
     const override = this.overrideOf(pod);
     const isReplacedFirst = app.budget?.replaceFirst && !override;
-    // A replacement that has started is past its windows and checks.
+    // A replacement that has started is past its windows.
     const isStarted = isReplacedFirst && pod.isLetOut;
+    const isReplaced = isStarted && ready.some((each) => each.place === pod.place && each !== pod);
     const byPolicies = this.policiesOver(app)
       .flatMap((policy) => (override === 'node' ? [] : this.byPolicy(policy, pod, memory)))
       .filter((rule) => !isStarted || ['policy frozen', 'policy onlyZones'].includes(rule));
@@ -114,8 +107,11 @@ export class Oracle {
     const builtInRoom = app.builtInRoom ?? (isStarted && app.budget.backstop ? 1 : Infinity);
     const others = found({
       'other builtIn': way === 'evict' && ready.length <= app.places.length - builtInRoom,
-      'other replacement':
-        isReplacedFirst && (!isStarted || ready.filter((each) => !each.isLetOut).length < readyBefore),
+      'other replacement': isReplacedFirst && !isReplaced,
+      'budget check': isReplaced && !isPassing,
+      'budget floor':
+        isReplaced &&
+        ready.length <= Math.min(app.places.length, floorOf(app, ready.length + missing(app, ready).length)),
     });
     return [...byPolicies, ...byBudget, ...others];
   }
