@@ -27,6 +27,20 @@ rules:
     resources: [zonedisruptionbudgets, zoneledgers, zonepolicies]
     verbs: [list, watch]
 ---
+# To see that a node is back after its command.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: { name: zonewarden-drain, namespace: kube-node-lease }
+rules:
+  - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get] }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: { name: zonewarden-drain, namespace: kube-node-lease }
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: zonewarden-drain }
+subjects:
+  - { kind: ServiceAccount, name: drain, namespace: zonewarden-drain }
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:

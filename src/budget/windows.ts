@@ -1,14 +1,52 @@
 // When evictions may begin.
-import { Cron } from 'croner';
 import { Type, type Static } from 'typebox';
 import { messageOf } from '../runtime/errors.js';
 import { truncate } from '../runtime/text.js';
+import { rules } from './check.js';
+import { nextRun } from './schedule.js';
+
+const listOf = (value: string): string => `(([*?]|${value}(-${value})?)(/0*[1-9][0-9]*)?,?)+`;
+const VALUES = [
+  '[0-5]?[0-9]',
+  '([01]?[0-9]|2[0-3])',
+  '(0?[1-9]|[12][0-9]|3[01])',
+  '(0?[1-9]|1[0-2]|jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)',
+  '([0-7]|sun|mon|tue|wed|thu|fri|sat)',
+];
+const SCHEDULE = `(?i)^ *(@(hourly|daily|midnight|weekly|monthly|yearly|annually)|${VALUES.map(listOf).join(' +')}) *$`;
+const NEVER = '(?i)^ *[^ ]+ +[^ ]+ +((3[01][-,]?)+ +(0?2|feb)|31 +((0?[2469]|11|feb|apr|jun|sep|nov)(,| ))+) *[*?] *$';
 
 export const WindowsSchema = Type.Array(
   Type.Object({
-    schedule: Type.String({ maxLength: 128, description: 'When it opens, as five cron fields.' }),
-    duration: Type.String({ maxLength: 32, description: 'How long it stays open, such as 6h or 1h30m.' }),
-    timeZone: Type.Optional(Type.String({ maxLength: 64, description: 'An IANA name. The default is UTC.' })),
+    schedule: Type.String({
+      maxLength: 128,
+      description: 'When it opens, as a CronJob would have it.',
+      ...rules(
+        [
+          `self.matches('${SCHEDULE}')`,
+          'must be five cron fields: minute 0-59, hour 0-23, day 1-31, month 1-12 and weekday 0-6',
+        ],
+        [`!self.matches('${NEVER}')`, 'never comes, since those months have no such day'],
+      ),
+    }),
+    duration: Type.String({
+      maxLength: 32,
+      description: 'How long it stays open, such as 6h or 1h30m.',
+      ...rules([
+        "self.matches('^ *([0-9]+([.][0-9]+)?[dhms])+ *$') && self.matches('[1-9]')",
+        'must be like 6h or 1h30m',
+      ]),
+    }),
+    timeZone: Type.Optional(
+      Type.String({
+        maxLength: 64,
+        description: 'An IANA name. The default is UTC.',
+        ...rules([
+          "self != 'Local' && !self.contains(':') && timestamp(0).getHours(self) >= 0",
+          'must be an IANA name, such as Europe/London',
+        ]),
+      }),
+    ),
   }),
   {
     maxItems: 16,
@@ -42,15 +80,8 @@ function millisecondsIn(duration: string): number {
 /** The earliest opening that has not closed yet. A duration is elapsed time, whatever the clocks do meanwhile. */
 function spanOf({ schedule, duration, timeZone }: Window, now: number): { start: number; end: number } {
   const lengthMs = millisecondsIn(duration.trim());
-  if (!/^(@\w+|[^\s:]+(\s+[^\s:]+){4})$/.test(schedule.trim()))
-    throw new Error('its schedule must have five cron fields');
-  const cron = new Cron(schedule.trim(), { timezone: timeZone || 'UTC', sloppyRanges: true });
-  const after = now - lengthMs;
-  let start = cron.nextRun(new Date(after));
-  // In the hour that a clock repeats, the library may name a time that has passed.
-  for (let tries = 0; start && start.getTime() <= after && tries < 120; tries++) start = cron.nextRun(start);
-  if (!start) throw new Error('its schedule never comes');
-  return { start: start.getTime(), end: start.getTime() + lengthMs };
+  const start = nextRun(schedule, timeZone || 'UTC', now - lengthMs);
+  return { start, end: start + lengthMs };
 }
 
 const known = new WeakMap<readonly Window[], WindowState>();

@@ -69,6 +69,7 @@ async function run(names: string[], _flags: unknown, command: Command): Promise<
   const flags = flagsOf(names, command);
   if (names.length === 0 && flags.selector === undefined)
     command.error("error: no node is named, and option '-l, --selector <selector>' not specified");
+  if (flags.reboots && flags.exec === undefined) command.error('error: --reboots needs --exec');
   const [
     { userClient },
     { drain, refuseObjectors, requireRightToEvict },
@@ -165,7 +166,8 @@ export function addDrain(program: Command): void {
     )
     .option('--dry-run', 'print a forecast and change nothing; exit 1 if something would block for good')
     .option('--exec <command>', 'a shell command to run for each emptied node, whose name is in $NODE', notBlank)
-    .option('--uncordon', 'uncordon each node afterwards, once it is Ready, unless it was cordoned before')
+    .option('--uncordon', 'uncordon each node afterwards, once it is back, unless it was cordoned before')
+    .option('--reboots', 'after the command, wait until the node has a new boot ID')
     .option('--canary <nodes>', 'finish this many nodes first, and wait for their pods to recover', count)
     .option('--max-parallel <nodes>', "how many of a zone's nodes may be out at once (default: all)", count)
     .option('--zone-order <zones>', 'the zones to take first, such as b,a', zoneList)

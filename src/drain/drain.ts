@@ -4,6 +4,7 @@ import { listSome } from '../runtime/text.js';
 import type { Node } from '../topology/node.js';
 import { ZoneGate } from './gate.js';
 import { Hold } from './hold.js';
+import type { Batch, Run } from './job.js';
 import { NodeEvents } from './node-events.js';
 import { budgetsOver, groupsOf, objectorsOn, unfinishedNodes, type Group } from './plan.js';
 import { describeObjectors, nameOf } from './pods.js';
@@ -12,7 +13,7 @@ import { AwaitedWorkloads, PATIENCE_MS } from './recovery.js';
 import type { Reporter, Wait } from './report.js';
 import type { DrainView } from './view.js';
 import { Watchdog } from './watchdog.js';
-import { SCHEDULER_LAG_MS, ZoneDrain, type Batch, type Run } from './zone-drain.js';
+import { SCHEDULER_LAG_MS, ZoneDrain } from './zone-drain.js';
 
 // An API server that has just restarted, as when its own node is drained, refuses everyone for a moment.
 const FORBIDDEN_PATIENCE_MS = 15_000;

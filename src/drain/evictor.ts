@@ -20,12 +20,21 @@ interface Attempts {
   refusal?: string;
 }
 
+/** Puts pods in the order that their copies suggest. `waves` keeps it, by UID. */
+export function inWaves(view: DrainView, pods: readonly Pod[], waves: Map<string, number>): Pod[] {
+  for (const [census, group] of groupBy(pods, (pod) => view.enforcing(pod).find(({ checks }) => checks.copies))) {
+    if (!census || group.every(({ uid }) => waves.has(uid))) continue;
+    for (const [index, wave] of (wavesOf(view.state, group, 'evict') ?? [group]).entries())
+      for (const { uid } of wave) waves.set(uid, index);
+  }
+  return pods.toSorted((left, right) => (waves.get(left.uid) ?? 0) - (waves.get(right.uid) ?? 0));
+}
+
 /** Asks for evictions until they are granted. The server decides; our own view only says when asking is worthwhile. */
 export class Evictor {
   /** An error that asking again cannot mend. */
   failure?: Error;
   private readonly attempts = new Map<string, Attempts>();
-  /** By UID, for the pods whose copies decide who goes together. */
   private readonly waves = new Map<string, number>();
   private queue: Pod[] = [];
   private inFlight = 0;
@@ -39,7 +48,7 @@ export class Evictor {
 
   /** Replaces the list of pods to evict. Earlier ones get a budget's room first. */
   want(pods: readonly Pod[]): void {
-    const due = this.rationed(this.inWaves(pods));
+    const due = this.rationed(inWaves(this.view, pods, this.waves));
     // A pod that has had no answer yet must not queue behind the retries of others.
     const isNew = (pod: Pod): boolean => this.attemptsAt(pod).refusal === undefined;
     this.queue = [...due.filter(isNew), ...due.filter((pod) => !isNew(pod))].reverse();
@@ -53,16 +62,6 @@ export class Evictor {
 
   private attemptsAt({ uid }: Pod): Attempts {
     return entryOf(this.attempts, uid, () => ({ state: 'idle', answeredAt: -Infinity, retryMs: 0 }));
-  }
-
-  private inWaves(pods: readonly Pod[]): Pod[] {
-    const { view, waves } = this;
-    for (const [census, group] of groupBy(pods, (pod) => view.enforcing(pod).find(({ checks }) => checks.copies))) {
-      if (!census || group.every(({ uid }) => waves.has(uid))) continue;
-      for (const [index, wave] of (wavesOf(view.state, group, 'evict') ?? [group]).entries())
-        for (const { uid } of wave) waves.set(uid, index);
-    }
-    return pods.toSorted((left, right) => (waves.get(left.uid) ?? 0) - (waves.get(right.uid) ?? 0));
   }
 
   /** The pods to ask for now. Asking for more than a budget has room for would scatter that room over the nodes. */
@@ -107,7 +106,10 @@ export class Evictor {
     const attempts = this.attemptsAt(pod);
     attempts.state = 'inFlight';
     const deleteOptions = { preconditions: { uid: pod.uid }, gracePeriodSeconds: this.view.options.gracePeriod };
-    const answer = await evict(this.client, pod, deleteOptions);
+    const warnings: string[] = [];
+    const answer = await evict(this.client, pod, deleteOptions, undefined, (text) => warnings.push(text));
+    for (const message of answer.result === 'evicted' || attempts.refusal === undefined ? warnings : [])
+      this.reporter.tell({ event: 'warning', node: pod.node ?? '', pod: nameOf(pod), message });
     attempts.refusal = 'message' in answer ? answer.message : undefined;
     if (answer.result === 'evicted') {
       attempts.state = 'accepted';

@@ -1,11 +1,11 @@
-// What a drain would do to each workload, if the cluster stayed as it is.
-import { Ahead, judge, wavesOf, type Census } from '../budget/index.js';
+// A zone's rehearsed waves, as each workload would feel them.
+import type { Census } from '../budget/index.js';
 import { entryOf, groupBy } from '../runtime/maps.js';
 import { duration, naturally, plural } from '../runtime/text.js';
 import { isAvailable } from '../topology/availability.js';
 import { Fleets, type Fleet } from '../topology/fleet.js';
-import type { Node } from '../topology/node.js';
 import type { Pod } from '../topology/pod.js';
+import type { Wave } from './rehearsal.js';
 import type { DrainView } from './view.js';
 
 export interface WorkloadForecast {
@@ -23,6 +23,8 @@ export interface ZoneForecast {
   /** Of the slowest workload whose time is known. Commands and shutdowns come on top. */
   seconds?: number;
   workloads: WorkloadForecast[];
+  /** What holds some of its pods until something changes, and what will have no node afterwards. */
+  notes: string[];
 }
 
 // A pod that turned Ready later than this after its creation has most likely been Ready before.
@@ -37,65 +39,61 @@ function startMsOf(pods: readonly Pod[]): number | undefined {
 }
 
 function forecastOf(
-  view: DrainView,
+  { topology }: DrainView,
   subject: Census | Fleet,
-  moving: readonly Pod[],
-  batches: number,
+  waves: number | null,
+  mostDown: number,
 ): WorkloadForecast {
-  const { topology, state, options } = view;
   const isBudget = 'budget' in subject;
   const all = isBudget ? subject.pods() : subject.pods;
-  const perNode = [...groupBy(moving, ({ node }) => node).values()]
-    .map((pods) => pods.length)
-    .sort((left, right) => right - left);
-  const onFullest = perNode.slice(0, options.maxParallel).reduce((sum, count) => sum + count, 0);
-  const planned = wavesOf(state, moving, 'evict', onFullest);
-  const waves = planned ? Math.max(planned.length, Math.min(batches, perNode.length)) : null;
-  const ahead = new Ahead(state, true);
-  const isLost = (pod: Pod): boolean => !judge(state, pod, { as: 'evict', ahead }).isReplacing;
-  const mostLost = Math.max(0, ...(planned ?? []).map((wave) => wave.filter(isLost).length));
   const startMs = startMsOf(all);
   const settleSeconds = isBudget ? (subject.budget.spec.settleSeconds ?? 0) : 0;
-  const { namespace, name } = isBudget
-    ? subject.budget
-    : { namespace: moving[0]?.namespace, name: subject.owner?.name };
+  const { namespace, name } = isBudget ? subject.budget : { namespace: all[0]?.namespace, name: subject.owner?.name };
   return {
     workload: `${isBudget ? 'budget' : subject.owner?.kind} ${namespace}/${name}${isBudget && subject.partition ? ` (${subject.partition})` : ''}`,
     waves,
-    left: all.filter((pod) => isAvailable(topology, pod)).length - mostLost,
+    left: all.filter((pod) => isAvailable(topology, pod)).length - mostDown,
     pods: isBudget ? subject.totals().expected : all.length,
     seconds: waves === null || startMs === undefined ? undefined : Math.round((waves * startMs) / 1000) + settleSeconds,
   };
 }
 
-export function forecastZone(view: DrainView, nodes: readonly Node[]): ZoneForecast {
-  const { topology, state, options } = view;
+export function forecastZone(
+  view: DrainView,
+  { waves, left: stuck }: { waves: Wave[]; left: Pod[] },
+  notes: string[],
+): ZoneForecast {
+  const { topology, state } = view;
   const fleets = new Map<string, Fleets>();
-  const fleetOf = ({ namespace, owner }: Pod): Fleet =>
-    entryOf(fleets, namespace, () => new Fleets(topology, state.scales, namespace)).of(owner);
-  const moving = nodes.flatMap((node) => view.podsToMove(node)).filter((pod) => isAvailable(topology, pod));
-  const subjects = moving.flatMap((pod) => {
+  const subjectsOf = (pod: Pod): (Census | Fleet)[] => {
     const censuses = view.enforcing(pod);
-    return (censuses.length > 0 ? censuses : pod.owner ? [fleetOf(pod)] : []).map((subject) => ({ subject, pod }));
-  });
-  const batches = Math.ceil(nodes.length / (options.maxParallel ?? nodes.length));
-  const workloads = [...groupBy(subjects, ({ subject }) => subject)]
-    .map(([subject, group]) =>
-      forecastOf(
+    if (censuses.length > 0 || !pod.owner) return censuses;
+    return [entryOf(fleets, pod.namespace, () => new Fleets(topology, state.scales, pod.namespace)).of(pod.owner)];
+  };
+  const tally = (pods: Pod[]): Map<Census | Fleet, unknown[]> =>
+    groupBy(pods.flatMap(subjectsOf), (subject) => subject);
+  const [held, evicted, down] = [
+    tally(stuck),
+    waves.map((wave) => tally(wave.evicted)),
+    waves.map((wave) => tally(wave.down)),
+  ];
+  const workloads = [...new Set([held, ...evicted].flatMap((each) => [...each.keys()]))]
+    .map((subject) => {
+      const mostDown = Math.max(0, ...down.map((each) => each.get(subject)?.length ?? 0));
+      return forecastOf(
         view,
         subject,
-        group.map(({ pod }) => pod),
-        batches,
-      ),
-    )
+        held.has(subject) ? null : evicted.filter((each) => each.has(subject)).length,
+        mostDown,
+      );
+    })
     .sort((left, right) => left.left / left.pods - right.left / right.pods || naturally(left.workload, right.workload));
   const times = workloads.flatMap(({ seconds }) => seconds ?? []);
   return {
-    waves: workloads.some(({ waves }) => waves === null)
-      ? null
-      : Math.max(batches, ...workloads.map(({ waves }) => waves ?? 0)),
+    waves: stuck.length > 0 ? null : Math.max(1, waves.length),
     seconds: times.length > 0 ? Math.max(...times) : undefined,
     workloads,
+    notes,
   };
 }
 
@@ -115,5 +113,6 @@ export function describeForecast(forecast: ZoneForecast): string[] {
     ...(workloads.length > MOST_SHOWN
       ? [`       and ${workloads.length - MOST_SHOWN} more that keep a larger share`]
       : []),
+    ...forecast.notes.slice(0, MOST_SHOWN).map((note) => `     ${note}`),
   ];
 }

@@ -3,7 +3,7 @@ import { Ahead, describeObstacle, isBeingReplaced, judge, type Obstacle } from '
 import { groupBy } from '../runtime/maps.js';
 import type { Node } from '../topology/node.js';
 import { isLeaving, trimPod, type Pod } from '../topology/pod.js';
-import { awaitedOn } from './progress.js';
+import { awaitedOn, progressOf } from './progress.js';
 import { AwaitedWorkloads } from './recovery.js';
 import type { Wait } from './report.js';
 import type { DrainView } from './view.js';
@@ -36,6 +36,15 @@ export class ZoneGate {
   waits(nodes: readonly Node[], as: 'cordon' | 'command'): Wait[] {
     const { state, topology } = this.view;
     if (state.isStale()) return [{ reason: 'StaleView', subject: 'This run', message: 'waits for a current view' }];
+    const zoneOf = ({ labels }: Node): string | undefined => labels[this.view.options.topologyKey];
+    const hasFallen = (each: Node): boolean =>
+      each.isDown &&
+      !each.isCordoned &&
+      progressOf(each)?.finished !== undefined &&
+      !nodes.some((own) => zoneOf(own) === zoneOf(each));
+    const message = 'went down after it was finished, so no other zone goes. To go on without it, cordon it';
+    const fallen = this.view.nodes().filter(hasFallen);
+    if (fallen.length > 0) return fallen.map(({ name }) => ({ reason: 'NodeNotReady', subject: name, message }));
     // As they last were in service, since an override may be added at any time.
     this.residents = this.residents.map((pod) => {
       const current = topology.pods.get(pod.namespace, pod.name);

@@ -111,7 +111,7 @@ export class NodeClient {
   markTouched(node: Node): Promise<Node | undefined> {
     return this.update(node, 'update', (live) => {
       if (!live.isCordoned) throw new FinalError('someone uncordoned it during the drain');
-      return { progress: { ...this.progressOn(live), isUntouched: false } };
+      return { progress: { ...this.progressOn(live), isUntouched: false, bootId: live.bootId ?? '' } };
     });
   }
 

@@ -16,6 +16,8 @@ export interface DrainOptions extends Consent, Selection {
   /** What the command inherits. */
   environment: NodeJS.ProcessEnv;
   uncordon?: boolean;
+  /** The command only schedules a reboot, so a node is back once it has a new boot ID. */
+  reboots?: boolean;
   /** Disregards what an unfinished run has done. */
   restart?: boolean;
   canary?: number;

@@ -1,11 +1,10 @@
 // Which zone goes next, and what would happen in each.
-import { Ahead, judge, type Census } from '../budget/index.js';
+import { Ahead, judge, type Census, type Obstacle } from '../budget/index.js';
 import { groupBy } from '../runtime/maps.js';
 import { naturally } from '../runtime/text.js';
 import type { Node } from '../topology/node.js';
 import { isFinished } from '../topology/pod.js';
 import { UNLABELLED, zoneOf, type Zone } from '../topology/zone.js';
-import type { Blocker } from './blockers.js';
 import type { ZoneForecast } from './forecast.js';
 import { nameOf, type Objector } from './pods.js';
 import { hasOthersCordon, isMidDrain, progressOf, remainingFor } from './progress.js';
@@ -20,6 +19,13 @@ export interface Group {
   priority: Priority;
   /** Those with work left. */
   nodes: Node[];
+}
+
+export interface Blocker {
+  reason: Obstacle['reason'] | 'NowhereToGo';
+  cause: string;
+  remedy: string;
+  pods: string[];
 }
 
 export interface Plan {

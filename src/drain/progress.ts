@@ -29,6 +29,8 @@ const ProgressSchema = Type.Object({
   isQueued: Type.Optional(Type.Boolean()),
   /** On one node: the run was over, and only its annotations remain to be removed. */
   isComplete: Type.Optional(Type.Boolean()),
+  /** The node's, when its command began. */
+  bootId: Type.Optional(text),
   /** Set once the node was empty and the command had succeeded. */
   finished: Type.Optional(Type.Object({ at: text, command: text })),
 });
@@ -58,10 +60,11 @@ export type Remaining = 'everything' | 'uncordon' | 'nothing';
 
 export function remainingFor(
   node: Node,
-  { exec, uncordon, restart }: Pick<DrainOptions, 'exec' | 'uncordon' | 'restart'>,
+  { exec, uncordon, restart, reboots }: Pick<DrainOptions, 'exec' | 'uncordon' | 'restart' | 'reboots'>,
 ): Remaining {
   const progress = progressOf(node);
   if (restart || progress?.finished?.command !== fingerprint(exec)) return 'everything';
+  if (reboots && node.isCordoned && progress.bootId === (node.bootId ?? '')) return 'uncordon';
   // Without --uncordon the node must end up empty, and one that is open again may not be.
   if (!uncordon) return node.isCordoned ? 'nothing' : 'everything';
   return node.isCordoned && progress.ownsCordon ? 'uncordon' : 'nothing';

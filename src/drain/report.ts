@@ -34,6 +34,7 @@ export type DrainEvent =
   | { event: 'zone'; zone: Zone; nodes: string[] }
   | { event: keyof typeof NODE_NEWS; node: string }
   | { event: 'evicted'; node: string; pod: string }
+  | { event: 'warning'; node: string; pod: string; message: string }
   | { event: 'emptied'; node: string; newcomers: string[]; skipped?: string[] }
   | { event: 'held'; holder: string; seconds: number }
   | { event: 'output'; node: string; line: string }
@@ -77,7 +78,9 @@ function describePlan(
   if (canary)
     lines.push(`The first ${plural(canary, 'node')} must finish, and be recovered from, before the others begin.`);
   const first = exec === undefined ? '' : 'has the command run for it, and ';
-  lines.push(`Each emptied node ${first}${uncordon ? 'is uncordoned once it is Ready' : 'stays cordoned'}.`);
+  lines.push(
+    `Each emptied node ${first}${uncordon ? `is uncordoned once it is ${exec === undefined ? 'Ready' : 'back'}` : 'stays cordoned'}.`,
+  );
   return lines.map(printable);
 }
 
@@ -113,6 +116,7 @@ function describeEvent(news: DrainEvent): string {
     return `A drain by ${news.holder} has these nodes. Waiting up to ${news.seconds}s to see if it is alive.`;
   if (news.event === 'output') return `  ${news.node} | ${news.line.replaceAll('\t', '  ')}`;
   if (news.event === 'evicted') return `  ${news.node}: evicted ${news.pod}`;
+  if (news.event === 'warning') return `  ${news.node}: warning for ${news.pod}: ${news.message}`;
   if (news.event === 'failed') return `  ${news.node}: failed: ${news.message.replace(/\n */g, ' ')}`;
   if (news.event !== 'emptied') return `  ${news.node}: ${NODE_NEWS[news.event]}`;
   const but = news.newcomers.length > 0 ? `, but for new pods that ignore the cordon: ${listSome(news.newcomers)}` : '';

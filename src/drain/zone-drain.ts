@@ -1,63 +1,23 @@
 // Takes the nodes of one zone through cordon, eviction, the command and return, each at its own pace.
-import type { KubeClient } from '../kube/client.js';
 import { isAtLeast, newest } from '../kube/identity.js';
 import { KeyedLimit } from '../runtime/concurrency.js';
 import { messageOf } from '../runtime/errors.js';
 import { listSome } from '../runtime/text.js';
-import type { Node } from '../topology/node.js';
 import { isTerminating, type Pod } from '../topology/pod.js';
+import { Comeback } from './comeback.js';
 import { Evictor } from './evictor.js';
 import { runCommand } from './exec.js';
 import { ZoneGate } from './gate.js';
-import type { Hold } from './hold.js';
-import { WRITES_AT_ONCE, type NodeClient } from './node-client.js';
-import type { Watchdog } from './watchdog.js';
-import type { Group } from './plan.js';
+import type { Batch, Job, Run, Stage } from './job.js';
+import { WRITES_AT_ONCE } from './node-client.js';
 import { describeObjectors, nameOf } from './pods.js';
-import { awaitedOn, distinct, hasOthersCordon, remainingFor, type Awaited, isMidDrain, isTouched } from './progress.js';
-import type { AwaitedWorkloads } from './recovery.js';
-import type { Reporter, Wait } from './report.js';
-import type { DrainView } from './view.js';
+import { awaitedOn, distinct, hasOthersCordon, remainingFor, isMidDrain, isTouched } from './progress.js';
+import type { Wait } from './report.js';
 
 /** The scheduler takes a moment to try a pod again after a node has opened. */
 export const SCHEDULER_LAG_MS = 3000;
 // After a failure the zone's other nodes go on, but they may be waiting for the very node that failed.
 const GIVE_UP_AFTER_FAILURE_MS = 15_000;
-
-export interface Run {
-  client: KubeClient;
-  view: DrainView;
-  hold: Hold;
-  watchdog?: Watchdog;
-  nodeClient: NodeClient;
-  recovery: AwaitedWorkloads;
-  reporter: Reporter;
-  signal: AbortSignal;
-}
-
-/** Nodes of one zone that go together. */
-export interface Batch extends Group {
-  /** No more than this many commands start until they have succeeded. */
-  canary?: number;
-  /** The run's nodes that come afterwards. */
-  later: Node[];
-}
-
-/** A `lent` node is open again for a while, to take replacements. A `busy` one has a call or the command under way. */
-type Stage = 'queued' | 'evicting' | 'empty' | 'lent' | 'busy' | 'returning' | 'done' | 'failed';
-
-interface Job {
-  /** As we last wrote it. */
-  node: Node;
-  stage: Stage;
-  awaited: Awaited[];
-  /** The UIDs of the pods that were there when it was cordoned, and the version at which the view has seen them all. */
-  residents: Set<string>;
-  podsVersion: string;
-  pods: Pod[];
-  /** Since when it has been waited for to be Ready again. */
-  downSince?: number;
-}
 
 export class ZoneDrain {
   private readonly jobs: Job[];
@@ -241,7 +201,7 @@ export class ZoneDrain {
 
   private async service(job: Job): Promise<Stage> {
     const { view, nodeClient, reporter, signal, hold, watchdog: guard } = this.run;
-    const { exec: command, environment, uncordon = false } = view.options;
+    const { exec: command, environment, uncordon = false, reboots } = view.options;
     const node = job.node.name;
     if (command !== undefined) {
       const onLine = (line: string): void => reporter.tell({ event: 'output', node, line });
@@ -265,9 +225,13 @@ export class ZoneDrain {
       reporter.tell({ event: 'executed', node });
     }
     this.succeeded++;
-    const written = await nodeClient.markFinished(view.current(job.node) ?? job.node, command, uncordon);
+    const written = await nodeClient.markFinished(
+      view.current(job.node) ?? job.node,
+      command,
+      uncordon && command === undefined,
+    );
     job.node = written ?? job.node;
-    if (!uncordon) return 'done';
+    if (!uncordon && !reboots) return 'done';
     if (!written || written.isCordoned) return 'returning';
     reporter.tell({ event: 'uncordoned', node });
     return 'done';
@@ -279,7 +243,9 @@ export class ZoneDrain {
     if (!node) return this.end(job, 'deleted');
     // An older version may not show that the command took the node down.
     if (!isAtLeast(node.resourceVersion, job.node.resourceVersion)) return;
-    if (hasOthersCordon(node)) return this.end(job, 'leftCordoned');
+    if (view.options.exec !== undefined) job.comeback ??= new Comeback(this.run.client, view);
+    job.absence = job.comeback?.awaited(node);
+    if (hasOthersCordon(node) && !job.absence) return this.end(job, 'leftCordoned');
     if (node.isDown) {
       job.downSince ??= view.clock.now();
       const patienceMs = (view.options.skipWaitForDeleteTimeout || Infinity) * 1000;
@@ -288,6 +254,8 @@ export class ZoneDrain {
       if (wasDead && view.clock.now() - job.downSince > patienceMs) this.end(job, 'leftDown');
       return;
     }
+    if (job.absence) return;
+    if (!view.options.uncordon) return void (job.stage = 'done');
     void this.begin(job, async () => {
       await nodeClient.uncordon(node);
       reporter.tell({ event: 'uncordoned', node: node.name });
@@ -356,6 +324,9 @@ export class ZoneDrain {
         'not Ready, so its pods cannot stop until it returns or is deleted (see --skip-wait-for-delete-timeout)',
       ),
       ...down('returning', 'not Ready, so it stays cordoned for now'),
+      ...this.at('returning').flatMap(({ node, absence, comeback }) =>
+        absence && comeback?.hasLooked ? { reason: 'NodeNotReady' as const, subject: node.name, message: absence } : [],
+      ),
       ...pods.flatMap((pod) => (isTerminating(pod) ? [] : (this.evictor.refusalOf(pod) ?? []))),
     ];
     const counts = {

@@ -23,7 +23,7 @@ export class ApiError extends Error {
   constructor(
     readonly code: number,
     message: string,
-    readonly details: { kind?: string } = {},
+    readonly details: { kind?: string; causes?: { reason?: string; message?: string }[] } = {},
   ) {
     super(message);
   }
@@ -89,6 +89,7 @@ function bodyOf(response: IncomingMessage): Readable {
 /** With `callerRetries`, a 429 is thrown at once. */
 export interface Retries {
   callerRetries?: boolean;
+  onWarning?: (text: string) => void;
 }
 
 type Request = Omit<Call, 'timeoutMs' | 'pool'> & Partial<Call> & Retries;
@@ -265,10 +266,12 @@ export class KubeClient {
     }
   }
 
-  private async send(call: Call): Promise<IncomingMessage> {
+  private async send(call: Call & Retries): Promise<IncomingMessage> {
     const response = await this.transport.send(call).catch((error: unknown) => {
       throw new Error(`cannot reach the API server at ${this.transport.server.origin}: ${messageOf(error)}`);
     });
+    for (const header of (call.onWarning && response.headersDistinct.warning) ?? [])
+      call.onWarning?.(header.replace(/^\d+ \S+ "|"$/g, '').replace(/\\(.)/g, '$1'));
     if ((response.statusCode ?? 0) < 300) return response;
     const error = await errorOf(response);
     error.retryAfterMs = Math.max(0, Number(response.headers['retry-after'])) * 1000 || undefined;

@@ -42,7 +42,9 @@ export class Credentials {
   private async load(): Promise<{ options: https.RequestOptions; expiresAt: number }> {
     const { cluster, user } = this.config;
     const { plugin, tokenFile, impersonation, impersonateUser, username } = user;
-    const issued = plugin && (await runPlugin(plugin));
+    // As in client-go, a plugin runs only where the kubeconfig has no other credentials.
+    const hasOwn = Boolean(user.token || tokenFile || username || user.certFile || user.certData);
+    const issued = plugin && !hasOwn ? await runPlugin(plugin) : undefined;
     const token = tokenFile ? (await readFile(tokenFile, 'utf8')).trim() : (issued?.token ?? user.token);
     const headers: Record<string, string | string[]> = {
       ...impersonation,
@@ -53,6 +55,8 @@ export class Credentials {
       ca: await pemOf(cluster.caFile, cluster.caData),
       cert: (await pemOf(user.certFile, user.certData)) ?? issued?.clientCertificateData,
       key: (await pemOf(user.keyFile, user.keyData)) ?? issued?.clientKeyData,
+      // Go trusts an intermediate CA by itself.
+      allowPartialTrustChain: true,
       rejectUnauthorized: !cluster.skipTLSVerify,
       ...(cluster.tlsServerName && { servername: cluster.tlsServerName }),
       ...(username && { auth: `${username}:${user.password}` }),

@@ -31,8 +31,9 @@ export function readFailure(error: unknown): EvictionAnswer {
   const { code, details } = error;
   // Evictions that race for one built-in budget conflict on it, and not on the pod.
   const isAboutBudget = details.kind === 'poddisruptionbudgets';
+  const which = details.causes?.find(({ reason }) => reason === 'DisruptionBudget')?.message;
   if (isTransient(error) || PASSING_REFUSAL.test(message) || (code === 409 && isAboutBudget))
-    return { result: 'refused', message };
+    return { result: 'refused', message: which ? `${message} ${which}` : message };
   return code === 404 || code === 409 ? { result: 'changed' } : { result: 'rejected', message };
 }
 
@@ -41,6 +42,7 @@ export function evict(
   { namespace, name }: { namespace: string; name: string },
   deleteOptions: DeleteOptions,
   annotations?: Record<string, string>,
+  onWarning?: (text: string) => void,
 ): Promise<EvictionAnswer> {
   const eviction = {
     apiVersion: 'policy/v1',
@@ -49,6 +51,6 @@ export function evict(
     deleteOptions,
   };
   return client
-    .create(pathOf(PODS, namespace, name, 'eviction'), eviction)
+    .create(pathOf(PODS, namespace, name, 'eviction'), eviction, undefined, { onWarning })
     .then(() => ({ result: 'evicted' }), readFailure);
 }

@@ -46,8 +46,8 @@ const ABSENT_MS = 5000;
 const FIRST_RETRY_MS = 100;
 const LONGEST_RETRY_MS = 3000;
 
-/** Each client's last consistent read, with the revision that it found. */
-const lastReads = new WeakMap<KubeClient, { at: number; version: Promise<string> }>();
+/** Each client's last consistent read. It vouches that etcd has not gone back since the same informer's read before. */
+const lastReads = new WeakMap<KubeClient, { at: number; since: number; isSound: Promise<boolean> }>();
 
 /** Keeps a collection equal to the API's objects, and knows when that was last certain. */
 export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = Identity> {
@@ -55,6 +55,8 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
   confirmedAt?: number;
   /** Since the last watch that ran its full time. `since` is on the monotonic clock. */
   failure?: { message: string; isNotServed: boolean; since: number };
+  /** The last list or consistent read, unless an object has changed since. */
+  private read?: { at: number; version: string };
   private readonly path: string;
   private readonly filter: Query;
 
@@ -104,6 +106,7 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
     for (const item of [...changed, ...added]) into.put(item);
     into.version = version;
     this.confirmedAt = startedAt;
+    this.read = { at: startedAt, version };
     this.source.onList?.();
   }
 
@@ -164,9 +167,10 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
     if (clock.now() < dueAt - 100) throw new Error('the API server ended the watch early');
     const endedAt = Math.min(dueAt, clock.now());
     const shared = lastReads.get(client);
+    // Versions are ordered only within one resource. So another's read spares us ours only while nothing has changed.
     const isRecent = shared !== undefined && endedAt - shared.at < SHARED_READ_MS;
-    // Another resource's revision can spare us a read. Only our own can say that we must list again.
-    const isVouchedFor = isRecent && isAtLeast(await shared.version, this.source.into.version);
+    const isVouchedFor =
+      isRecent && shared.since > (this.read?.at ?? Infinity) - SHARED_READ_MS && (await shared.isSound);
     if (!isVouchedFor) await this.requireSameHistory();
     this.confirmedAt = isVouchedFor ? Math.min(endedAt, shared.at) : endedAt;
   }
@@ -181,8 +185,11 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
       .on('vital')
       .get<Page<Raw>>(`${this.path}?${query}`)
       .then(({ metadata }) => metadata.resourceVersion);
-    lastReads.set(client, { at: clock.now(), version: read.catch(() => '') });
-    if (!isAtLeast(await read, version)) throw new ApiError(410, 'the API server has gone back in time');
+    const [at, before] = [clock.now(), this.read];
+    const isSound = read.then((now) => isAtLeast(now, version) && isAtLeast(now, before?.version ?? version));
+    if (before) lastReads.set(client, { at, since: before.at, isSound: isSound.catch(() => false) });
+    if (!(await isSound)) throw new ApiError(410, 'the API server has gone back in time');
+    this.read = { at, version: await read };
   }
 
   private apply(event: WatchEvent<Raw>): void {
@@ -191,6 +198,7 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
     if (event.type !== 'BOOKMARK') {
       // A deletion carries the object's last state, which listeners may not have seen yet.
       const item = this.source.trim(event.object, this.cached(event.object));
+      this.read = undefined;
       into.put(item);
       if (event.type === 'DELETED') into.remove(item);
     }

@@ -121,6 +121,7 @@ export function loadKubeconfig(files: readonly string[], environment: NodeJS.Pro
   if (!URL.canParse(server)) throw new Error(`the kubeconfig's server ${address} is not a URL`);
 
   const { fields, path } = cluster;
+  const user = find('user', context.user) ?? { fields: {}, path };
   const config = {
     cluster: {
       server,
@@ -131,7 +132,14 @@ export function loadKubeconfig(files: readonly string[], environment: NodeJS.Pro
       tlsServerName: fields['tls-server-name'],
       proxyUrl: fields['proxy-url'] || proxyFor(new URL(server), environment),
     },
-    user: userOf(find('user', context.user) ?? { fields: {}, path }, cluster, environment),
+    // As in client-go, no credentials go over plain HTTP.
+    user: userOf(
+      server.startsWith('http:')
+        ? { fields: Object.fromEntries(Object.entries(user.fields).filter(([key]) => /^as\b/.test(key))), path }
+        : user,
+      cluster,
+      environment,
+    ),
   };
   return { config, namespace: context.namespace };
 }

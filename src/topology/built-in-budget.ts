@@ -10,6 +10,8 @@ export interface BuiltInBudget extends Identity {
   selector: LabelSelector | undefined;
   /** The API server allows nothing until the status has caught up with the spec. */
   isObserved: boolean;
+  /** Why the disruption controller cannot count its pods, and so allows none. */
+  failure?: string;
   alwaysAllowsUnhealthy: boolean;
   disruptionsAllowed: number;
   currentHealthy: number;
@@ -29,6 +31,7 @@ export function trimBuiltInBudget(raw: Wire<V1PodDisruptionBudget>): BuiltInBudg
     ...(isOurs && { backstop: { ownerUid: metadata.ownerReferences?.[0]?.uid, spec } }),
     selector: spec?.selector,
     isObserved: (status?.observedGeneration ?? 0) >= (metadata?.generation ?? 0),
+    failure: status?.conditions?.find(({ reason }) => reason === 'SyncFailed')?.message,
     alwaysAllowsUnhealthy: spec?.unhealthyPodEvictionPolicy === 'AlwaysAllow',
     disruptionsAllowed: status?.disruptionsAllowed ?? 0,
     currentHealthy: status?.currentHealthy ?? 0,

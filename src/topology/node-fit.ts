@@ -1,5 +1,5 @@
 // The scheduler's filters that look at the node alone.
-import type { V1NodeSelector, V1PodSpec, V1Toleration } from '@kubernetes/client-node';
+import type { V1NodeSelector, V1PodSpec, V1Toleration, V1TopologySpreadConstraint } from '@kubernetes/client-node';
 import { labelValue, matches, meets, type Labels, type Requirement } from '../kube/selector.js';
 import type { Node, Taint } from './node.js';
 
@@ -69,6 +69,20 @@ export function nodeFilter(subject: Placeable, ofVolumes: readonly V1NodeSelecto
     affinities.every((affinity) => satisfies(affinity, node)) &&
     !node.taints.some(bars) &&
     !(node.isCordoned && bars(CORDON));
+}
+
+/** The nodes that a spread counts, whether or not the pod could go there. They have all of its spreads' `keys`. */
+export function countedNodes(
+  subject: Placeable,
+  nodes: Iterable<Node>,
+  spread: V1TopologySpreadConstraint,
+  keys: readonly string[],
+): Node[] {
+  const pod = { ...subject.pod };
+  if (spread.nodeAffinityPolicy === 'Ignore') pod.nodeSelector = pod.affinity = undefined;
+  if (spread.nodeTaintsPolicy !== 'Honor') pod.tolerations = [{ operator: 'Exists' }];
+  const counts = nodeFilter({ ...subject, pod }, []);
+  return [...nodes].filter((node) => keys.every((key) => labelValue(node.labels, key) !== undefined) && counts(node));
 }
 
 /** The most values of a node label that the spec allows, whatever nodes there are or will be. */

@@ -15,6 +15,7 @@ export interface Node extends Identity {
   /** Its Ready condition is False or Unknown. */
   isDown: boolean;
   isDeleting: boolean;
+  bootId?: string;
   allocatable?: Readonly<Record<string, string>>;
   /** Only those that we read or write. */
   annotations: Labels;
@@ -35,6 +36,7 @@ export function trimNode(raw: Wire<V1Node>): Node {
     isCordoned: raw.spec?.unschedulable ?? false,
     isDown: raw.status?.conditions?.some(({ type, status }) => type === 'Ready' && status !== 'True') ?? false,
     isDeleting: raw.metadata?.deletionTimestamp !== undefined,
+    bootId: raw.status?.nodeInfo?.bootID,
     allocatable: raw.status?.allocatable,
     annotations: Object.fromEntries(Object.entries(raw.metadata?.annotations ?? {}).filter(([key]) => isKept(key))),
   };

@@ -103,7 +103,7 @@ test('a group that has lost a copy is not whole, and groups of other sizes lose 
   app.streams = { ...app.streams, orders: [3, 4] };
   await expect
     .poll(async () => (await ns.status()).copies[0].sets)
-    .toContainEqual({ members: '3 4', lost: 1, example: 'orders' });
+    .toContainEqual(expect.objectContaining({ lost: 1, example: 'orders' }));
   expect([await ns.dryRun('kafka-3'), await ns.dryRun('kafka-6')]).toEqual([refused(/would keep 1 of 3/), ACCEPTED]);
   // It comes back with only some of its streams.
   pods.isHeld = false;

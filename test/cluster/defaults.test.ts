@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { KubeClient } from '../../src/kube/client.js';
 import { NAMESPACES, pathOf, PODS, ZONE_BUDGETS, ZONE_POLICIES } from '../../src/kube/resources.js';
+import { waitFor } from '../../src/runtime/clock.js';
 import { GUARDED } from '../../src/topology/namespace.js';
 import { addDeployment, addSet } from '../support/adoption.js';
 import { ACCEPTED, refused } from '../support/answers.js';
@@ -20,7 +21,7 @@ async function kafka(spec?: object, labels = {}, zones = 'abcabc') {
   await addSet(ns, 'kafka', zones);
   await ns.untilReady(zones.length);
   if (spec) await ns.budget('kafka', spec);
-  if (spec?.backstop) await expect.poll(() => ns.condition('Backstopped')).toMatchObject({ status: 'True' });
+  if (spec?.backstop) await waitFor('the backstop', async () => (await ns.condition('Backstopped')).status === 'True');
   return ns;
 }
 

@@ -221,7 +221,7 @@ test('a replacement that is not available in time leaves it to the ordinary rule
 
 test('a drain ends where replacements have nowhere to go, and a hard spread is kept', async () => {
   await cluster.sandbox.kubectl(['delete', 'zdb,pdb,deployments', '--all', '--all-namespaces']);
-  await cluster.sandbox.kubectl(['delete', 'pods', '--all', '--all-namespaces']);
+  await cluster.sandbox.kubectl(['delete', 'pods', '--all', '--all-namespaces', '--force']);
   const pinned = await web(2, { template: podTemplate(labels, { nodeSelector: { [ZONE_LABEL]: 'c' } }) }, ORDINARY);
   const topologySpreadConstraints = [
     { maxSkew: 1, topologyKey: ZONE_LABEL, whenUnsatisfiable: 'DoNotSchedule', labelSelector: { matchLabels: labels } },

@@ -34,7 +34,7 @@ test('the linter refuses the imports that break the layers, and no others', asyn
   };
   ALLOWED.forEach(write);
   const refused = REFUSED.map(write);
-  const { stdout } = await run(packagePath('node_modules/.bin/oxlint'), ['--format=json'], { cwd });
+  const { stdout } = await run(process.execPath, [packagePath('scripts/lint.mjs'), '--format=json'], { cwd });
   expect(new Set(JSON.parse(stdout).diagnostics.map(({ filename }) => filename))).toEqual(new Set(refused));
 });
 

@@ -179,15 +179,33 @@ spec:
                       schedule:
                         type: string
                         maxLength: 128
-                        description: When it opens, as five cron fields.
+                        description: When it opens, as a CronJob would have it.
+                        x-kubernetes-validations:
+                          - rule: self.matches('(?i)^
+                              *(@(hourly|daily|midnight|weekly|monthly|yearly|annually)|(([*?]|[0-5]?[0-9](-[0-5]?[0-9])?)(/0*[1-9][0-9]*)?,?)+
+                              +(([*?]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/0*[1-9][0-9]*)?,?)+
+                              +(([*?]|(0?[1-9]|[12][0-9]|3[01])(-(0?[1-9]|[12][0-9]|3[01]))?)(/0*[1-9][0-9]*)?,?)+
+                              +(([*?]|(0?[1-9]|1[0-2]|jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)(-(0?[1-9]|1[0-2]|jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec))?)(/0*[1-9][0-9]*)?,?)+
+                              +(([*?]|([0-7]|sun|mon|tue|wed|thu|fri|sat)(-([0-7]|sun|mon|tue|wed|thu|fri|sat))?)(/0*[1-9][0-9]*)?,?)+)
+                              *$')
+                            message: "must be five cron fields: minute 0-59, hour 0-23, day 1-31, month 1-12 and weekday 0-6"
+                          - rule: "!self.matches('(?i)^ *[^ ]+ +[^ ]+ +((3[01][-,]?)+ +(0?2|feb)|31 +((0?[2469]|11|feb|apr|jun|sep|nov)(,| ))+)
+                              *[*?] *$')"
+                            message: never comes, since those months have no such day
                       duration:
                         type: string
                         maxLength: 32
                         description: How long it stays open, such as 6h or 1h30m.
+                        x-kubernetes-validations:
+                          - rule: self.matches('^ *([0-9]+([.][0-9]+)?[dhms])+ *$') && self.matches('[1-9]')
+                            message: must be like 6h or 1h30m
                       timeZone:
                         type: string
                         maxLength: 64
                         description: An IANA name. The default is UTC.
+                        x-kubernetes-validations:
+                          - rule: self != 'Local' && !self.contains(':') && timestamp(0).getHours(self) >= 0
+                            message: must be an IANA name, such as Europe/London
                   maxItems: 16
                   description: If there are any, a zone opens only within one of them. A zone that is open may finish.
                 onlyZones:

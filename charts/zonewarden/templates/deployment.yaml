@@ -32,6 +32,7 @@ spec:
       {{- include "zonewarden.podBasics" . | nindent 6 }}
       {{- if .Values.hostNetwork }}
       hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
       {{- end }}
       {{- with .Values.affinity }}
       affinity:

@@ -36,6 +36,7 @@ export function byBuiltInBudget(
   const { isObserved, currentHealthy, desiredHealthy, expectedPods, disruptionsAllowed } = budget;
   const isMet = currentHealthy >= desiredHealthy && desiredHealthy > 0;
   if (!pod.ready && (budget.alwaysAllowsUnhealthy || isMet)) return Infinity;
+  if (budget.failure && !budget.backstop) return { ...refusal, lasting: true, failure: budget.failure };
   // With a whole number for minAvailable, the status counts only the pods that exist just now.
   const fleet = snapshot.fleets.of(pod.owner);
   const pods = Math.max(expectedPods, 'wanted' in fleet ? fleet.wanted : 0) + Number(isReplacing);

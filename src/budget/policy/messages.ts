@@ -184,6 +184,11 @@ export function describeLasting(obstacle: Obstacle): { cause: string; remedy: st
   if (obstacle.reason !== 'BuiltInBudget')
     return { cause: `maxUnavailable is 0 in ${budget}`, remedy: `Raise maxUnavailable in ${budget}.` };
   const names = listSome(obstacle.names);
+  if (obstacle.failure)
+    return {
+      cause: `PodDisruptionBudget ${names} cannot count its pods, and so allows none (${obstacle.failure})`,
+      remedy: 'Narrow its selector, or give it a whole number for minAvailable.',
+    };
   return obstacle.wants
     ? {
         cause: `PodDisruptionBudget ${names} wants ${obstacle.wants} pods, and so can never allow an eviction`,

@@ -31,7 +31,7 @@ export type Cause = { lasting?: boolean } & (
   | { reason: 'OutsideWindow'; opensAt?: number }
   | { reason: 'OtherZonesTurn'; turnOf: Zone }
   | { reason: 'OwnerUnknown'; fleet: UnknownFleet }
-  | { reason: 'BuiltInBudget'; names: string[]; wants?: string }
+  | { reason: 'BuiltInBudget'; names: string[]; wants?: string; failure?: string }
   | { reason: 'Frozen' | 'ZoneNotListed' }
   | { reason: 'ReplacingFirst'; stuck?: string }
   /** `by` is the budget that has lost that zone, if it is known yet. */

@@ -30,19 +30,13 @@ export function allowedIn(view: JudgeView, now: Ahead, census: Census, zone: Zon
 
 const REORDERINGS = 16;
 
-function firstFit(
-  view: JudgeView,
-  start: Ahead,
-  pods: readonly Pod[],
-  as: Ask['as'],
-  most: number,
-): Pod[][] | undefined {
+function firstFit(view: JudgeView, start: Ahead, pods: readonly Pod[], as: Ask['as']): Pod[][] | undefined {
   const waves: Pod[][] = [];
   for (let left = new Set(pods), ahead = start.afresh(); left.size > 0; ahead = ahead.afresh()) {
     // An owner's pods fare alike but for their copies and partitions, and asking for each would take long.
     const full = new Set<string | undefined>();
     for (const pod of left) {
-      if (full.has(pod.owner?.uid) || ahead.pods.length >= most) continue;
+      if (full.has(pod.owner?.uid)) continue;
       const judgement = judge(view, pod, { as, ahead });
       const [obstacle] = judgement.obstacles;
       if (!obstacle && left.delete(pod)) ahead.add(pod, judgement);
@@ -55,17 +49,12 @@ function firstFit(
 }
 
 /** The pods in few waves, if each wave has recovered before the next. Gives nothing if some can never go. */
-export function wavesOf(
-  view: JudgeView,
-  pods: readonly Pod[],
-  as: Ask['as'],
-  mostAtOnce = Infinity,
-): Pod[][] | undefined {
+export function wavesOf(view: JudgeView, pods: readonly Pod[], as: Ask['as']): Pod[][] | undefined {
   const start = new Ahead(view, true);
   const hasCopies = pods.some((pod) =>
     start.snapshot(pod.namespace).censuses.some((census) => census.checks.copies && census.selects(pod)),
   );
-  let last = firstFit(view, start, pods, as, mostAtOnce);
+  let last = firstFit(view, start, pods, as);
   let best = last;
   // With copies it is a colouring problem. Taking the pods that went last first soon finds a good order.
   for (let round = 0; hasCopies && round < REORDERINGS && last && best && best.length > 2; round++) {
@@ -73,7 +62,7 @@ export function wavesOf(
       round % 4 === 3
         ? last.toReversed().flat()
         : [...last.slice(-1), ...last.slice(0, -1).map((wave) => wave.toReversed())].flat();
-    last = firstFit(view, start, order, as, mostAtOnce);
+    last = firstFit(view, start, order, as);
     if (last && last.length < best.length) best = last;
   }
   return best;

@@ -34,7 +34,9 @@ function selectsNothing(census: Census): Problem {
 }
 
 function lacksLabels(census: Census): Problem {
-  const { topologyKey, zoneLabel } = census.budget.spec;
+  const { topologyKey, zoneLabel, partitionKey } = census.budget.spec;
+  if (partitionKey && census.parts().length === 1 && census.pods().length > 0 && !census.parts()[0]?.partition)
+    return ['PodsLackLabel', `No pod has the label ${partitionKey}, so all are one partition.`];
   const names = census.podsIn(UNLABELLED).flatMap(({ name, node }) => (zoneLabel ? name : (node ?? [])));
   const [reason, subject] = zoneLabel
     ? ['PodsLackLabel', `pods lack the label ${zoneLabel}`]

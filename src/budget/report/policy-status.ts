@@ -1,4 +1,5 @@
 import { toConditions, unless } from '../../kube/conditions.js';
+import { labelValue } from '../../kube/selector.js';
 import { listSome, naturally } from '../../runtime/text.js';
 import { Ahead } from '../policy/ahead.js';
 import { governs } from '../policy/policies.js';
@@ -13,9 +14,8 @@ export function policyStatus(state: BudgetState, policy: ZonePolicy): ZonePolicy
   const { topology, clock } = state;
   const window = windowState(spec.windows, clock.wallTime());
   const namespaces = [...topology.namespaces.all()].filter(({ name }) => governs(state, policy, name)).length;
-  const exists = (zone: string): boolean =>
-    [...topology.nodes.all()].some(({ labels }) => labels[spec.topologyKey] === zone);
-  const absent = spec.onlyZones?.filter((zone) => !exists(zone)) ?? [];
+  const zones = new Set([...topology.nodes.all()].flatMap(({ labels }) => labelValue(labels, spec.topologyKey) ?? []));
+  const absent = spec.onlyZones?.filter((zone) => !zones.has(zone)) ?? [];
   const conditions = [
     unless(
       'NamespacesSelected',
@@ -25,8 +25,10 @@ export function policyStatus(state: BudgetState, policy: ZonePolicy): ZonePolicy
     unless(WINDOWS_VALID, unreadableWindow(window), 'Every window can be read.'),
     unless(
       'ZonesKnown',
-      absent.length > 0 && ['UnknownZone', `No node is in zone ${listSome(absent)}.`],
-      'Each of onlyZones has nodes.',
+      zones.size === 0
+        ? ['NodesLackLabel', `No node has the label ${spec.topologyKey}.`]
+        : absent.length > 0 && ['UnknownZone', `No node is in zone ${listSome(absent)}.`],
+      'Nodes have the label, and each of onlyZones has some.',
     ),
     unless(
       'Enforced',

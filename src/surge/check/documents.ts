@@ -15,6 +15,7 @@ export interface Manifest {
 
 // kubectl splits a file at these lines before it parses anything.
 const BEFORE_SEPARATOR = /(?<!^%.*\n)^(?=---(?:\s|$))/m;
+const APPS_KIND = /^(Deployment|DaemonSet|StatefulSet|ReplicaSet|ControllerRevision)(List)?$/;
 const TEMPLATE_HINT = '. If this is a Helm template, pipe in the output of helm template';
 
 /** Splits JSON objects that follow one another with no `---`, as jq prints them. Any other text stays whole. */
@@ -44,6 +45,12 @@ function* objectsIn(value: unknown, locate: Manifest['locate'], implied: object 
   }
   if (!isRecord(value)) return;
   const { apiVersion, kind, items }: Record<string, unknown> = { ...implied, ...value };
+  const isKnown = typeof kind === 'string' && (apiVersion === 'apps/v1' ? APPS_KIND : /^[A-Z][A-Za-z\d]*$/).test(kind);
+  if (!isKnown && apiVersion && (value.metadata ?? value.spec))
+    throw new InputError(
+      locate(['kind']),
+      kind ? `${JSON.stringify(kind)} is no kind of ${JSON.stringify(apiVersion)}` : 'it has no kind',
+    );
   if (typeof kind !== 'string') return;
   if (kind.endsWith('List') && Array.isArray(items)) {
     yield* objectsIn(items, (field) => locate(['items', ...field]), { apiVersion, kind: kind.slice(0, -4) });

@@ -3,9 +3,8 @@ import type { V1TopologySpreadConstraint } from '@kubernetes/client-node';
 import { matches } from '../../kube/selector.js';
 import { entryOf } from '../../runtime/maps.js';
 import { plural } from '../../runtime/text.js';
-import type { Node } from '../../topology/node.js';
 import { placesBeside } from '../capacity.js';
-import { nodeFilter } from '../../topology/node-fit.js';
+import { countedNodes } from '../../topology/node-fit.js';
 import { whySurge } from '../phrases.js';
 import { domainOf } from '../placement.js';
 import { labelsOfRevision, termOf } from '../pod-terms.js';
@@ -14,17 +13,6 @@ import { POD_SPEC, type Rule, type Situation } from '../rule.js';
 import { mustSurge, owns, peakOf } from '../subject.js';
 
 type Constraint = V1TopologySpreadConstraint;
-
-/** The nodes that the scheduler counts, whether or not the pod could go there. */
-function countedNodes({ subject, view }: Situation, constraint: Constraint, keys: readonly string[]): Node[] {
-  const pod = { ...subject.pod };
-  if (constraint.nodeAffinityPolicy === 'Ignore') pod.nodeSelector = pod.affinity = undefined;
-  if (constraint.nodeTaintsPolicy !== 'Honor') pod.tolerations = [{ operator: 'Exists' }];
-  const counts = nodeFilter({ ...subject, pod }, []);
-  return [...view.topology.nodes.all()].filter(
-    (node) => keys.every((key) => domainOf(node, key) !== undefined) && counts(node),
-  );
-}
 
 /** How many pods the constraint lets in, if that is fewer than the nodes would take, and why. */
 function roomUnder(
@@ -42,7 +30,7 @@ function roomUnder(
   const placesOn = placesBeside(situation, subject.pod.priorityClassName ? 'none' : 'others');
   const domains = new Map<string | undefined, { others: number; places: number }>();
   const byNode = new Map<string | undefined, { others: number }>();
-  for (const node of countedNodes(situation, constraint, keys)) {
+  for (const node of countedNodes(subject, view.topology.nodes.all(), constraint, keys)) {
     const domain = entryOf(domains, domainOf(node, topologyKey), () => ({ others: 0, places: 0 }));
     if (eligible.has(node)) domain.places += placesOn(node).count;
     byNode.set(node.name, domain);

@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { BUILT_IN_BUDGETS, NAMESPACES, pathOf, ZONE_BUDGETS } from '../../../src/kube/resources.js';
+import { BUILT_IN_BUDGETS, ZONE_BUDGETS } from '../../../src/kube/resources.js';
 import { TestNamespace } from '../../support/cluster.js';
 import { cluster } from './cluster.js';
 
