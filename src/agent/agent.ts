@@ -139,7 +139,7 @@ export async function runLiveAgent(options: AgentOptions, role: LiveRole): Promi
     if (clock.now() >= current.upkeepAt) {
       const advertised = role.learnsAddresses ? await current.session.advertisedServers().catch(() => undefined) : [];
       current.upkeepAt = clock.now() + (advertised ? UPKEEP_MS : IDLE_MS);
-      workspace.apiServers.remember(advertised ?? []);
+      workspace.apiServers.remember(advertised ?? [], await current.session.witness().catch(() => undefined));
     }
     return current.session;
   };
@@ -151,7 +151,7 @@ export async function runLiveAgent(options: AgentOptions, role: LiveRole): Promi
       const server = await workspace.probe();
       const session = server ? await connect(server) : undefined;
       workspace.reporter.events = session?.events;
-      await controller.pass(!!server, session);
+      await controller.pass(!!server, session, !server && workspace.apiServers.hasBadCertificate);
       if (role.standby && workspace.staticPods.put(STANDBY, role.standby)) log.info('wrote the standby');
       return !!server && !controller.isBusy;
     },
@@ -165,6 +165,7 @@ export async function runLiveAgent(options: AgentOptions, role: LiveRole): Promi
       {
         wasJustAuthorised: session.wasAuthorisedWithin(JUST_NOW_MS),
         accessCodes: () => session.accessCodes(),
+        isWitnessGone: () => workspace.apiServers.isWitnessGone(clock.wallTime()),
         hasSuccessor: () => workspace.lock.wasAskedForWithin(GIVE_WAY_MS),
       },
       clock,
@@ -199,8 +200,9 @@ export async function runStandby(options: AgentOptions, role: StandbyRole): Prom
     // Without its manifest this pod is on its way out, and must leave nothing new behind.
     const controller = workspace.staticPods.has(STANDBY) ? await workspace.takeCharge() : undefined;
     const isApiUp = !!controller && !!(await workspace.probe());
-    await controller?.pass(isApiUp);
-    abandonedAt = isApiUp && hasTrailEnded ? (abandonedAt ?? clock.now()) : undefined;
+    await controller?.pass(isApiUp, undefined, !isApiUp && workspace.apiServers.hasBadCertificate);
+    const isGone = isApiUp && hasTrailEnded && (await workspace.apiServers.isWitnessGone(clock.wallTime()));
+    abandonedAt = isGone ? (abandonedAt ?? clock.now()) : undefined;
     if (abandonedAt !== undefined && clock.now() - abandonedAt >= options.graceMs) workspace.eraseEverything();
     return !controller;
   });

@@ -3,32 +3,37 @@ import { join } from 'node:path';
 import { Type, type Static } from 'typebox';
 import { hasCode, KubeClient } from '../kube/client.js';
 import type { ClientConfig } from '../kube/kubeconfig.js';
+import { messageOf } from '../runtime/errors.js';
 import { entryOf } from '../runtime/maps.js';
 import { validator } from '../runtime/validation.js';
 import { ifPresent, removeFile, replaceFile } from './disk.js';
 import { FORMAT_VERSION } from './format.js';
-import { CALL_TIMEOUT_MS } from './session.js';
 
 const AddressesSchema = Type.Object({
   version: Type.Literal(FORMAT_VERSION),
   servers: Type.Array(Type.String({ pattern: '^https?://' })),
   caData: Type.Optional(Type.String()),
+  witness: Type.Optional(Type.Object({ token: Type.String(), expirationTimestamp: Type.String() })),
 });
 const validate = validator(AddressesSchema, 'api.json');
 
 type Addresses = Static<typeof AddressesSchema>;
+export type Witness = NonNullable<Addresses['witness']>;
 
+export const CALL_TIMEOUT_MS = 4000;
 const MOST_SERVERS = 6;
 
 /**
  * The addresses of the API, kept on the disk with its CA: after a reboot there is no Service until the API is back.
- * No credential is kept. The standby only asks whether the API answers, and a refusal is an answer.
+ * So is a token of the witness, a ServiceAccount with no rights that exists for as long as the chart is installed.
  */
 export class ApiServers {
   private readonly file: string;
   private readonly clients = new Map<string, KubeClient>();
   private known: Addresses = { version: FORMAT_VERSION, servers: [] };
   private last?: string;
+  /** Whether an address answered the last probe with a certificate that the CA does not vouch for. */
+  hasBadCertificate = false;
 
   /** The standby has no `own`. */
   constructor(
@@ -46,13 +51,13 @@ export class ApiServers {
   }
 
   /** Writes only what is new. The addresses learnt longest ago make room. */
-  remember(advertised: readonly string[]): void {
+  remember(advertised: readonly string[], witness = this.known.witness): void {
     const cluster = this.own?.cluster;
     if (!cluster) return;
     const caData = cluster.caFile ? fs.readFileSync(cluster.caFile, 'base64') : cluster.caData;
     const added = advertised.filter((server) => URL.canParse(server) && !this.known.servers.includes(server));
     const servers = [...new Set([cluster.server, ...added, ...this.known.servers])].slice(0, MOST_SERVERS);
-    const next: Addresses = { version: FORMAT_VERSION, servers, caData };
+    const next: Addresses = { version: FORMAT_VERSION, servers, caData, witness };
     if (JSON.stringify(next) === JSON.stringify(this.known) && fs.existsSync(this.file)) return;
     replaceFile(this.file, JSON.stringify(next));
     this.known = next;
@@ -61,11 +66,26 @@ export class ApiServers {
   /** An address at which the API is ready, the same one for as long as it lasts. */
   async answering(): Promise<string | undefined> {
     const { last } = this;
+    this.hasBadCertificate = false;
     if (last && (await this.answers(last))) return last;
     const servers = new Set([this.own?.cluster.server, ...this.known.servers]);
     const others = [...servers].filter((server) => server !== undefined).filter((server) => server !== last);
     const tries = others.map(async (server) => ((await this.answers(server)) ? server : Promise.reject(new Error())));
     return (this.last = await Promise.any(tries).catch(() => undefined));
+  }
+
+  /** A token that has not expired is turned down once its ServiceAccount has gone. */
+  async isWitnessGone(now: number): Promise<boolean> {
+    const { token, expirationTimestamp = '' } = this.known.witness ?? {};
+    if (!this.last || !(now < Date.parse(expirationTimestamp))) return false;
+    const client = new KubeClient({ ...this.configFor(this.last), user: { name: 'witness', token } });
+    return client
+      .get('/version', CALL_TIMEOUT_MS)
+      .then(
+        () => false,
+        (error: unknown) => hasCode(error, 401),
+      )
+      .finally(() => client.close());
   }
 
   configFor(server: string): ClientConfig {
@@ -89,7 +109,10 @@ export class ApiServers {
       .stream('/readyz?verbose', CALL_TIMEOUT_MS, new AbortController().signal, () => undefined)
       .then(
         () => true,
-        (error: unknown) => hasCode(error, 401, 403, 429),
+        (error: unknown) => {
+          this.hasBadCertificate ||= /certificate/i.test(messageOf(error));
+          return hasCode(error, 401, 403, 429);
+        },
       );
   }
 }

@@ -3,11 +3,11 @@ import { messageOf } from '../runtime/errors.js';
 import { Stopwatches } from '../runtime/stopwatches.js';
 import { duration } from '../runtime/text.js';
 import { excludesOriginal } from './copy.js';
-import { areRivals, decide, type Entry, type Limits, type Situation } from './decide.js';
+import { areRivals, decide, isWithin, type Entry, type Limits, type Situation } from './decide.js';
 import { type Demand } from './demand.js';
 import type { Checkpoint, State } from './format.js';
-import { heirOf, isWanted, stateAfter, inherits } from './lifecycle.js';
-import { faultOf } from './pod-logs.js';
+import { hasOutgrownFallback, heirOf, isWanted, stateAfter, inherits } from './lifecycle.js';
+import { faultOf, hasRestartedSince } from './pod-logs.js';
 import { containerNames, type NodePod, type RawPod } from './pod.js';
 import { bootId, runningContainers } from './processes.js';
 import type { Reporter, Subject } from './reporter.js';
@@ -30,6 +30,7 @@ type PodsByNamespace = ReadonlyMap<string, NodePod[]>;
 const HAND_BACK = 'zonewarden.io/hand-back';
 const KEPT_SERVING = `it fails for a reason of its own, so a copy of its predecessor keeps serving. Roll it back, or annotate it with ${HAND_BACK}=true to try it regardless`;
 const LONGEST_PROOF_MS = 30_000;
+const DATA_TRIAL_MS = 20_000;
 const DEMAND_MS = 2000;
 const VERIFY_MS = 10_000;
 // A longer gap between passes was a stall, in which the API may have been silent.
@@ -77,7 +78,7 @@ export class CheckpointController {
   }
 
   /** Only the live agent has a session, and only while the API answers. */
-  async pass(isApiUp: boolean, session?: Session): Promise<void> {
+  async pass(isApiUp: boolean, session?: Session, hasBadCertificate = false): Promise<void> {
     if (this.policy.clock.now() - this.verifiedAt > VERIFY_MS) this.verify();
     this.active = this.staticPods.copies();
     const pods: PodsByNamespace = session?.pods() ?? new Map();
@@ -96,6 +97,7 @@ export class CheckpointController {
     await this.readDemands(session);
     review();
     this.moveCopies(isApiUp, pods);
+    this.eachCheckpoint((checkpoint) => this.switchData(checkpoint, hasBadCertificate));
     this.forget(pods, new Set(wanted.map(({ uid }) => uid)));
     this.store.sweep(
       this.inventory,
@@ -146,21 +148,25 @@ export class CheckpointController {
   private review(checkpoint: Checkpoint, pods: NodePod[] | undefined): void {
     if (!this.policy.namespaces.includes(checkpoint.namespace)) this.update(checkpoint, { standing: 'retired' });
     else if (pods) {
-      this.update(
-        checkpoint,
-        stateAfter(this.entryOf(checkpoint), pods, {
-          ...this.policy,
-          now: this.policy.clock.wallTime(),
-          proofMs: this.proofMs,
-          demand: this.demands.get(checkpoint.uid),
-        }),
-      );
+      const entry = this.entryOf(checkpoint);
+      const terms = {
+        ...this.policy,
+        now: this.policy.clock.wallTime(),
+        proofMs: this.proofMs,
+        demand: this.demands.get(checkpoint.uid),
+      };
+      const isOver = hasOutgrownFallback(entry, pods, terms);
+      this.update(isOver ? { ...checkpoint, fallback: undefined } : checkpoint, {
+        ...stateAfter(entry, pods, terms),
+        ...(isOver && { usesFallback: undefined }),
+      });
     }
   }
 
   private update(checkpoint: Checkpoint, change: Partial<State>): void {
     const state = { ...checkpoint.state, ...change };
-    if (JSON.stringify(state) === JSON.stringify(checkpoint.state)) return;
+    const isSame = checkpoint.fallback === this.inventory.sound.get(checkpoint.uid)?.fallback;
+    if (isSame && JSON.stringify(state) === JSON.stringify(checkpoint.state)) return;
     // Memory goes first: on a full disk, a retired checkpoint must still not start.
     this.inventory.sound.set(checkpoint.uid, { ...checkpoint, state });
     this.store.commit({ ...checkpoint, state });
@@ -183,7 +189,7 @@ export class CheckpointController {
           (!!heir && runs(heir.uid, heir.raw)) ||
           successors.some((each) => runs(each.uid, each.manifest));
         const runningMs = isRunning ? this.stopwatches.read(`running/${uid}`) : undefined;
-        const fault = heir && heir.uid !== uid ? this.faultOf(heir) : undefined;
+        const fault = heir && (heir.uid !== uid || state.usesFallback) ? this.faultOf(heir) : undefined;
         if (heir && fault === 'own' && this.active.has(uid))
           this.reporter.warn(heir, 'CheckpointKeptServing', KEPT_SERVING);
         // A copy that leaves the replacement no room must not start while that is on its way.
@@ -206,6 +212,22 @@ export class CheckpointController {
       });
     }
     this.stopwatches.dropUnread();
+  }
+
+  /** The old data may have expired, or the fault be elsewhere, so a copy that keeps failing tries both in turn. */
+  private switchData(checkpoint: Checkpoint, hasBadCertificate: boolean): void {
+    const { uid, fallback, manifest, state } = checkpoint;
+    const [since, now] = [this.active.get(uid), this.policy.clock.wallTime()];
+    if (!fallback || since === undefined || isWithin(DATA_TRIAL_MS, since, now)) return;
+    if (!hasBadCertificate && !hasRestartedSince(this.policy.podLogsFolder, manifest, since)) return;
+    const usesFallback = !state.usesFallback;
+    this.staticPods.put(uid, usesFallback ? fallback.manifest : manifest);
+    this.reporter.warn(
+      checkpoint,
+      'CheckpointFellBack',
+      `the copy failed, and now has the ${usesFallback ? 'last good' : 'newest'} data`,
+    );
+    this.update(checkpoint, { usesFallback });
   }
 
   private faultOf({ raw }: NodePod): Situation['fault'] {
@@ -235,7 +257,7 @@ export class CheckpointController {
     const { uid, state } = checkpoint;
     // Throws if it was damaged since it was last verified.
     if (!this.store.read(uid)) return;
-    this.staticPods.put(uid, checkpoint.manifest);
+    this.staticPods.put(uid, ((state.usesFallback && checkpoint.fallback) || checkpoint).manifest);
     this.active.set(uid, now);
     this.reporter.tell(
       checkpoint,

@@ -1,3 +1,4 @@
+import { isMeantToFinish } from '../checkpoint/marks.js';
 import { canRun } from './container-starts.js';
 import { excludesOriginal } from './copy.js';
 import type { Checkpoint, State } from './format.js';
@@ -80,7 +81,7 @@ function whileActive(situation: Situation, activatedAt: number, limits: Limits):
   // A replacement that has never stayed up must show that only the copy is in its way.
   const isReplaced = state.standing === 'departed';
   if (isReplaced && !heir) return isInTheWay && !isWithin(SCHEDULING_MS, activatedAt, now) ? 'handBack' : 'wait';
-  if (isReplaced && !isInTheWay && (situation.fault ?? 'clash') !== 'clash') return 'wait';
+  if ((isReplaced || state.usesFallback) && !isInTheWay && (situation.fault ?? 'clash') !== 'clash') return 'wait';
   const mayGo = runningMs !== undefined || isInTheWay || (heir && canRun(heir, activatedAt, now));
   return mayGo ? 'handBack' : 'wait';
 }
@@ -89,6 +90,7 @@ function whileDormant(situation: Situation, limits: Limits): Step {
   const { checkpoint, rivals, now, strandedMs } = situation;
   const { state } = checkpoint;
   if (state.standing === 'retired' || strandedMs === undefined || strandedMs < limits.activateMs) return 'wait';
+  if (isMeantToFinish(checkpoint.manifest.spec)) return 'wait';
   if (isTooOld(checkpoint, now, limits)) return 'refuseAsTooOld';
   if (isOnTrial(state, situation)) return 'wait';
   const mustGiveWay = rivals.some(

@@ -7,7 +7,7 @@ import { hasBackoffAnnotation, validValues } from '../backoff/annotations.js';
 import { DEFAULT_CURVE, failureDelayMs } from '../backoff/curve.js';
 import { RateLimiter } from '../backoff/rate-limiter.js';
 import type { Clock } from '../runtime/clock.js';
-import { groupBy } from '../runtime/maps.js';
+import { entryOf, groupBy } from '../runtime/maps.js';
 import {
   callRuntime,
   CONTAINER_EXITED,
@@ -52,6 +52,8 @@ function annotationsFor(
 export class EarlyRestarts {
   private readonly limiter = new RateLimiter();
   private loops = new Map<string, Loop>();
+  /** By container: the exit code of each run that is still known, and the codes that another run has followed. */
+  private exits = new Map<string, { codes: Map<string, number>; restarted: Set<number | undefined> }>();
 
   constructor(
     private readonly limits: RestartLimits,
@@ -68,14 +70,13 @@ export class EarlyRestarts {
     const due: { loop: Loop; sandbox: Sandbox; runs: RuntimeContainer[] }[] = [];
     const known = new Set(uids.values());
     this.loops = new Map([...this.loops].filter(([key]) => known.has(key.split('/')[0] ?? '')));
+    this.exits = new Map([...this.exits].filter(([key]) => known.has(key.split('/')[0] ?? '')));
     for (const [key, runs] of groupBy(containers, ({ sandbox, metadata }) => `${uids.get(sandbox)}/${metadata.name}`)) {
       const last = runs.sort((left, right) => left.metadata.attempt - right.metadata.attempt).at(-1);
       const sandbox = sandboxes.find(({ id, state }) => id === last?.sandbox && state === SANDBOX_READY);
-      // The first restart is the kubelet's, has no delay, and shows that the container is one to be restarted.
-      if (!last || !sandbox || last.metadata.attempt === 0 || runs.some(({ state }) => state !== CONTAINER_EXITED))
-        continue;
+      if (!last || !sandbox) continue;
       const annotations = annotationsFor(sandbox, pods.get(sandbox.metadata.uid), last.metadata.name);
-      if (!annotations || !hasBackoffAnnotation(annotations)) continue;
+      if (!annotations || !hasBackoffAnnotation(annotations) || !(await this.willRestart(key, runs))) continue;
       const loop = await this.follow(key, last, annotations);
       if (loop.dueAt <= clock.now()) due.push({ loop, sandbox, runs });
     }
@@ -85,6 +86,19 @@ export class EarlyRestarts {
       for (const { id } of runs) await callRuntime(socket, 'RemoveContainer', id);
       this.tidyLogs(sandbox, runs.at(-1)?.metadata);
     }
+  }
+
+  /** Restart rules can make any exit code final, so the kubelet must have restarted this container on that code before. */
+  private async willRestart(key: string, runs: readonly RuntimeContainer[]): Promise<boolean> {
+    const { codes, restarted } = entryOf(this.exits, key, () => ({ codes: new Map(), restarted: new Set() }));
+    for (const { id } of runs.filter((run) => run.state === CONTAINER_EXITED && !codes.has(run.id)))
+      codes.set(id, (await callRuntime(this.limits.runtimeSocket, 'ContainerStatus', id)).status.exitCode);
+    const last = runs.at(-1)?.id ?? '';
+    for (const [id, code] of codes) {
+      if (id !== last) restarted.add(code);
+      if (!runs.some((run) => run.id === id)) codes.delete(id);
+    }
+    return runs.every(({ state }) => state === CONTAINER_EXITED) && restarted.has(codes.get(last));
   }
 
   private async follow(

@@ -23,13 +23,11 @@ const StateSchema = Type.Object({
   /** Set from a hand-back until the original has proved itself. */
   handedBackAt: Type.Optional(Type.Number()),
   failedHandBacks: Type.Integer({ minimum: 0 }),
+  /** A copy has failed on the newest data. */
+  usesFallback: Type.Optional(Type.Boolean()),
 });
 
-const CheckpointSchema = Type.Object({
-  namespace: Type.String(),
-  name: Type.String(),
-  uid: Type.String({ pattern: UID.source }),
-  lineage: Type.Optional(Type.String()),
+const data = {
   generation: Type.String({ pattern: GENERATION.source }),
   files: Type.Array(Type.Object({ path: Type.String(), mode: Type.Integer(), sha256: Type.String() })),
   manifest: Type.Unsafe<RawPod>(
@@ -38,6 +36,16 @@ const CheckpointSchema = Type.Object({
       spec: Type.Object({ containers: Type.Array(Type.Object({ name: Type.String() }), { minItems: 1 }) }),
     }),
   ),
+};
+
+const CheckpointSchema = Type.Object({
+  namespace: Type.String(),
+  name: Type.String(),
+  uid: Type.String({ pattern: UID.source }),
+  lineage: Type.Optional(Type.String()),
+  ...data,
+  /** The last data that the pod started with and was Ready on, and when the newest came. */
+  fallback: Type.Optional(Type.Object({ ...data, outdatedAt: Type.Number() })),
   state: StateSchema,
 });
 
@@ -75,9 +83,9 @@ export function unseal(text: string): Checkpoint {
     throw new Error('its record does not match its checksum');
   }
   const checkpoint = validate(envelope.checkpoint);
-  if (!checkpoint.files.every(({ path }) => isContained(path))) throw new Error('it names a file outside its folder');
-  if (checkpoint.manifest.metadata?.namespace !== checkpoint.namespace) {
-    throw new Error('its manifest is for another namespace');
+  for (const { files, manifest } of [checkpoint, checkpoint.fallback ?? checkpoint]) {
+    if (!files.every(({ path }) => isContained(path))) throw new Error('it names a file outside its folder');
+    if (manifest.metadata?.namespace !== checkpoint.namespace) throw new Error('its manifest is for another namespace');
   }
   return checkpoint;
 }

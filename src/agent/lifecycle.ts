@@ -1,4 +1,4 @@
-import { isMarked, optsOut } from '../checkpoint/marks.js';
+import { isMarked, isMeantToFinish, optsOut } from '../checkpoint/marks.js';
 import { isWithin, type Entry } from './decide.js';
 import { type Demand } from './demand.js';
 import type { Checkpoint, State } from './format.js';
@@ -11,7 +11,11 @@ const LONGEST_CONFIRMATION_GAP_MS = 3_600_000;
 /** An heir needs no mark: a pod that is made just after an outage misses the webhook. */
 export function isWanted({ raw }: NodePod, markKeys: readonly string[], isHeir = false): boolean {
   const annotations = raw.metadata?.annotations ?? {};
-  return isLive(raw) && (isMarked(annotations, markKeys) || (isHeir && !optsOut(annotations, markKeys)));
+  return (
+    isLive(raw) &&
+    !isMeantToFinish(raw.spec) &&
+    (isMarked(annotations, markKeys) || (isHeir && !optsOut(annotations, markKeys)))
+  );
 }
 
 export function inherits(
@@ -36,6 +40,26 @@ export function heirOf({ uid, lineage }: Checkpoint, pods: readonly NodePod[]): 
   return live.find((pod) => pod.uid === uid) ?? live.find(({ raw }) => lineage && lineageOf(raw) === lineage);
 }
 
+function isContested(entry: Entry & { rivals: Entry[] }, now: number): boolean {
+  return [entry, ...entry.rivals].some(
+    (each) => each.activatedAt !== undefined || isWithin(HANDOVER_MS, each.checkpoint.state.handedBackAt, now),
+  );
+}
+
+/** Whether every container has started with the newest data, and stayed Ready on it. */
+export function hasOutgrownFallback(
+  entry: Entry & { rivals: Entry[] },
+  pods: readonly NodePod[],
+  { now, proofMs = 0 }: Terms,
+): boolean {
+  const { uid, fallback } = entry.checkpoint;
+  const pod = pods.find((each) => each.uid === uid)?.raw;
+  if (!fallback || !pod || !hasStayedUp(pod, proofMs, now) || isContested(entry, now)) return false;
+  const starts = pod.status?.containerStatuses?.map(({ state }) => Date.parse(state?.running?.startedAt ?? ''));
+  // A status gives whole seconds.
+  return starts?.every((startedAt) => startedAt + 1000 > fallback.outdatedAt) ?? false;
+}
+
 interface Terms {
   now: number;
   markKeys: readonly string[];
@@ -54,12 +78,9 @@ export function stateAfter(
   const { checkpoint } = entry;
   const { state } = checkpoint;
   const heir = heirOf(checkpoint, pods);
-  const isContested = [entry, ...entry.rivals].some(
-    (each) => each.activatedAt !== undefined || isWithin(HANDOVER_MS, each.checkpoint.state.handedBackAt, now),
-  );
   const isFirst =
     heir?.uid === checkpoint.uid && !entry.rivals.some((rival) => rival.checkpoint.state.standing === 'departed');
-  const isProven = !!heir && hasStayedUp(heir.raw, isFirst ? 0 : proofMs, now) && !isContested;
+  const isProven = !!heir && hasStayedUp(heir.raw, isFirst ? 0 : proofMs, now) && !isContested(entry, now);
 
   if (heir?.uid !== checkpoint.uid) {
     // A rollout of the only API server deletes its pod first, and only the copy can bring the replacement about.

@@ -16,6 +16,18 @@ export function logFolderOf(
   return join(root, `${pod.namespace}_${pod.name}_${pod.uid}`, container);
 }
 
+/** Whether a container of this static pod has had two runs since then. The kubelet adds the node's name to the pod's. */
+export function hasRestartedSince(root: string | undefined, { metadata, spec }: RawPod, since: number): boolean {
+  const pods = root ? namesIn(root).filter((name) => name.startsWith(`${metadata?.namespace}_${metadata?.name}-`)) : [];
+  const isRecent = (path: string): boolean =>
+    /\.log$/.test(path) && (fs.statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0) > since;
+  return pods
+    .flatMap((pod) =>
+      [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])].map(({ name }) => join(root ?? '', pod, name)),
+    )
+    .some((folder) => namesIn(folder).filter((name) => isRecent(join(folder, name))).length > 1);
+}
+
 function tailOf(path: string): string | undefined {
   const descriptor = ifPresent(() => fs.openSync(path, 'r'));
   if (descriptor === undefined) return undefined;

@@ -53,7 +53,11 @@ export class Saver {
     const copy = await copyOf(pod, this.markKeys, read);
     const previous = sound.get(uid);
     const initial = { standing: 'placed', wasReady: false, failedHandBacks: 0 } as const;
-    const state: State = { ...(previous?.state ?? initial), confirmedAt: this.clock.wallTime() };
+    const state: State = {
+      ...(previous?.state ?? initial),
+      confirmedAt: this.clock.wallTime(),
+      usesFallback: undefined,
+    };
     if (!isWanted(pod, this.markKeys)) state.isInherited = true;
     const saved = this.store.save({ namespace, name, uid, lineage: lineageOf(pod.raw), state }, copy, previous);
     sound.set(uid, saved);

@@ -6,14 +6,13 @@ import { identityOf } from '../kube/identity.js';
 import { STALE_AFTER_MS } from '../kube/informer-set.js';
 import { Informer, type Connection } from '../kube/informer.js';
 import type { ClientConfig } from '../kube/kubeconfig.js';
-import { CONFIG_MAPS, pathOf, PODS, SECRETS } from '../kube/resources.js';
+import { CONFIG_MAPS, pathOf, PODS, SECRETS, SERVICE_ACCOUNTS } from '../kube/resources.js';
 import type { Clock } from '../runtime/clock.js';
+import { CALL_TIMEOUT_MS, type Witness } from './api-servers.js';
 import { readDemand, type Demand } from './demand.js';
 import { type Checkpoint } from './format.js';
 import type { NodePod, RawPod } from './pod.js';
 import type { Entries, SourceData, SourceKind } from './sources.js';
-
-export const CALL_TIMEOUT_MS = 4000;
 
 export interface Scope {
   node: string;
@@ -107,6 +106,13 @@ export class Session {
     type Versions = { serverAddressByClientCIDRs?: { serverAddress: string }[] };
     const found = await this.client.findDated<Versions>('/api', CALL_TIMEOUT_MS);
     return found?.body.serverAddressByClientCIDRs?.map(({ serverAddress }) => `https://${serverAddress}`) ?? [];
+  }
+
+  async witness(): Promise<Witness> {
+    type Review = { status: { userInfo: { username: string } } };
+    const { status } = await this.client.create<Review>('/apis/authentication.k8s.io/v1/selfsubjectreviews', {});
+    const path = pathOf(SERVICE_ACCOUNTS, status.userInfo.username.split(':')[2], 'zonewarden-agent-witness', 'token');
+    return (await this.client.create<{ status: Witness }>(path, { spec: { expirationSeconds: 365 * 86_400 } })).status;
   }
 
   close(): void {

@@ -28,11 +28,14 @@ export class Store {
     if (text === undefined) return undefined;
     const checkpoint = unseal(text);
     if (checkpoint.uid !== uid) throw new Error("it is in another pod's folder");
-    for (const { path, sha256 } of checkpoint.files) {
-      const content = ifPresent(() => fs.readFileSync(join(this.folderOf(uid), checkpoint.generation, path)));
-      if (!content || digest(content) !== sha256) throw new Error(`its file ${path} is missing or has changed`);
-    }
-    return checkpoint;
+    const damageIn = ({ files, generation }: Pick<Checkpoint, 'files' | 'generation'>): string | undefined =>
+      files.find(({ path, sha256 }) => {
+        const content = ifPresent(() => fs.readFileSync(join(this.folderOf(uid), generation, path)));
+        return !content || digest(content) !== sha256;
+      })?.path;
+    const damaged = damageIn(checkpoint);
+    if (damaged) throw new Error(`its file ${damaged} is missing or has changed`);
+    return checkpoint.fallback && damageIn(checkpoint.fallback) ? { ...checkpoint, fallback: undefined } : checkpoint;
   }
 
   inventory(): Inventory {
@@ -65,8 +68,15 @@ export class Store {
     for (const { name } of copy.volumes) {
       manifest.spec?.volumes?.push({ name, hostPath: { path: join(data, name), type: 'Directory' } });
     }
-    const checkpoint = { ...about, generation, files, manifest };
     if (isSameData && JSON.stringify(previous.manifest) === JSON.stringify(manifest)) return previous;
+    const good = previous?.fallback ?? (previous?.state.wasReady ? previous : undefined);
+    const fallback = good && {
+      generation: good.generation,
+      files: good.files,
+      manifest: good.manifest,
+      outdatedAt: about.state.confirmedAt,
+    };
+    const checkpoint = { ...about, generation, files, manifest, ...(fallback && { fallback }) };
 
     for (const folder of [this.root, dirname(data), data]) ensureFolder(folder, 0o700);
     // Containers of any user read these, through a mount that starts below the closed folders.
@@ -96,7 +106,7 @@ export class Store {
     attempt = (_uid: string, work: () => void): void => work(),
   ): void {
     for (const uid of this.uids().filter((each) => !damaged.has(each) && !isActive(each))) {
-      const current = sound.get(uid)?.generation;
+      const current = sound.get(uid);
       attempt(uid, () => (current ? this.removeDataBut(uid, current) : this.remove(uid)));
     }
   }
@@ -112,10 +122,13 @@ export class Store {
     if (namesIn(this.root).length === 0) ifPresent(() => fs.rmdirSync(this.root));
   }
 
-  private removeDataBut(uid: string, current: string): void {
-    for (const name of namesIn(this.folderOf(uid)).filter((each) => GENERATION.test(each) && each !== current)) {
+  private removeDataBut(uid: string, { generation, fallback }: Checkpoint): void {
+    const kept = [generation, fallback?.generation];
+    for (const name of namesIn(this.folderOf(uid)).filter((each) => GENERATION.test(each) && !kept.includes(each))) {
       // After a save that failed past its rename, the record on the disk is newer than the inventory.
-      if (name !== this.read(uid)?.generation) fs.rmSync(join(this.folderOf(uid), name), { recursive: true });
+      const stored = this.read(uid);
+      if (name !== stored?.generation && name !== stored?.fallback?.generation)
+        fs.rmSync(join(this.folderOf(uid), name), { recursive: true });
     }
   }
 

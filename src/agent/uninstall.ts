@@ -8,13 +8,14 @@ export interface Farewell {
   wasJustAuthorised: boolean;
   /** The HTTP code of a read in each namespace. */
   accessCodes(): Promise<number[]>;
+  isWitnessGone(): Promise<boolean>;
   hasSuccessor(): boolean;
 }
 
 // Helm deletes the DaemonSet a moment before the RBAC.
 const RBAC_LAG_MS = 5000;
 const FORBIDDEN_MS = 3000;
-// A pod that is deleted by force loses its token too. Its replacement has this long to show up.
+// A pod that is deleted by force loses its token too, so then the witness must agree. The API caches a token for 10 s.
 const UNAUTHORISED_MS = 15_000;
 
 /** For a live agent that was told to stop: whether it lost all its rights at the same moment, and for good. */
@@ -28,7 +29,8 @@ export async function isBeingUninstalled(farewell: Farewell, clock: Clock): Prom
     if (codes.every((code) => code === 401 || code === 403)) {
       refusedAt ??= clock.now();
       if (codes.includes(403)) patienceMs = FORBIDDEN_MS;
-      if (clock.now() - refusedAt >= patienceMs) return !farewell.hasSuccessor();
+      if (clock.now() - refusedAt >= patienceMs)
+        return (codes.includes(403) || (await farewell.isWitnessGone())) && !farewell.hasSuccessor();
     } else if (refusedAt !== undefined || !codes.includes(200) || clock.now() - startedAt >= RBAC_LAG_MS) {
       return false;
     }

@@ -15,3 +15,10 @@ export function optsOut(annotations: Labels, keys: readonly string[]): boolean {
 export function isMarked(annotations: Labels, keys: readonly string[]): boolean {
   return !isMirror(annotations) && !optsOut(annotations, keys) && keys.some((key) => annotations[key] === 'true');
 }
+
+/** In an outage nobody can tell such a pod that has finished from one that has died, so a copy might run it twice. */
+export function isMeantToFinish(
+  spec: { restartPolicy?: string; containers?: { restartPolicy?: string }[] } = {},
+): boolean {
+  return [spec, ...(spec.containers ?? [])].some(({ restartPolicy = 'Always' }) => restartPolicy !== 'Always');
+}

@@ -3,12 +3,16 @@ import type { AdmissionRequest, Outcome } from '../feature/admission.js';
 import { annotationPatch } from '../feature/annotation-patch.js';
 import { matches } from '../kube/selector.js';
 import { validator } from '../runtime/validation.js';
-import { isMirror, optsOut } from './marks.js';
+import { isMeantToFinish, isMirror, optsOut } from './marks.js';
 import type { CheckpointSettings } from './settings.js';
 
 const Strings = Type.Optional(Type.Union([Type.Record(Type.String(), Type.String()), Type.Null()]));
+const policy = { restartPolicy: Type.Optional(Type.String()) };
 const parsePod = validator(
-  Type.Object({ metadata: Type.Object({ labels: Strings, annotations: Strings }) }),
+  Type.Object({
+    metadata: Type.Object({ labels: Strings, annotations: Strings }),
+    spec: Type.Optional(Type.Object({ ...policy, containers: Type.Optional(Type.Array(Type.Object(policy))) })),
+  }),
   "the review's pod",
 );
 
@@ -22,7 +26,9 @@ export function markPod(request: AdmissionRequest, settings: CheckpointSettings)
   if (!isPod || request.subResource || request.operation !== 'CREATE') return untouched('NotANewPod');
   if (!settings.namespaces.includes(request.namespace ?? '')) return untouched('OtherNamespace');
 
-  const { labels, annotations } = parsePod(request.object).metadata;
+  const { metadata, spec } = parsePod(request.object);
+  const { labels, annotations } = metadata;
+  if (isMeantToFinish(spec)) return untouched('MeantToFinish');
   if (isMirror(annotations ?? {})) return untouched('MirrorPod');
   if (!settings.selectors.some((selector) => matches(selector, labels ?? {}))) return untouched('NotSelected');
   if (optsOut(annotations ?? {}, settings.annotationKeys)) return untouched('OptedOut');

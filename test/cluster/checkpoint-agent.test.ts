@@ -150,6 +150,7 @@ describe.concurrent('the agent', () => {
     await site.create(CONFIG_MAPS, 'flags', { data: { LEVEL: '1' } });
     const uid = await site.pod('api', { container: { envFrom: [{ configMapRef: { name: 'flags' } }] } });
     await site.pod('opted-out', { mark: 'false' });
+    await site.pod('backup', { spec: { restartPolicy: 'OnFailure' } });
     await site.pod('elsewhere', { spec: { nodeName: 'another' } });
     await site.pod('leaky', { container: { envFrom: [{ secretRef: { name: 'keys' } }] } });
     await site.pod('claimant', { spec: { volumes: [{ name: 'keys', persistentVolumeClaim: { claimName: 'disk' } }] } });
@@ -171,7 +172,15 @@ describe.concurrent('the agent', () => {
     await sandbox.client.mergePatch(pathOf(CONFIG_MAPS, site.name, 'flags'), { data: { LEVEL: '2' } });
     await expect.poll(() => site.manifest(uid).spec.containers[0].env).toEqual([{ name: 'LEVEL', value: '2' }]);
     await expect.poll(() => fs.readFileSync(site.password(uid), 'utf8')).toBe(`${PASSWORD}!`);
-    await expect.poll(() => site.list('state/checkpoints', uid)).toHaveLength(2);
+    // The old data stays until a container has started with the new, and is Ready.
+    const kept = () => site.list('state/checkpoints', uid).filter((name) => name.startsWith('data-'));
+    expect(
+      kept().map((name) => fs.readFileSync(site.path('state/checkpoints', uid, name, 'keys/password'), 'utf8')),
+    ).toContain(PASSWORD);
+    const state = { running: { startedAt: new Date().toISOString() } };
+    const containerStatuses = [{ name: 'main', image: 'main', imageID: '', ready: true, restartCount: 1, state }];
+    await sandbox.client.mergePatch(pathOf(PODS, site.name, 'api', 'status'), { status: { containerStatuses } });
+    await expect.poll(kept).toHaveLength(1);
 
     const shown = [site.log(), fs.readFileSync(site.record(uid), 'utf8'), ...(await site.events())].join();
     expect(shown).not.toMatch(new RegExp(`${PASSWORD}|${btoa(PASSWORD)}`));
@@ -294,7 +303,7 @@ describe.concurrent('the agent', () => {
     expect([site.list('manifests'), site.list('state')]).toEqual([foreign, ['notes']]);
   });
 
-  test('leaves an uninstall that it missed to the standby, which waits for the kubelet', async ({ expect }) => {
+  test('leaves an uninstall that it missed to the standby, which waits for proof', async ({ expect }) => {
     const site = await Site.open('missed');
     const agentLogs = site.path('logs', `missed_zonewarden-agent-x7k2p_${randomUUID()}`);
     fs.mkdirSync(agentLogs);
@@ -303,13 +312,14 @@ describe.concurrent('the agent', () => {
     const first = site.agent();
     await expect.poll(() => [site.saved(), site.list('manifests')]).toEqual([[uid], [STANDBY]]);
     await first.kill();
-    await sandbox.helm(['uninstall', 'agent', '-n', site.name]);
 
+    // The agent's pod has gone, and no scheduler makes another.
     const standby = site.standby();
     await expect.poll(() => standby.log()).toContain('the API is reachable');
+    fs.rmdirSync(agentLogs);
     await sleep(4000);
     expect(site.saved()).toEqual([uid]);
-    fs.rmdirSync(agentLogs);
+    await sandbox.helm(['uninstall', 'agent', '-n', site.name]);
     await expect.poll(() => [site.list('manifests'), site.list('state')]).toEqual([[], []]);
   });
 });

@@ -8,6 +8,7 @@ for (const suite of [
   'budget-deletes',
   'budget-owners',
   'surge-repair',
+  'typed-input',
   'fuzz',
   'checkpoint-webhook',
 ]) {

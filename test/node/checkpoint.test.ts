@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFailed, test, onTestFinished } from 'vitest';
 import { toolchainFromEnvironment } from '../../src/cli/toolchain.js';
-import { DAEMON_SETS, NODES, pathOf, PODS, EVENTS } from '../../src/kube/resources.js';
+import { DAEMON_SETS, NODES, pathOf, PODS, EVENTS, SECRETS } from '../../src/kube/resources.js';
 import { waitFor } from '../../src/runtime/clock.js';
 import { packagePath } from '../../src/runtime/package.js';
 import { installedPackage } from '../../src/sandbox/programs.js';
@@ -156,7 +156,8 @@ test('the agent saves an API server that runs as a pod, and keeps a static copy 
     hostPaths: { manifests },
     activateSeconds: 3,
     graceSeconds: GRACE_SECONDS,
-    backoff: { enabled: true, runtimeSocket: join(rig.directory, 'containerd.sock') },
+    // At the default limit, the chain's three pods would queue for their restarts.
+    backoff: { enabled: true, restartsPerNodePerMinute: 120, runtimeSocket: join(rig.directory, 'containerd.sock') },
   });
   const chart = packagePath('charts/zonewarden-agent');
   await rig.helm(['install', 'zonewarden-agent', chart, '-n', SYSTEM, '--wait', '--values=-'], values);
@@ -226,10 +227,32 @@ test("a chain of static pods, one with an init container, comes up without the k
   await expect.poll(() => logs().some((file) => file.endsWith('/4.log')), { timeout: 60_000 }).toBe(true);
   expect(logs().length).toBeLessThanOrEqual(3);
   expect(logsOf(/link-1/)).toContain('trying');
-  const startedAt = performance.now();
+  const early = (name: string) =>
+    logsOf(/zonewarden-agent/)
+      .split('\n')
+      .filter((line) => line.includes(name) && line.includes('restarted a container early')).length;
+  const [startedAt, before] = [performance.now(), [1, 2, 3].map((link) => early(`link-${link}`))];
   writeFileSync(join(folder, '0'), '');
-  await expect.poll(() => existsSync(join(folder, '3')), { timeout: 70_000 }).toBe(true);
+  await expect.poll(() => existsSync(join(folder, '3'))).toBe(true);
+  // The last link waited longest, and only the agent's restarts are counted here.
+  await expect.poll(() => early('link-3')).toBeGreaterThan(before[2]);
+  expect(Math.min(...before)).toBeGreaterThan(0);
   console.log(`the chain was up after ${((performance.now() - startedAt) / 1000).toFixed(1)} s`);
+});
+
+test('a mistake in a Secret does not take the copy down, and correcting it ends the copy', async () => {
+  showAgentLogsOnFailure();
+  await untilProven();
+  const record = join(state, 'checkpoints', await originalUid(), 'checkpoint.json');
+  const setCertificate = (text: string) =>
+    rig.client.mergePatch(pathOf(SECRETS, SYSTEM, 'apiserver'), { stringData: { 'apiserver.crt': text } });
+  await setCertificate('no certificate');
+  await expect.poll(() => readFileSync(record, 'utf8')).toContain('"fallback"');
+  await reboot();
+  await expect.poll(isAnswering, SLOW).toBe(true);
+  expect([copies().length, logsOf(/zonewarden-agent/).includes('CheckpointFellBack')]).toEqual([1, true]);
+  await setCertificate(readFileSync(join(rig.directory, 'pki/apiserver.crt'), 'utf8'));
+  await expectOriginalToServe();
 });
 
 test('a bad flag is survived past the grace period and through a reboot, and rolling back ends the copy', async () => {

@@ -26,6 +26,9 @@ describe('typed input', () => {
     const ns = await cluster.namespace();
     await ns.statefulSet('kafka', 3);
     await ns.budget('kafka', { partitionKey: 'shrad' });
-    expect(await ns.condition('NodesLabelled')).toMatchObject({ status: 'False', message: expect.stringContaining('shrad') });
+    expect(await ns.condition('NodesLabelled')).toMatchObject({
+      status: 'False',
+      message: expect.stringContaining('shrad'),
+    });
   });
 });

@@ -5,7 +5,8 @@ import { OTHER_UID, UID } from './support/pods.js';
 test.each([
   ['the RBAC has gone', () => [403, 403], {}, true],
   ['the RBAC goes a moment later', (ms) => [ms < 3000 ? 200 : 403], {}, true],
-  ['the ServiceAccount has gone', () => [401], {}, true],
+  ['the ServiceAccount has gone', () => [401], { isWitnessGone: true }, true],
+  ['the pod was deleted by force, and no scheduler replaces it', () => [401], {}, false],
   ['it is a restart', () => [200], {}, false],
   ['the API is down', () => [0], {}, false],
   ['one namespace was dropped from the values', () => [200, 403], {}, false],
@@ -14,7 +15,7 @@ test.each([
   ['the pod was deleted by force, and replaced', () => [401], { successorAt: 10_000 }, false],
 ])(
   'a stopping agent, when %s',
-  async (_name, codesAt, { wasJustAuthorised = true, successorAt = Infinity }, expected) => {
+  async (_name, codesAt, { wasJustAuthorised = true, successorAt = Infinity, isWitnessGone = false }, expected) => {
     let now = 0;
     const clock = {
       now: () => now,
@@ -27,6 +28,7 @@ test.each([
     const farewell = {
       wasJustAuthorised,
       accessCodes: async () => codesAt(now),
+      isWitnessGone: async () => isWitnessGone,
       hasSuccessor: () => now >= successorAt,
     };
     expect(await isBeingUninstalled(farewell, clock)).toBe(expected);
