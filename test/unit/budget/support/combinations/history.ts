@@ -65,7 +65,7 @@ export class History {
     const offer = (weight: number, name: string, take: () => unknown) =>
       steps.push(...Array.from({ length: weight }, () => ({ name, take })));
     // The manual does not say how a loss counts in the middle of replacing first, so none happens there.
-    const isOverlapping = app.pods.some(({ place, isLetOut }) => isLetOut && place === pod?.place);
+    const isOverlapping = app.pods.some(({ isLetOut }) => isLetOut);
     if (pod && !(isOverlapping && this.oracle.overrideOf(pod))) {
       const { key, node } = pod;
       const isTainted = !node.isTainted;
@@ -111,8 +111,15 @@ export class History {
     this.oracle.forgetSamples();
   }
 
-  private recover(app: App) {
-    for (let moves = this.world.moves(app); moves[0]; moves = this.world.moves(app)) moves[0][1]();
+  private recover(app: App, isLocked = false) {
+    const locked = () =>
+      app.pods.filter(
+        (pod) =>
+          isLocked && app.pods.some((old) => old !== pod && old.isLetOut && old.place === pod.place && isReady(old)),
+      );
+    const next = () =>
+      this.world.moves(app).find(([name]) => !locked().some(({ key }) => name === `${key} turns Ready`));
+    for (let move = next(); move; move = next()) move[1]();
   }
 
   /** Lets the product come to rest. A sample may be late, but never so late that a pass lapses. */
@@ -174,7 +181,10 @@ export class History {
       const way = budget?.guardsDeletes && this.random(2) ? 'delete' : 'evict';
       const { isAllowed, reason } = await server.admits(pod, way, true);
       // A dry run releases nothing, so a backstop's answer to it means nothing.
-      const isAsked = way === 'evict' && (builtInRoom || (pod.isLetOut && !oracle.overrideOf(pod)));
+      const isUnreleased = budget?.warns
+        ? oracle.objections(pod).includes('other builtIn')
+        : reason === 'Replaced' && pod.isLetOut;
+      const isAsked = way === 'evict' && (builtInRoom || isUnreleased);
       const passes = isAllowed && (!isAsked || world.builtInAllows(pod));
       const objections = oracle.objections(pod, way).filter((rule) => rule !== 'other replacement');
       this.compare(`dry ${way}`, pod, passes, objections, reason);
@@ -212,11 +222,18 @@ export class History {
     await this.wait(5 - Math.floor(new Date(world.clock.wallTime()).getUTCMinutes() / 15));
     const way = app.budget?.guardsDeletes && this.random(2) ? 'delete' : 'evict';
     const originals = app.pods.toSorted((one, other) => one.place - other.place);
+    // As behind a leader lock, no replacement is Ready while its old pod runs. The ordinary rule must take over.
+    const isLocked =
+      app.budget?.replaceFirst &&
+      app.budget.maxUnavailable !== 0 &&
+      !app.budget.hasWindows &&
+      !world.policies.some(({ hasWindows }) => hasWindows);
     const left = () => originals.filter(({ state }) => state !== 'terminating');
     for (let round = 0; left()[0]; round++) {
       if (round > 4 * originals.length) return this.fault('a whole workload cannot be drained');
       await this.settle();
-      for (const each of world.apps) this.recover(each);
+      for (const each of world.apps) this.recover(each, isLocked);
+      if (isLocked) await this.wait(1);
       await this.settle();
       // A pod that is being replaced holds the one place for a surge.
       const { zone } = (left().find(({ isLetOut }) => isLetOut) ?? left()[0]).node;

@@ -92,10 +92,10 @@ export class Oracle {
     if (!isReady(pod)) return [];
     const { app, ready, isPassing } = memory;
     const override = this.overrideOf(pod);
-    const isReplacedFirst = app.budget?.replaceFirst && !override;
+    const isReplaced = !override && this.isSpare(pod, memory);
+    const isReplacedFirst = app.budget?.replaceFirst && !override && (isReplaced || !this.world.isStuck(pod));
     // A replacement that has started is past its windows.
     const isStarted = isReplacedFirst && pod.isLetOut;
-    const isReplaced = isStarted && ready.some((each) => each.place === pod.place && each !== pod);
     const byPolicies = this.policiesOver(app)
       .flatMap((policy) => (override === 'node' ? [] : this.byPolicy(policy, pod, memory)))
       .filter((rule) => !isStarted || ['policy frozen', 'policy onlyZones'].includes(rule));
@@ -103,8 +103,9 @@ export class Oracle {
     const byBudget = (isExempt ? [] : this.byBudget(pod, memory)).filter(
       (rule) => !isReplacedFirst || ['budget window', 'budget check'].includes(rule),
     );
-    // Only an ordinary approval lets a pod out of its backstop.
-    const builtInRoom = app.builtInRoom ?? (isStarted && app.budget.backstop ? 1 : Infinity);
+    // Only an approval that the ordinary rule would give lets a pod out of its backstop.
+    const isWarned = app.budget?.warns && !override && this.byBudget(pod, memory)[0];
+    const builtInRoom = app.builtInRoom ?? ((isStarted || isWarned) && app.budget.backstop ? 1 : Infinity);
     const others = found({
       'other builtIn': way === 'evict' && ready.length <= app.places.length - builtInRoom,
       'other replacement': isReplacedFirst && !isReplaced,
@@ -203,7 +204,9 @@ export class Oracle {
     const zone = zoneOf(pod);
     const override = this.overrideOf(pod);
     // With no budget, a pod's annotation has nothing to pass.
-    const isOrdinary = app.budget ? !override && !pod.isLetOut && !this.byBudget(pod, memory)[0] : override !== 'node';
+    const isOrdinary = app.budget
+      ? !override && !this.isSpare(pod, memory) && !this.byBudget(pod, memory)[0]
+      : override !== 'node';
     const begins = isOrdinary && !openings[zone]?.includes(pod);
     const covered = app.pods.filter(
       (each) => zoneOf(each) === zone && (ready.includes(each) || each.state === 'crashed'),
@@ -215,6 +218,10 @@ export class Oracle {
       openings: begins ? { ...openings, [zone]: covered } : openings,
       isPassing: !app.budget?.hasCheck,
     });
+  }
+
+  private isSpare(pod: Pod, { ready }: Memory) {
+    return pod.isLetOut && ready.some((each) => each.place === pod.place && each !== pod);
   }
 
   private policiesOver({ namespace }: App) {

@@ -125,6 +125,7 @@ export class World {
     for (const pod of letOut) {
       pod.isLetOut = true;
       this.store.patch(pod.key, { metadata: { ownerReferences: null } });
+      this.create(this.appOf(pod), pod.place);
     }
     for (const app of this.apps) {
       const [builtIn] = this.store.under(`poddisruptionbudgets/${app.namespace}/`);
@@ -144,6 +145,14 @@ export class World {
   builtInAllows(pod: Pod) {
     const [builtIn] = this.store.under(`poddisruptionbudgets/${pod.namespace}/`);
     return !builtIn || !isReady(pod) || this.isReleased(pod) || builtIn.status.disruptionsAllowed > 0;
+  }
+
+  /** Whether Zonewarden has said that it no longer waits for this pod's replacement, or for a peer's before it. */
+  isStuck(pod: Pod) {
+    const says = ({ key }: Pod) =>
+      Boolean(this.store.get(key).metadata.annotations?.['zonewarden.io/replacement-stuck']);
+    const isQueued = !pod.isLetOut && 'zonewarden.io/eviction-asked' in this.labelsOf(pod);
+    return says(pod) || (isQueued && this.appOf(pod).pods.some((peer) => peer.state !== 'terminating' && says(peer)));
   }
 
   private labelsOf(pod: Pod) {
