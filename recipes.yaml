@@ -41,10 +41,11 @@
       labels: { role: master }
       minAvailable: Majority
   unlock: turn on the exporter, on port 9121
-  removal: set the chart value pdb.create to false
-  run: Valkey 9.0
+  removal: set the chart value pdb.create to false, and leave podDisruptionBudget empty
+  run: Valkey 9.0 and Redis 8.8
   notes:
-    - With no disk, set `shutdown-on-sigterm failover`. A primary that is back before its replica has taken over empties that replica, under any budget.
+    - A primary with no disk that is back before its replica has taken over empties that replica, under any budget. Give it a disk.
+    - Valkey's `shutdown-on-sigterm failover` hands over at once, but with no disk one of two drains still lost writes, for a reason not yet known. Redis has no such setting.
 
 - system: Strimzi
   labels: { strimzi.io/name: -kafka$, strimzi.io/cluster: . }
@@ -120,7 +121,7 @@
   example: { rollout-group: ingester }
   zoneLabel: name
   unlock: turn on zoneAwareReplication, which makes one StatefulSet a zone
-  removal: switch off the component's PodDisruptionBudget in the chart's values
+  removal: set the component's podDisruptionBudget to null in Mimir's chart. Where Loki's has no switch, take it out with a Helm post-renderer
   notes:
     - Their zones are only names until each has a node selector, so the budget takes them from the pods' label. `adopt` does so for any `rollout-group` of several StatefulSets.
     - There is no check. An ingester is Ready once it is `ACTIVE` in the ring, and a stale ring entry would fail a check on `Unhealthy` members for good.
@@ -140,14 +141,17 @@
 - system: ZooKeeper
   names: [zookeeper]
   evidence: majority
+  run: ZooKeeper 3.8
   notes:
     - The readiness probe should ask `srvr` for a mode, since `ruok` passes outside a quorum too. Run observers as a workload of their own.
 
 - system: MongoDB replica sets
   names: [mongodb, mongo, mongodb-community-server, percona-server-mongodb]
   evidence: majority
+  run: MongoDB 8.0
   notes:
-    - Each replica set needs a budget of its own, and its writes `w=majority`, the default since 5.0.
+    - Each replica set needs a budget of its own, and its writes `w=majority`, the default since 5.0, except in some sets with an arbiter.
+    - The recipe takes every pod to vote and to hold the data. It was not run with arbiters, or with members that have no vote.
 
 - system: CockroachDB
   names: [cockroachdb, cockroach]

@@ -26,7 +26,7 @@ async function drainAndRoll(system: typeof etcd | typeof valkey, isProtected: bo
   const { zones, pods, write, check } = await system(ns);
   const template = podTemplate({ app: 'kafka' }, { nodeSelector: { pool: ns.name } });
   await ns.statefulSet('kafka', zones.length, { zones, spec: { template, ...ON_DELETE } });
-  await ns.budget('kafka', isProtected ? { minAvailable: 'Majority', checks: [check] } : {});
+  await ns.budget('kafka', isProtected ? { minAvailable: 'Majority', checks: [check] } : { minAvailable: 0 });
   await expect.poll(write).toBe(true);
   await addNodes('new');
 

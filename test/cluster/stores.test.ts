@@ -1,10 +1,10 @@
-// A client writes to real stores and reads back, while their nodes are drained under a budget with `copies` and without.
+// A client writes to real stores and reads back, while their nodes are drained under `adopt`'s budget, or one with no `copies`.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { useCluster } from '../support/cluster.js';
-import { nats, NATS_BUDGET, SECURED_NATS_BUDGET } from './support/nats.js';
-import { DRAINS, eventually, protect, underLoad, untilAllReady, withoutCopies } from './support/stores.js';
-import { VALKEY_BUDGET, valkeyCluster } from './support/valkey-cluster.js';
+import { nats, withCredentials } from './support/nats.js';
+import { DRAINS, eventually, protect, protectWithoutCopies, underLoad, untilAllReady } from './support/stores.js';
+import { valkeyCluster } from './support/valkey-cluster.js';
 
 const UNHARMED = { failedWrites: 0, failedReads: 0, lost: 0 };
 // Longer than kubectl waits between tries.
@@ -15,7 +15,7 @@ const cluster = useCluster({ nodesPerZone: 0 });
 describe.concurrent('under load', { timeout: 420_000 }, () => {
   test('NATS in its default placement fails no write', async () => {
     const store = await nats(await cluster.namespace());
-    await protect(store, NATS_BUDGET);
+    await protect(store);
     const result = await underLoad(store, DRAINS.zonewarden);
     expect(result).toMatchObject({ ...UNHARMED, moved: 9 });
     expect(result.waves).toBeGreaterThan(3);
@@ -24,7 +24,7 @@ describe.concurrent('under load', { timeout: 420_000 }, () => {
 
   test('NATS fails writes in the first zone without copies', async () => {
     const store = await nats(await cluster.namespace());
-    await protect(store, withoutCopies(NATS_BUDGET));
+    await protectWithoutCopies(store);
     const result = await underLoad(store, DRAINS.firstZone);
     expect(result.failedWrites).toBeGreaterThan(0);
   });
@@ -32,7 +32,7 @@ describe.concurrent('under load', { timeout: 420_000 }, () => {
   test('NATS with unique_tag, behind TLS and a password, goes in three waves that wait for it to catch up', async () => {
     const ns = await cluster.namespace();
     const store = await nats(ns, { hasUniqueTag: true, isSecured: true });
-    await protect(store, SECURED_NATS_BUDGET);
+    await protect(store, withCredentials);
     const before = await ns.pods();
     const unmoved = async () => (await ns.pods()).filter((pod) => before.some(({ uid }) => uid === pod.uid));
 
@@ -58,15 +58,15 @@ describe.concurrent('under load', { timeout: 420_000 }, () => {
 
   test('a Valkey cluster with a shard in one zone loses no write', async () => {
     const store = await valkeyCluster(await cluster.namespace());
-    await protect(store, VALKEY_BUDGET);
+    await protect(store);
     const result = await underLoad(store, DRAINS.zonewarden);
-    expect(result).toMatchObject({ ...UNHARMED, moved: 6 });
+    expect(result, store.history()).toMatchObject({ ...UNHARMED, moved: 6 });
     expect(result.waves).toBeLessThanOrEqual(6);
   });
 
   test('a Valkey cluster loses acknowledged writes in the first zone without copies', async () => {
     const store = await valkeyCluster(await cluster.namespace());
-    await protect(store, withoutCopies(VALKEY_BUDGET));
+    await protectWithoutCopies(store);
     const result = await underLoad(store, DRAINS.firstZone);
     expect(result.lost).toBeGreaterThan(0);
   });

@@ -11,24 +11,6 @@ import { application } from '../../support/install-programs.js';
 import { PodProcesses } from '../../support/pod-processes.js';
 
 const PORT = 9200;
-export const OPENSEARCH_BUDGET = {
-  maxUnavailable: '100%',
-  minAvailable: 'Majority',
-  copies: [
-    {
-      name: 'shards',
-      httpGet: { port: PORT, path: '/_cat/shards?format=json' },
-      field: '[*]',
-      groupBy: ['index', 'shard'],
-      member: 'node',
-      minAvailable: 1,
-    },
-  ],
-  checks: [
-    { name: 'green', httpGet: { port: PORT, path: '/_cluster/health' }, expect: { field: 'status', in: ['green'] } },
-  ],
-};
-
 const NODE_ZONES = ['a', 'b', 'c', 'a', 'b'];
 // Small, and quick to start.
 const JVM_OPTIONS = [

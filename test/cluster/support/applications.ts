@@ -4,11 +4,13 @@ import net from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { questionsOf, RECIPES } from '../../../src/adopt/recipes.js';
 import { freePort, LOOPBACK } from '../../../src/sandbox/ports.js';
 import { Daemon } from '../../../src/sandbox/processes.js';
 import type { TestNamespace } from '../../support/cluster.js';
 import { application } from '../../support/install-programs.js';
 import { PodProcesses, serve } from '../../support/pod-processes.js';
+import { addPods, untilAllReady } from './stores.js';
 
 // Far longer than an election, so a write fails only where there is no quorum.
 const ETCD_PATIENCE_MS = 15_000;
@@ -29,11 +31,10 @@ function startDaemon(
   return { daemon, stop };
 }
 
-/** Five members, three of them in zone a. A member is Ready as soon as it listens. */
-export async function etcd(ns: TestNamespace) {
+/** Five members, by default with three in zone a, which only a budget written by hand allows. A member is Ready as soon as it listens. */
+export async function etcd(ns: TestNamespace, zones = ['a', 'a', 'a', 'b', 'c']) {
   const { programs, directory } = ns.cluster.sandbox;
-  const [port, peerPort] = [await freePort(), await freePort()];
-  const zones = ['a', 'a', 'a', 'b', 'c'];
+  const [port, peerPort, metricsPort] = [await freePort(), await freePort(), await freePort()];
   const url = (ordinal: number, at = port) => `http://${pods.addressOf(ordinal)}:${at}`;
   const pods = new PodProcesses(ns, (ordinal, address) => ({
     ...startDaemon(ns, ordinal, programs.etcd, {
@@ -41,6 +42,7 @@ export async function etcd(ns: TestNamespace) {
       'data-dir': join(directory, `${ns.name}-${ordinal}`),
       'listen-client-urls': url(ordinal),
       'advertise-client-urls': url(ordinal),
+      'listen-metrics-urls': url(ordinal, metricsPort),
       'listen-peer-urls': url(ordinal, peerPort),
       'initial-advertise-peer-urls': url(ordinal, peerPort),
       'initial-cluster': zones.map((_, member) => `m${member}=${url(member, peerPort)}`).join(),
@@ -60,7 +62,33 @@ export async function etcd(ns: TestNamespace) {
     }
     return false;
   };
-  return { zones, pods, write, check: { name: 'health', httpGet: { port, path: '/health' } } };
+  const recipe = RECIPES.find(({ system }) => system === 'etcd');
+  const [check] = questionsOf({ recipe, httpGet: { port: metricsPort } }).checks;
+  return { zones, pods, write, check, url, metricsPort };
+}
+
+/** An etcd that outlives any zone, as a `Store` that `adopt` knows. */
+export async function etcdStore(ns: TestNamespace) {
+  const { zones, pods, url, metricsPort } = await etcd(ns, ['a', 'b', 'c', 'a', 'b']);
+  const name = 'etcd';
+  const labels = { 'app.kubernetes.io/name': name };
+  const containers = [{ name, image: 'etcd:3.4', ports: [{ name: 'metrics', containerPort: metricsPort }] }];
+  await addPods(ns, { name, labels, containers, zones });
+  await untilAllReady(ns, zones.length);
+
+  let turn = 0;
+  async function request(verb: string, body: object) {
+    const options = { method: 'POST', body: JSON.stringify(body), signal: AbortSignal.timeout(2000) };
+    const answer = await fetch(`${url(turn++ % zones.length)}/v3/kv/${verb}`, options);
+    if (!answer.ok) throw new Error(await answer.text());
+    return answer.json();
+  }
+  async function write(prefix: string, id: number) {
+    const key = btoa(`${prefix}/${id}`);
+    await request('put', { key });
+    return async () => 'kvs' in (await request('range', { key }));
+  }
+  return { ns, name, size: zones.length, labels, pods, targets: ['orders'], write };
 }
 
 function command(host: string, port: number, line: string) {

@@ -11,27 +11,13 @@ import { debianProgram } from '../../support/install-programs.js';
 import { PodProcesses, serve } from '../../support/pod-processes.js';
 import { addPods, eventually, fileOf, PROBE_PERIOD_MS, startProgram, untilAllReady } from './stores.js';
 
-export const NATS_BUDGET = {
-  maxUnavailable: '100%',
-  minAvailable: 'Majority',
-  copies: [
-    {
-      name: 'streams',
-      httpGet: { port: 'monitor', path: '/jsz?streams=true' },
-      field: 'account_details[*].stream_detail[*]',
-      groupBy: ['name'],
-      minAvailable: 'Majority',
-    },
-  ],
-  checks: [{ name: 'caught-up', httpGet: { port: 'monitor', path: '/healthz' } }],
-};
-
 const secured = (each) => ({ ...each, httpGet: { ...each.httpGet, scheme: 'HTTPS', secretName: 'monitor' } });
-export const SECURED_NATS_BUDGET = {
-  ...NATS_BUDGET,
-  copies: NATS_BUDGET.copies.map(secured),
-  checks: NATS_BUDGET.checks.map(secured),
-};
+/** What a user adds to the budget for a monitor behind TLS and a password. */
+export const withCredentials = (spec) => ({
+  ...spec,
+  copies: spec.copies.map(secured),
+  checks: spec.checks.map(secured),
+});
 
 const PORTS = { client: 4222, cluster: 6222, unknownToPeers: 6223, monitor: 8222, securedMonitor: 8443 };
 const SERVER_ZONES = [...ZONES, ...ZONES, ...ZONES];

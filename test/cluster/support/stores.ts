@@ -2,10 +2,13 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, vi } from 'vitest';
-import { ZONE_BUDGETS } from '../../../src/kube/resources.js';
+import { parse } from 'yaml';
+import { fitOf, questionsOf } from '../../../src/adopt/recipes.js';
+import { BUILT_IN_BUDGETS, pathOf, PODS, ZONE_BUDGETS } from '../../../src/kube/resources.js';
 import { Daemon } from '../../../src/sandbox/processes.js';
 import { addZonalStatefulSet, podTemplate } from '../../../src/sandbox/workloads.js';
 import { ZONE_LABEL } from '../../../src/topology/zone.js';
+import { addBuiltIn, adopt } from '../../support/adoption.js';
 import { ZONES, type TestNamespace } from '../../support/cluster.js';
 import type { PodProcesses } from '../../support/pod-processes.js';
 
@@ -64,18 +67,36 @@ export async function untilAllReady(ns: TestNamespace, size: number) {
   await eventually(async () => expect(await ready()).toBe(size));
 }
 
-/** Waits until the store's budget lets a pod go, whoever applied it. */
-export async function untilInForce({ ns, name }: Store) {
+/** Waits until the store's budget lets a pod go. */
+async function untilInForce({ ns, name }: Store) {
   await eventually(async () => expect(await ns.status(name)).toMatchObject({ observedGeneration: 1 }));
   await eventually(async () => expect(await ns.dryRun(`${name}-0`)).toMatchObject({ code: 201 }));
 }
 
-export async function protect(store: Store, spec: object) {
-  await store.ns.create(ZONE_BUDGETS, store.name, { spec: { selector: { matchLabels: store.labels }, ...spec } });
+/** Starts from a built-in budget of one, and does as `adopt` says. `edit` changes the spec before it is applied. */
+export async function protect(store: Store, edit?: (spec: object) => object) {
+  const { ns, name, labels } = store;
+  await addBuiltIn(ns, name, { maxUnavailable: 1 }, labels);
+  const printed = await adopt(ns, '-o', 'yaml');
+  const advice = /Remove PodDisruptionBudget (\S+) once kubectl describe zdb shows (.+) as True/.exec(printed);
+  if (!advice) throw new Error(`adopt does not replace the built-in budget:\n${printed}`);
+  const [, builtIn, conditions] = advice;
+  const budget = parse(printed);
+  const manifest = edit ? JSON.stringify({ ...budget, spec: edit(budget.spec) }) : printed;
+  await ns.cluster.sandbox.kubectl(['apply', '-f', '-'], manifest);
+  const wanted = conditions.split(/, | and /).map((type) => expect.objectContaining({ type, status: 'True' }));
+  await eventually(async () => expect((await ns.status(name)).conditions).toEqual(expect.arrayContaining(wanted)));
+  await ns.client.delete(pathOf(BUILT_IN_BUDGETS, ns.name, builtIn));
   await untilInForce(store);
 }
 
-export const withoutCopies = (spec: object) => ({ ...spec, copies: undefined });
+/** The control: the store's recipe, less its copies. */
+export async function protectWithoutCopies(store: Store) {
+  const { ns, name, labels } = store;
+  const { checks } = questionsOf(fitOf(await ns.client.get(pathOf(PODS, ns.name, `${name}-0`))));
+  await ns.create(ZONE_BUDGETS, name, { spec: { selector: { matchLabels: labels }, maxUnavailable: '100%', checks } });
+  await untilInForce(store);
+}
 
 /** Tries again as a client does across an election. Gives nothing once its patience has run out. */
 async function patiently<T>(attempt: () => Promise<T>, patienceMs: number) {

@@ -1,4 +1,5 @@
-// A Valkey cluster that keeps no data on disk: three primaries and three replicas, each beside an exporter.
+// A Valkey cluster that keeps no data on disk, or a Redis cluster that does: three primaries and three replicas, with exporters.
+import { readFileSync } from 'node:fs';
 import net from 'node:net';
 import { text } from 'node:stream/consumers';
 import { expect } from 'vitest';
@@ -7,30 +8,8 @@ import { application, debianProgram } from '../../support/install-programs.js';
 import { PodProcesses } from '../../support/pod-processes.js';
 import { addPods, eventually, fileOf, PROBE_PERIOD_MS, startProgram, untilAllReady } from './stores.js';
 
-const METRICS = { port: 9121, path: '/metrics' };
-export const VALKEY_BUDGET = {
-  maxUnavailable: '100%',
-  copies: [
-    {
-      name: 'shards',
-      httpGet: METRICS,
-      metric: 'redis_connected_slave_offset_bytes',
-      labels: { slave_state: 'online' },
-      member: 'slave_ip',
-      withAnsweringPod: true,
-      minAvailable: 1,
-    },
-    {
-      name: 'primaries',
-      httpGet: METRICS,
-      metric: 'redis_instance_info',
-      labels: { role: 'master' },
-      minAvailable: 'Majority',
-    },
-  ],
-};
-
 const PORT = 6379;
+const METRICS_PORT = 9121;
 // Pod `n + 3` starts as the replica of pod `n`, so the first shard is wholly in zone a.
 const SERVER_ZONES = ['a', 'b', 'c', 'a', 'c', 'b'];
 // Keys with the tag hash to a slot in the range.
@@ -40,6 +19,13 @@ const SHARDS = [
   { tag: 'a', slots: '10923 16383' },
 ];
 
+// A primary that is back empty before its replica takes over empties that replica, under any budget.
+const FLAVOURS = {
+  valkey: () => ({ 'shutdown-on-sigterm': 'failover' }),
+  // Redis has no such setting.
+  redis: (appenddirname: string) => ({ appendonly: 'yes', appenddirname, dbfilename: `${appenddirname}.rdb` }),
+};
+
 async function command(host: string, line: string) {
   const socket = net.connect({ host, port: PORT, signal: AbortSignal.timeout(2000) });
   socket.write(`${line}\r\nQUIT\r\n`);
@@ -48,8 +34,11 @@ async function command(host: string, line: string) {
   return answer;
 }
 
-export async function valkeyCluster(ns: TestNamespace) {
-  const [valkey, exporter] = [await application('valkey-server'), await debianProgram('prometheus-redis-exporter')];
+export async function valkeyCluster(ns: TestNamespace, flavour: keyof typeof FLAVOURS = 'valkey') {
+  const [program, exporter] = [
+    await application(`${flavour}-server`),
+    await debianProgram('prometheus-redis-exporter'),
+  ];
   const pods = new PodProcesses(
     ns,
     (ordinal, address) => {
@@ -61,16 +50,14 @@ export async function valkeyCluster(ns: TestNamespace) {
         save: '',
         'repl-diskless-load': 'swapdb',
         'cluster-enabled': 'yes',
-        // All that outlives a pod is who its peers are.
         'cluster-config-file': fileOf(ns, `nodes-${ordinal}.conf`),
-        // Otherwise a primary that is back before its replica takes over empties that replica, under any budget.
-        'shutdown-on-sigterm': 'failover',
+        ...FLAVOURS[flavour](`${ns.name}-data-${ordinal}`),
       };
       const args = Object.entries(flags).flatMap(([flag, value]) => [`--${flag}`, value]);
-      const server = startProgram(ns, `${ordinal}`, valkey, args);
+      const server = startProgram(ns, `${ordinal}`, program, args);
       const sidecar = startProgram(ns, `${ordinal}-exporter`, exporter, [
         `-redis.addr=redis://${address}:${PORT}`,
-        `-web.listen-address=${address}:${METRICS.port}`,
+        `-web.listen-address=${address}:${METRICS_PORT}`,
       ]);
       return {
         // As in the chart, a replica need not be in sync to be Ready.
@@ -81,11 +68,11 @@ export async function valkeyCluster(ns: TestNamespace) {
     PROBE_PERIOD_MS,
   );
 
-  const name = 'valkey-cluster';
+  const name = `${flavour}-cluster`;
   const labels = { 'app.kubernetes.io/name': name, 'app.kubernetes.io/instance': name };
   const containers = [
-    { name, image: 'valkey-cluster:9.0', ports: [{ name: 'tcp-redis', containerPort: PORT }] },
-    { name: 'metrics', image: 'redis-exporter:1.45', ports: [{ name: 'metrics', containerPort: METRICS.port }] },
+    { name, image: name, ports: [{ name: 'tcp-redis', containerPort: PORT }] },
+    { name: 'metrics', image: 'redis-exporter:1.45', ports: [{ name: 'metrics', containerPort: METRICS_PORT }] },
   ];
   await addPods(ns, { name, labels, containers, zones: SERVER_ZONES });
 
@@ -129,5 +116,16 @@ export async function valkeyCluster(ns: TestNamespace) {
       await ask(tag, `SET {${tag}}${id} value`);
       return async () => (await ask(tag, `GET {${tag}}${id}`)).endsWith('value');
     },
+    /** What the servers logged of stops, syncs and elections. It tells a wrong eviction from a failover that failed. */
+    history: () =>
+      addresses
+        .flatMap((_, ordinal) =>
+          readFileSync(fileOf(ns, `${ordinal}.log`), 'utf8')
+            .split('\n')
+            .filter((line) => /requested shutdown|Ready to accept|sync: Finished|failover/i.test(line))
+            .map((line) => line.replace(/^.*? (\d\d:\S+)/, `$1 ${name}-${ordinal}`)),
+        )
+        .sort()
+        .join('\n'),
   };
 }
