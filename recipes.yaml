@@ -74,7 +74,7 @@
     - For a whole zone at once, set `spec.kafka.rack.topologyKey`, and rebalance existing topics with Cruise Control's `RackAwareGoal`.
     - The operator's switch stops the PDBs of all that it manages. If you cannot use it, raise `spec.kafka.template.podDisruptionBudget.maxUnavailable`.
     - Drain Cleaner refuses these evictions, and has the operator restart the pods outside the budget. Remove it with the PDB, or leave this namespace out of a non-empty `STRIMZI_DRAIN_NAMESPACES`.
-    - To hold the operator's own rolls to the budget, list its ServiceAccount in [`guardDeletes`](deletes.md). Commands need the right to get StrimziPodSets.
+    - To hold the operator's own rolls to the budget, list its ServiceAccount in [`guardDeletes`](budgets.md#guarding-deletes). Commands need the right to get StrimziPodSets.
 
 - system: OpenSearch and Elasticsearch
   names: [opensearch, elasticsearch]
@@ -125,7 +125,7 @@
   notes:
     - Their zones are only names until each has a node selector, so the budget takes them from the pods' label. `adopt` does so for any `rollout-group` of several StatefulSets.
     - There is no check. An ingester is Ready once it is `ACTIVE` in the ring, and a stale ring entry would fail a check on `Unhealthy` members for good.
-    - Keep the rollout-operator, and list its ServiceAccount in [`guardDeletes`](deletes.md). Use either its `ZoneAwarePodDisruptionBudget` or this budget.
+    - Keep the rollout-operator, and list its ServiceAccount in [`guardDeletes`](budgets.md#guarding-deletes). Use either its `ZoneAwarePodDisruptionBudget` or this budget.
 
 - system: etcd
   names: [etcd]

@@ -108,7 +108,7 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       containers:
         - name: drain
-          image: zonewarden:0.1.0
+          image: zonewarden:0.2.0
           args: [drain, --selector=pool=brokers, --ignore-daemonsets, --uncordon, --canary=1, --timeout=12h]
           env:
             - name: ZONEWARDEN_POD_UID

@@ -21,6 +21,7 @@ jobs:
           - { node: '24', kubernetes: '1.34', helm: '4' }
     steps:
       - uses: actions/checkout@v4
+        with: { fetch-depth: 0 }
       - uses: actions/setup-node@v4
         with:
           node-version: ${{ matrix.node }}

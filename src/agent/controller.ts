@@ -36,6 +36,13 @@ const VERIFY_MS = 10_000;
 // A longer gap between passes was a stall, in which the API may have been silent.
 const LONGEST_PASS_MS = 10_000;
 
+/** A kubelet that has not reached the API since its start removes no pod, and starts none whose name is taken. */
+function manifestOf({ manifest, fallback, state }: Checkpoint, usesFallback = state.usesFallback): RawPod {
+  if (!fallback || !usesFallback) return manifest;
+  const { metadata } = fallback.manifest;
+  return { ...fallback.manifest, metadata: { ...metadata, name: metadata?.name?.replace(/checkpoint$/, 'last-good') } };
+}
+
 /** Takes each checkpoint through its life: saved, activated, handed back and forgotten. */
 export class CheckpointController {
   private readonly saver: Saver;
@@ -216,12 +223,12 @@ export class CheckpointController {
 
   /** The old data may have expired, or the fault be elsewhere, so a copy that keeps failing tries both in turn. */
   private switchData(checkpoint: Checkpoint, hasBadCertificate: boolean): void {
-    const { uid, fallback, manifest, state } = checkpoint;
+    const { uid, fallback, state } = checkpoint;
     const [since, now] = [this.active.get(uid), this.policy.clock.wallTime()];
     if (!fallback || since === undefined || isWithin(DATA_TRIAL_MS, since, now)) return;
-    if (!hasBadCertificate && !hasRestartedSince(this.policy.podLogsFolder, manifest, since)) return;
+    if (!hasBadCertificate && !hasRestartedSince(this.policy.podLogsFolder, manifestOf(checkpoint), since)) return;
     const usesFallback = !state.usesFallback;
-    this.staticPods.put(uid, usesFallback ? fallback.manifest : manifest);
+    this.staticPods.put(uid, manifestOf(checkpoint, usesFallback));
     this.reporter.warn(
       checkpoint,
       'CheckpointFellBack',
@@ -257,7 +264,7 @@ export class CheckpointController {
     const { uid, state } = checkpoint;
     // Throws if it was damaged since it was last verified.
     if (!this.store.read(uid)) return;
-    this.staticPods.put(uid, ((state.usesFallback && checkpoint.fallback) || checkpoint).manifest);
+    this.staticPods.put(uid, manifestOf(checkpoint));
     this.active.set(uid, now);
     this.reporter.tell(
       checkpoint,

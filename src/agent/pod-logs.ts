@@ -20,7 +20,7 @@ export function logFolderOf(
 export function hasRestartedSince(root: string | undefined, { metadata, spec }: RawPod, since: number): boolean {
   const pods = root ? namesIn(root).filter((name) => name.startsWith(`${metadata?.namespace}_${metadata?.name}-`)) : [];
   const isRecent = (path: string): boolean =>
-    /\.log$/.test(path) && (fs.statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0) > since;
+    path.endsWith('.log') && (fs.statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0) > since;
   return pods
     .flatMap((pod) =>
       [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])].map(({ name }) => join(root ?? '', pod, name)),

@@ -5,7 +5,7 @@ import { truncate } from '../runtime/text.js';
 import { rules } from './check.js';
 import { nextRun } from './schedule.js';
 
-const listOf = (value: string): string => `(([*?]|${value}(-${value})?)(/0*[1-9][0-9]*)?,?)+`;
+const itemOf = (value: string): string => `([*?]|${value}(-${value})?)(/0*[1-9][0-9]*)?`;
 const VALUES = [
   '[0-5]?[0-9]',
   '([01]?[0-9]|2[0-3])',
@@ -13,7 +13,7 @@ const VALUES = [
   '(0?[1-9]|1[0-2]|jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)',
   '([0-7]|sun|mon|tue|wed|thu|fri|sat)',
 ];
-const SCHEDULE = `(?i)^ *(@(hourly|daily|midnight|weekly|monthly|yearly|annually)|${VALUES.map(listOf).join(' +')}) *$`;
+const SCHEDULE = `(?i)^ *(@(hourly|daily|midnight|weekly|monthly|yearly|annually)|${VALUES.map((value) => `${itemOf(value)}(,${itemOf(value)})*`).join(' +')}) *$`;
 const NEVER = '(?i)^ *[^ ]+ +[^ ]+ +((3[01][-,]?)+ +(0?2|feb)|31 +((0?[2469]|11|feb|apr|jun|sep|nov)(,| ))+) *[*?] *$';
 
 export const WindowsSchema = Type.Array(

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { toConditions, type ConditionInput } from '../kube/conditions.js';
 import { plural } from '../runtime/text.js';
+import { UNLABELLED } from '../topology/zone.js';
 import { zonesOf } from './batch.js';
 import {
   describeActivity,
@@ -48,7 +49,9 @@ function acceptanceOf(snapshot: RolloutSnapshot, { spec }: Rollout): Omit<Condit
   const [objection] = snapshot.objections;
   if (objection) return { holds: false, reason: objection.reason, message: describeObjections(snapshot) };
   if (snapshot.sets.length > 0) {
-    return { holds: true, reason: 'Accepted', message: `rolls ${plural(snapshot.sets.length, 'StatefulSet')}` };
+    const isBlind = [...snapshot.members.values()].some(({ zone }) => zone === UNLABELLED);
+    const how = isBlind ? `, a pod at a time on nodes that lack the label ${spec.topologyKey}` : '';
+    return { holds: true, reason: 'Accepted', message: `rolls ${plural(snapshot.sets.length, 'StatefulSet')}${how}` };
   }
   const reason = 'NoStatefulSets';
   return { holds: false, reason, message: describeActivity({ reason }, spec, snapshot) };

@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { pathOf, STATEFUL_SETS, ZONE_BUDGETS, ZONE_ROLLOUTS } from '../../src/kube/resources.js';
+import { freePort, LOOPBACK } from '../../src/sandbox/ports.js';
+import { serve } from '../support/pod-processes.js';
 import { ApiProxy } from '../support/api-proxy.js';
 import { useCluster } from '../support/cluster.js';
 import { budget, emptySet, many, PER_POD, policy, rollout } from '../support/tenant.js';
@@ -25,6 +27,24 @@ async function churning<T>(ns, name: string, work: () => Promise<T>) {
   const result = await work().finally(() => over.abort());
   await churn;
   return result;
+}
+
+/** Has a pod's 8 MiB page read by as many checks and sources of copies as a budget takes, without a pause. */
+async function askCostlyQuestions(ns) {
+  const page = Buffer.from(
+    Array.from({ length: 400_000 }, (_, index) => `lag{part="${index % 100_000}"} 0\n`).join(''),
+  );
+  const port = await freePort();
+  const server = await serve(LOOPBACK, port, (_request, response) => response.end(page));
+  onTestFinished(() => server.stop());
+  ns.behave(() => ({ podIP: LOOPBACK }));
+  await ns.statefulSet('asked', 1);
+  const ask = (more: object) =>
+    ['a', 'b', 'c', 'd'].map((name) => ({ name, httpGet: { port }, periodSeconds: 1, timeoutSeconds: 120, ...more }));
+  await budget(ns, 'asked', {
+    checks: ask({ expect: { metric: 'lag', max: 0 } }),
+    copies: ask({ metric: 'lag', groupBy: ['part'], maxUnavailable: 1 }),
+  });
 }
 
 test('API requests of two idle replicas', async () => {
@@ -79,7 +99,13 @@ test("another namespace's refusal, beside one at every limit and churning", asyn
   const quiet = await refusals();
   await many(0, 190, (name) => emptySet(ns, name, 50));
   await budget(ns, 'all', { selector: {}, ...PER_POD });
-  await many(1, 500, (name) => budget(ns, name));
+  const windows = Array.from({ length: 16 }, () => ({
+    schedule: '0 3 29 2 *',
+    duration: '1s',
+    timeZone: 'Europe/Berlin',
+  }));
+  await many(1, 499, (name) => budget(ns, name, { windows }));
+  await askCostlyQuestions(ns);
   for (const create of [rollout, policy]) await many(0, 500, (name) => create(ns, name));
   for (const resource of [ZONE_BUDGETS, ZONE_ROLLOUTS]) await untilReported(ns, resource);
   await expect.poll(() => ns.condition('WithinLimits', 'all')).toMatchObject({ status: 'True' });

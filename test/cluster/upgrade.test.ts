@@ -152,7 +152,8 @@ describe.each(RELEASES)('from %s', (commit) => {
       batch: (await rollout.status()).batch,
     });
     const before = await stored();
-    const releasedMetrics = await metricsOf(old);
+    // That series is there only once a replica has patched a node.
+    const releasedMetrics = (await metricsOf(old)).filter((line) => !line.startsWith('zonewarden_hint_patches'));
 
     installation.root = CURRENT;
     await installation.upgrade({}, '--reuse-values');

@@ -41,7 +41,7 @@ test('the linter refuses the imports that break the layers, and no others', asyn
 test('the architecture page shows every folder', () => {
   const page = readFileSync(packagePath('docs/architecture.md'), 'utf8');
   const folders = readdirSync(packagePath('src'), { recursive: true, encoding: 'utf8' }).filter(
-    (path) => !path.endsWith('.ts'),
+    (path) => !/\.(ts|md)$/.test(path),
   );
   expect(folders.filter((folder) => !page.includes(`\`${folder}\``))).toEqual([]);
 });

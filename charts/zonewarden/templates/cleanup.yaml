@@ -60,7 +60,7 @@ rules:
   # To leave a budget of one over each budget's pods.
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
-    verbs: [list, create, delete]
+    verbs: [list{{ if include "zonewarden.budgetsHave" (list . "backstops") }}, create, delete{{ end }}]
   - apiGroups: ["", apps, zonewarden.io]
     resources: [pods, statefulsets, deployments, replicasets, zoneledgers]
     verbs: [list]

@@ -223,7 +223,7 @@ export class Approver {
         return [{ ticket, candidate: result }];
       }
     } catch (error) {
-      // A throttled read is made by a later round. Made for this one, it would be out of date by the time it came.
+      // Retry a throttled read in a later round, since it would be stale for this one.
       if (this.mayRetry(ticket, error)) this.state.clock.after(throttledMs(error) ?? 0, () => this.enqueue(ticket));
     }
     return [];

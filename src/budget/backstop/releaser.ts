@@ -61,7 +61,7 @@ export class Releaser {
     return builtInBudgetsOf(this.state.topology, pod, true).filter(({ backstop }) => backstop);
   }
 
-  /** From here on the backstop lets no pod go. Gives the name of one that it let go earlier, if we have not seen that. */
+  /** From here on the backstop lets no pod go. Returns a pod that was evicted under it, and that our cache missed. */
   private async hold(backstop: BuiltInBudget, decisions: readonly Decision[]): Promise<string | undefined> {
     const names = decisions.map(({ candidate }) => candidate.pod.name);
     const serverTime = Math.max(...decisions.map(({ candidate }) => candidate.serverTime));

@@ -1,7 +1,7 @@
 // After an outage, the count shows how many of the pods that left are losses, but not which.
 import { countByZone, type EmptyPlace } from './places.js';
 
-/** Keeps a guess with no replacement of its own, since the guess that has one may be wrong. */
+/** Keeps this zone disrupted: we cannot tell which pod was replaced. */
 export function setAside(place: EmptyPlace, tiedTo = place.vacancy.uid): EmptyPlace {
   return Object.assign(place, { tiedTo, replacement: undefined, isRolled: false, isUnconfirmed: false });
 }

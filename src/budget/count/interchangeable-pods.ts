@@ -96,7 +96,13 @@ export class InterchangeablePods {
     const { served, fleet } = this.muster;
     const { unexplained } = this.places;
     const suspects = unexplained.pods.flatMap((uid) => this.pods.get(uid) ?? []);
-    for (const pod of [...served, ...suspects]) if (census.selects(pod)) census.countPod(pod);
+    // A rollout's spare that fails is no loss, so long as every wanted pod is accounted for without it.
+    const newest = fleet.replicaSets.toSorted((left, right) => right.rolloutRevision - left.rolloutRevision);
+    const failed = new Set(
+      newest[1] ? served.filter(({ ready, owner }) => !ready && owner?.uid === newest[0]?.uid) : [],
+    );
+    if (served.length + this.places.empty.length - failed.size < fleet.wanted) failed.clear();
+    for (const pod of [...served, ...suspects]) if (census.selects(pod) && !failed.has(pod)) census.countPod(pod);
     this.countEmptyPlaces(census);
     census.countMissing(
       ownerName,

@@ -28,7 +28,7 @@ export interface EmptyPlace {
 
 export interface Places {
   empty: EmptyPlace[];
-  /** A shortfall from before the earliest knowledge: the starting pods that may be replacements, and the missing. */
+  /** Pods that were already missing or starting when counting began. */
   unexplained: { pods: string[]; missing: number };
   /** The topology's `order` up to which every change is in. */
   order: number;

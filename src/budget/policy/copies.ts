@@ -20,6 +20,9 @@ import type { Cause } from './verdict.js';
 /** `up` were there for the sample, and still are. `absent` are the pods that could not say what they hold. One with no holding may be in any group. */
 type Standing = { up: Set<string>; absent: [string, Holding | undefined][] };
 
+// A pod may be Ready a moment before its exporter is.
+const HICCUP_MS = 30_000;
+
 const standings = new WeakMap<Copies, Standing>();
 
 /** For the ledger, since another replica's answer may be older, and a new process has none. */
@@ -47,7 +50,10 @@ function standingOf({ ledger }: Snapshot, census: Census, { source }: Copies, pl
         .healthyPods()
         .flatMap(({ name, uid }) => (['', uid].includes(placement.present.get(name) ?? 'none') ? name : [])),
     ),
-    absent: [...new Set([...lost, ...placement.unlisted.keys()])].map((name) => [name, holdings.get(name)]),
+    absent: [...new Set([...lost, ...placement.unlisted.keys(), ...(placement.absent ?? [])])].map((name) => [
+      name,
+      holdings.get(name),
+    ]),
   };
 }
 
@@ -89,14 +95,15 @@ export function byCopies({ view, as, pod, snapshot, ahead, isLost }: Case, censu
     const isRecovering = each.wait?.kind === 'recovering';
     const isKnown = placement && (!each.wait || (ahead.isRecovered && isRecovering));
     if (!isKnown && down.size > 0) return { reason: 'CopiesUnknown', copies: each, waitingFor: [...down.values()] };
-    // A recent answer can still refuse: until the next one, or where it showed an unassigned copy.
+    // A recent answer can still refuse: until the next one, through a hiccup, or where it showed an unassigned copy.
     if (!placement || (!isKnown && now > (placement.sampledAt ?? -Infinity) + PATIENCE_MS)) continue;
+    const isFailing = !isKnown && !isRecovering && now > (placement.sampledAt ?? 0) + HICCUP_MS;
     const standing = entryOf(standings, each, () => standingOf(snapshot, census, each, placement));
     const absent = standing.absent.filter(([name]) => now < (placement.unlisted.get(name) ?? Infinity));
     const isOut = (name: string): boolean =>
       down.has(name) || (!standing.up.has(name) && name !== pod.name && !ahead.isRecovered);
     for (const set of placement.byPod.get(pod.name) ?? []) {
-      if (!isKnown && !isRecovering && set.unassigned === 0) continue;
+      if (isFailing && set.unassigned === 0) continue;
       const mayLack =
         set.lost === undefined ? absent.length > 0 : set.lost > 0 && now < (placement.shortUntil ?? Infinity);
       const missing = mayLack && !ahead.isRecovered ? missingFrom(set, absent) : undefined;

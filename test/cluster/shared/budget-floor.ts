@@ -25,7 +25,7 @@ test('evictions at once through both replicas stop at the floor, and the rest fo
 test('with no floor, taking the majority or the last pod passes with a warning and an Event', async () => {
   const ns = await cluster.namespace();
   await ns.statefulSet('kafka', 3, { zones: ['a'] });
-  await ns.budget();
+  await ns.budget('kafka', { maxDisruptedZones: 2 });
   expect(await ns.condition('SurvivesZoneLoss')).toMatchObject({ reason: 'ZoneLossBreaksMajority' });
   ns.holdReplacements();
   const warnings = [];
@@ -51,10 +51,14 @@ test('nobody is advised to relax a built-in budget that keeps a majority, or gua
   await ns.create(BUILT_IN_BUDGETS, 'theirs', {
     spec: { maxUnavailable: 1, selector: { matchLabels: { app: 'kafka' } } },
   });
-  await ns.budget();
+  await ns.budget('kafka', { minAvailable: 0 });
   const advice = () => expect.poll(async () => (await ns.condition('Uncapped')).message);
   await advice().toContain('is what keeps a majority, so keep it');
   await ns.patch(ZONE_BUDGETS, 'kafka', { spec: { minAvailable: 'Majority' } });
+  await advice().toContain('so keep it until this budget has copies');
+  await ns.patch(ZONE_BUDGETS, 'kafka', {
+    spec: { copies: [{ name: 'x', httpGet: { port: 'none' }, field: 'x', minAvailable: 1 }] },
+  });
   await advice().toContain('so relax or delete it');
 
   const primary = { matchLabels: { 'statefulset.kubernetes.io/pod-name': 'kafka-3' } };

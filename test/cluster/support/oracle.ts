@@ -86,11 +86,14 @@ export class InterchangeableOracle {
       this.served.size >= wanted && new Set([...live.values()].map(({ controller }) => controller)).size <= 1;
     if (isWhole) this.left.clear();
     const fallen = [...this.served.values()].filter(({ isReady }) => !isReady);
+    // In a rollout with pods to spare, those that fell may be the spares.
+    const isRolling = new Set([...this.served.values()].map(({ controller }) => controller)).size > 1;
+    const spares = isRolling && accounted > wanted ? fallen.splice(0) : [];
     return {
       lost: tally([...fallen, ...this.debts].map(({ zone }) => zone)),
-      doubtful: new Set(this.hasLooseDebts ? this.left : []),
+      doubtful: new Set([...(this.hasLooseDebts ? this.left : []), ...spares.map(({ zone }) => zone)]),
       lostAmongThem: this.hasLooseDebts ? Math.max(0, this.places - accounted) : 0,
-      mostAmongThem: this.hasLooseDebts ? wanted - accounted : 0,
+      mostAmongThem: (this.hasLooseDebts ? wanted - accounted : 0) + spares.length,
     };
   }
 

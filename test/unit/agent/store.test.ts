@@ -65,9 +65,11 @@ test('a kill at any point of a save leaves the old checkpoint or the new one, an
     isFinished = writesOf(work, fatal).length <= fatal;
     outcomes.add(contentsOf(store.read(UID)).join());
 
-    const { generation } = save(store, 'next', store.read(UID));
+    const { generation, fallback } = save(store, 'next', store.read(UID));
     store.sweep(store.inventory(), () => false);
-    expect(fs.readdirSync(join(folder, 'checkpoints', UID)).sort()).toEqual(['checkpoint.json', generation]);
+    expect(fs.readdirSync(join(folder, 'checkpoints', UID)).sort()).toEqual(
+      ['checkpoint.json', generation, fallback.generation].sort(),
+    );
   }
   expect([...outcomes]).toEqual(['old,old,old', 'new,new,new']);
 });

@@ -101,6 +101,12 @@ const SEEN: Case[] = [
   ],
 
   ['a surge pod', surging, {}],
+  ['a surge pod that was Ready and fell', (s) => surging(s).ready('surge').change('surge', DOWN), {}],
+  [
+    'the same once an old pod has made way',
+    (s) => surging(s).ready('surge').replicaSet('old', 5).remove('app-0').change('surge', DOWN),
+    { b: 1 },
+  ],
   ['an eviction beside a stuck surge pod', (s) => surging(s).evict('app-0'), { a: 1 }],
   ['the same once it is replaced', (s) => surging(s).evict('app-0').add('next', 'a'), {}],
   ['an eviction beside a Ready spare', (s) => surging(s).ready('surge').evict('app-0').start('next', 'a'), { a: 1 }],

@@ -84,6 +84,17 @@ describe('reading', () => {
   });
 });
 
+test.each([
+  ['Deploymnet', '"Deploymnet" is no kind'],
+  ['deployment', '"deployment" is no kind'],
+  ['DaemonSet\u00a0', 'is no kind'],
+  [undefined, 'it has no kind'],
+])('a document whose kind is %j is an error', async (kind, cause) => {
+  expect(JSON.stringify((await read(stringify({ ...HANGING, kind }))).errors)).toContain(
+    JSON.stringify(cause).slice(1, -1),
+  );
+});
+
 test('an unreadable document hides no other', async () => {
   const broken = ['a: b: c\n', stringify({ ...HANGING, spec: { updateStrategy: 'yes' } })];
   const { errors, findings } = await read([...broken, stringify(HANGING)].join('---\n'));
