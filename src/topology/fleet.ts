@@ -50,6 +50,13 @@ export function isWantedBy(fleet: NamedFleet, podName: string): boolean {
   return fleet.members ? fleet.members.has(podName) : wantsPod(fleet, podName);
 }
 
+/** The same, for a pod that may be another owner's. */
+export function isMemberOf(fleet: NamedFleet, podName: string): boolean {
+  return (
+    isWantedBy(fleet, podName) && (fleet.members !== undefined || podName.replace(/-\d+$/, '') === fleet.owner.name)
+  );
+}
+
 export interface ScaleSource {
   of(namespace: string, owner: OwnerRef): ScaleState;
   readAtOrder?(owner: OwnerRef): number;

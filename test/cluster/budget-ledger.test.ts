@@ -166,7 +166,7 @@ test('a burst reserves no more than a built-in budget has room for', async () =>
 test('evictions that arrive together share writes', async () => {
   const ns = await cluster.namespace();
   await ns.statefulSet('kafka', 30, { zones: ['a'] });
-  await ns.budget();
+  await ns.budget('kafka', { minAvailable: 0 });
   const review = await reviewer(ns);
   const { replicas } = cluster.installation;
   const verdicts = await Promise.all((await ns.pods()).map(({ name }, index) => review(replicas[index % 2], name)));

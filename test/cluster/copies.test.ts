@@ -26,9 +26,9 @@ afterEach(async () => {
 });
 
 /** Each pod lists the streams that it holds, unless given another page. */
-async function store(streams: Record<string, number[]>, source = {}, spec = {}) {
+async function store(streams: Record<string, number[]>, source = {}, spec = {}, page = undefined) {
   const ns = await cluster.namespace();
-  const app = { ns, streams, page: undefined, pods: undefined };
+  const app = { ns, streams, page, pods: undefined };
   const own = (ordinal: number) => Object.keys(app.streams).filter((name) => app.streams[name].includes(ordinal));
   app.pods = new PodProcesses(ns, (ordinal, address) =>
     serve(address, port, (_request, response) =>
@@ -112,6 +112,29 @@ test('a group that has lost a copy is not whole, and groups of other sizes lose 
   expect(await ns.dryRun('kafka-3')).toEqual(refused(/orders would keep 1 of 3/));
   app.streams = { ...app.streams, orders: [0, 3, 4] };
   await expectAnswer(ns, 'kafka-3', ACCEPTED);
+});
+
+test('a primary waits for a replica that is back and not in sync, also before the next answer', async () => {
+  const replicas = { 0: 'kafka-3', 1: 'kafka-4', 2: 'kafka-5' };
+  const source = { member: 'name', groupBy: [], withAnsweringPod: true, minAvailable: 1, field: 'replicas[*]' };
+  const page = (ordinal) => JSON.stringify({ replicas: replicas[ordinal] ? [{ name: replicas[ordinal] }] : [] });
+  const app = await store({}, source, {}, page);
+  const { ns, pods } = app;
+  pods.isHeld = true;
+  await ns.evictEventually('kafka-3');
+  delete replicas[0];
+  await expect.poll(async () => (await ns.status()).copies[0].pods[3]).toMatchObject({ state: 'Absent' });
+  await expect
+    .poll(async () => (await ns.status()).copies[0].sets)
+    .toContainEqual({ members: '0', example: 'kafka-0' });
+  await expectAnswer(ns, 'kafka-6', ACCEPTED);
+  // Its exporter starts after it does.
+  app.page = (ordinal) => (ordinal === 3 ? 'starting' : page(ordinal));
+  pods.isHeld = false;
+  await expect.poll(() => ns.condition('CopiesKnown')).toMatchObject({ status: 'False' });
+  expect(await ns.dryRun('kafka-0')).toEqual(refused(/would keep 0 of 2 copies/));
+  [replicas[0], app.page] = ['kafka-3', page];
+  await expectAnswer(ns, 'kafka-0', ACCEPTED);
 });
 
 test('a bad answer names its cause, and one pod goes at a time', async () => {

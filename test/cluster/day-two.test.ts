@@ -121,7 +121,7 @@ test('OnDelete needs a patch before server-side apply takes it, and ends kubectl
 });
 
 test('with every replica dead, status and explain say so, and agree with the API server', async () => {
-  const [closed, open] = [await kafka(), await kafka({}, {})];
+  const [closed, open] = [await kafka(), await kafka({}, { 'zonewarden.io/fail-closed': 'false' })];
   await open.ns.setReady('kafka-0', false);
   expect(await closed.say('status')).not.toContain('running');
   await cluster.installation.killAll();

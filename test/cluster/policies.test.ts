@@ -65,7 +65,7 @@ test("a budget's zone opens only in a window, may finish after it, and a crash o
   const ns = await kafka({ windows: [ALWAYS] });
   ns.holdReplacements();
   expect(await ns.evict('kafka-0')).toEqual(ACCEPTED);
-  await ns.patch(ZONE_BUDGETS, 'kafka', { spec: { windows: [LEAP_DAY, { ...ALWAYS, timeZone: 'Nowhere' }] } });
+  await ns.patch(ZONE_BUDGETS, 'kafka', { spec: { windows: [LEAP_DAY, { ...ALWAYS, duration: '999d' }] } });
   await expectAnswer(ns, 'kafka-1', refused(NEXT_WINDOW));
   expect(await ns.evict('kafka-3')).toEqual(ACCEPTED);
   await expect

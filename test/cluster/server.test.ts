@@ -10,7 +10,7 @@ let closed: TestNamespace;
 let open: TestNamespace;
 
 beforeAll(async () => {
-  [closed, open] = [await cluster.namespace(), await cluster.namespace({})];
+  [closed, open] = [await cluster.namespace(), await cluster.namespace({ 'zonewarden.io/fail-closed': 'false' })];
 });
 
 async function send(body: unknown, contentType?: string) {

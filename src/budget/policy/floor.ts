@@ -1,6 +1,6 @@
 // `minAvailable`. Without one, a budget keeps a majority of named pods, or one interchangeable pod.
 import { resolveFloor } from '../../kube/int-or-percent.js';
-import { isWantedBy } from '../../topology/fleet.js';
+import { isMemberOf } from '../../topology/fleet.js';
 import type { Pod } from '../../topology/pod.js';
 import { isUnknown, type Zone } from '../../topology/zone.js';
 import type { Census } from '../count/census.js';
@@ -22,7 +22,7 @@ export function floorOf(census: Census): number {
 export function floorOver(census: Census, pod: Pod): { floor: number; available: number } {
   const [floor, available] = [floorOf(census), availableWith(census, pod)];
   const named = floor === 1 && census.budget.spec.minAvailable === undefined ? census.fleets : [];
-  const isNamed = (name: string): boolean => named.some((fleet) => fleet.kind === 'named' && isWantedBy(fleet, name));
+  const isNamed = (name: string): boolean => named.some((fleet) => fleet.kind === 'named' && isMemberOf(fleet, name));
   if (!isNamed(pod.name)) return { floor, available };
   // Interchangeable pods beside them are no part of their quorum.
   const own = census.totalsOf(isNamed);

@@ -1,7 +1,7 @@
 // One budget's rule: never approve a Ready pod's eviction when that would leave more than `maxDisruptedZones` zones
 // disrupted, more than `maxUnavailable` pods unavailable in its zone, or fewer than `minAvailable` available.
 import { naturally } from '../../runtime/text.js';
-import { isWantedBy } from '../../topology/fleet.js';
+import { isMemberOf } from '../../topology/fleet.js';
 import type { Zone } from '../../topology/zone.js';
 import type { Census, Loss } from '../count/census.js';
 import { covers, openingIn } from '../count/openings.js';
@@ -39,10 +39,10 @@ function unmet(census: Census): Cause | undefined {
 /** An OrderedReady StatefulSet makes no pod again while an earlier one is down. Those that we evicted are on their way. */
 function holdingUp({ pod, snapshot }: Case, { budget }: Census): Loss[] {
   const fleet = snapshot.fleets.of(pod.owner);
-  if (fleet.kind !== 'named' || !fleet.isOrdered || !isWantedBy(fleet, pod.name)) return [];
+  if (fleet.kind !== 'named' || !fleet.isOrdered || !isMemberOf(fleet, pod.name)) return [];
   const losses = snapshot.censuses.find((whole) => whole.budget === budget)?.losses() ?? [];
   return losses.filter(
-    (loss) => !loss.isByEviction && isWantedBy(fleet, loss.pod) && naturally(loss.pod, pod.name) < 0,
+    (loss) => !loss.isByEviction && isMemberOf(fleet, loss.pod) && naturally(loss.pod, pod.name) < 0,
   );
 }
 
