@@ -45,7 +45,7 @@
   run: Valkey 9.0 and Redis 8.8
   notes:
     - A primary with no disk that is back before its replica has taken over empties that replica, under any budget. Give it a disk.
-    - Valkey's `shutdown-on-sigterm failover` hands over at once, but with no disk one of two drains still lost writes, for a reason not yet known. Redis has no such setting.
+    - Valkey's `shutdown-on-sigterm failover` hands over at once. Redis has no such setting.
 
 - system: Strimzi
   labels: { strimzi.io/name: -kafka$, strimzi.io/cluster: . }

@@ -30,6 +30,10 @@ async function setUp(sandbox: Sandbox, screen: Screen): Promise<void> {
   await sandbox.addNamespace(NAMESPACE);
   sandbox.kubelets.behave(NAMESPACE, () => ({ podIP: LOOPBACK }));
   await addZonalStatefulSet(sandbox, { namespace: NAMESPACE, name: 'kafka', zones: ZONES, replicas: PODS });
+  await waitFor('the pods to be Ready', async () => {
+    const set = await client.get<{ status: { readyReplicas?: number } }>(pathOf(STATEFUL_SETS, NAMESPACE, 'kafka'));
+    return set.status.readyReplicas === PODS;
+  });
   await addHealthReport(client, NAMESPACE);
   await client.create(pathOf(ZONE_BUDGETS, NAMESPACE), {
     apiVersion: ZONE_BUDGETS.apiVersion,
@@ -43,9 +47,9 @@ async function setUp(sandbox: Sandbox, screen: Screen): Promise<void> {
       copies: await servePartitions(sandbox),
     },
   });
-  await waitFor('the pods to be Ready', async () => {
-    const set = await client.get<{ status: { readyReplicas?: number } }>(pathOf(STATEFUL_SETS, NAMESPACE, 'kafka'));
-    return set.status.readyReplicas === PODS;
+  await waitFor('the copies to be known', async () => {
+    const { status } = await client.get<{ status?: { copies?: object[] } }>(pathOf(ZONE_BUDGETS, NAMESPACE, 'kafka'));
+    return status?.copies?.length;
   });
   sandbox.kubelets.behave(NAMESPACE, () => ({
     podIP: LOOPBACK,
