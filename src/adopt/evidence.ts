@@ -7,7 +7,10 @@ import type { Subject } from './subjects.js';
 export type Evidence = 'stateless' | 'copies' | 'majority' | 'own zones' | 'vouched for' | 'none';
 
 export function isStateless(members: Members, pods: readonly Pod[]): boolean {
-  return members.fleetsOf(pods).every(({ owner }) => owner?.kind === DEPLOYMENTS.kind || owner?.kind === 'Rollout');
+  const fleets = members.fleetsOf(pods);
+  // One Deployment's pods share their claim. Several with a claim each, as in Rook, hold data of their own.
+  if (fleets.length > 1 && fleets.some(({ owner }) => members.survey.withClaims.has(owner?.uid ?? ''))) return false;
+  return fleets.every(({ owner }) => owner?.kind === DEPLOYMENTS.kind || owner?.kind === 'Rollout');
 }
 
 export function evidenceOf(members: Members, { pods, fit, zoneLabel }: Subject, isVouchedFor: boolean): Evidence {

@@ -38,6 +38,8 @@ export interface Survey {
   selectors: Map<string, LabelSelector>;
   /** The UIDs of the Deployments that can run a pod beside its replacement. */
   overlapping: Set<string>;
+  /** The UIDs of the Deployments that mount a claim. */
+  withClaims: Set<string>;
   /** By the UID of each pod that a recipe fits. */
   fits: Map<string, Fit>;
   /** Without our backstops. */
@@ -80,6 +82,7 @@ export async function survey(client: KubeClient, namespace: string | undefined):
     scales: new Scales((within, owner) => owners.read(within, owner), topology, systemClock),
     selectors: new Map(),
     overlapping: new Set(),
+    withClaims: new Set(),
     fits: new Map(),
     builtInBudgets: [],
     foreignBudgets: [],
@@ -118,6 +121,8 @@ export async function survey(client: KubeClient, namespace: string | undefined):
       const deployment = trimWorkload(raw);
       topology.deployments.put(deployment);
       found.selectors.set(deployment.uid, raw.spec?.selector ?? {});
+      if (raw.spec?.template.spec?.volumes?.some((each) => each.persistentVolumeClaim))
+        found.withClaims.add(deployment.uid);
       if (canOverlap(raw)) found.overlapping.add(deployment.uid);
     }),
     each<Wire<V1PodDisruptionBudget>>(BUILT_IN_BUDGETS, (raw) => {

@@ -25,7 +25,7 @@ export function oneAfterTheOther({ client }: Sandbox, namespace: string, witness
   const ask = async (): Promise<string | undefined> => {
     for (const pod of witness.podsIn('zone-c').filter(({ name }) => BROKERS.includes(name))) {
       const answer = await evict(client, { namespace, name: pod.name }, { dryRun: ['All'] });
-      const refusal = /budget \S+ topic .* copies .*/.exec('message' in answer ? answer.message : '');
+      const refusal = /budget \S+ topic .* copies \(kafka-[25] is .*/.exec('message' in answer ? answer.message : '');
       if (refusal) return refusal[0];
     }
     return undefined;

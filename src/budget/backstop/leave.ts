@@ -34,7 +34,8 @@ export async function leaveBackstops(client: KubeClient): Promise<string[]> {
     for (const plan of wanted) {
       const without = (why: string): number =>
         lines.push(`Budget ${namespace}/${plan.budget.name} gets no backstop: ${why}`);
-      if (plan.kind === 'builtIn') without(`its pods have PodDisruptionBudget ${listSome(plan.others)}`);
+      if (plan.kind === 'builtIn')
+        without(`PodDisruptionBudget ${listSome(plan.others)} selects some of its pods. Any others are now unguarded`);
       if (plan.kind === 'overlapped') without(`only some of its pods are under that of budget ${plan.other.name}`);
       if (plan.kind === 'nameTaken') without(`PodDisruptionBudget ${plan.name} is not Zonewarden's`);
       if (plan.kind !== 'own') continue;

@@ -60,6 +60,6 @@ export function soleProtectionOf(
   const isKept = (part: Census): boolean =>
     fewestLeft(part) < majorityOf(part) && part.totals().expected - room >= majorityOf(part);
   if (census.parts().some(isKept)) return 'majority';
-  const isStateless = census.fleets.every(({ owner }) => owner?.kind === 'Deployment');
+  const isStateless = census.fleets.length === 1 && census.fleets[0]?.owner?.kind === 'Deployment';
   return isStateless || copies?.length || zoneLabel ? undefined : 'copies';
 }
