@@ -35,7 +35,8 @@ async function workload(
   await ns.create(STATEFUL_SETS, 'kafka', {
     spec: { replicas, selector, template, serviceName: 'kafka', podManagementPolicy: 'Parallel' },
   });
-  if (budget?.zone !== undefined) await ns.budget('kafka', { maxUnavailable: budget.zone, backstop: budget.backstop });
+  if (budget?.zone !== undefined)
+    await ns.budget('kafka', { maxUnavailable: budget.zone, minAvailable: 0, backstop: budget.backstop });
   if (budget?.builtIn !== undefined)
     await ns.create(BUILT_IN_BUDGETS, 'kafka', { spec: { selector, maxUnavailable: budget.builtIn } });
   const recovered = async () => {
@@ -158,7 +159,7 @@ test('deleting a pod that no budget guards', async () => {
 test('the next zone opens within a second of the last replacement turning Ready', async () => {
   const ns = await cluster.namespace(GUARDED);
   await ns.statefulSet('kafka', 3);
-  await ns.budget();
+  await ns.budget('kafka', { minAvailable: 0 });
   ns.holdReplacements();
   await ns.evict('kafka-0');
   const delays = [];
@@ -181,7 +182,7 @@ test("an autoscaler's first taint has the other zones hinted within 300 ms", asy
   const ns = await cluster.namespace(GUARDED);
   await cluster.sandbox.kubectl(['delete', 'zdb', '--all', '--all-namespaces']);
   await ns.statefulSet('kafka', 12);
-  await ns.budget();
+  await ns.budget('kafka', { minAvailable: 0 });
   const hinted = () => expect.poll(() => cluster.metric(/^zonewarden_hinted_nodes/), { interval: 5 });
   const taint = (taints) => cluster.client.mergePatch(pathOf(NODES, '', 'a1'), { spec: { taints } });
   const delays = [];

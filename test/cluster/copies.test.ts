@@ -26,7 +26,7 @@ afterEach(async () => {
 });
 
 /** Each pod lists the streams that it holds, unless given another page. */
-async function store(streams: Record<string, number[]>, source = {}, spec = {}, page = undefined) {
+async function store(streams: Record<string, number[]>, source = {}, spec = {}, page?) {
   const ns = await cluster.namespace();
   const app = { ns, streams, page, pods: undefined };
   const own = (ordinal: number) => Object.keys(app.streams).filter((name) => app.streams[name].includes(ordinal));
