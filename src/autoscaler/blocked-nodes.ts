@@ -7,7 +7,7 @@ import { staysWithNode } from '../topology/pod.js';
 import type { Topology } from '../topology/topology.js';
 import { isUnknown, type Zone } from '../topology/zone.js';
 
-export interface Sight {
+export interface Findings {
   /** Nodes with a pod that we would refuse. */
   blocked: Set<string>;
   /** Those among them that get hints before any autoscaler shows an interest. */
@@ -62,10 +62,10 @@ function isHinted({ source, budget, reason }: Obstacle): boolean {
   return budget !== undefined && setsHints(budget.spec) && reason !== 'OwnerUnknown' && reason !== 'OtherZonesTurn';
 }
 
-export function sightOf(state: BudgetState, ahead: Ahead, namespace: string): Sight {
+export function findingsIn(state: BudgetState, ahead: Ahead, namespace: string): Findings {
   const { topology } = state;
   const snapshot = ahead.snapshot(namespace);
-  const sight: Sight = { blocked: new Set(), lasting: new Set(), keys: new Map() };
+  const found: Findings = { blocked: new Set(), lasting: new Set(), keys: new Map() };
   const scopes = snapshot.scopes.filter(({ census }) => setsHints(census.budget.spec));
   const routine = new Map<Obstacle['budget'], boolean>();
   const isLasting = (obstacle: Obstacle): boolean => {
@@ -83,11 +83,11 @@ export function sightOf(state: BudgetState, ahead: Ahead, namespace: string): Si
     const { obstacles, override } = judge(state, pod, { as: 'evict', ahead });
     const hinted = obstacles.filter(isHinted);
     if (override) overridden.add(pod.uid);
-    if (hinted.length > 0) sight.blocked.add(pod.node);
-    if (hinted.some(isLasting)) sight.lasting.add(pod.node);
+    if (hinted.length > 0) found.blocked.add(pod.node);
+    if (hinted.some(isLasting)) found.lasting.add(pod.node);
   }
   for (const { census } of scopes.filter((scope) => !scope.census.budget.spec.zoneLabel)) {
-    const { nodes, lost } = entryOf(sight.keys, census.budget.spec.topologyKey, () => ({
+    const { nodes, lost } = entryOf(found.keys, census.budget.spec.topologyKey, () => ({
       nodes: new Set<string>(),
       lost: new Set<Zone>(),
     }));
@@ -96,5 +96,5 @@ export function sightOf(state: BudgetState, ahead: Ahead, namespace: string): Si
     for (const part of census.parts())
       for (const zone of [...part.disruptedZones(), ...part.settling.keys()]) if (!isUnknown(zone)) lost.add(zone);
   }
-  return sight;
+  return found;
 }

@@ -11,7 +11,7 @@ import type { HintSettings } from './settings.js';
 
 const INTERVAL_MS = 250;
 const PATCHES_AT_ONCE = 8;
-// A turn's hints are wanted all at once, so the rate may be saved up for this long.
+// The other zones' hints are wanted all at once, so the rate may be saved up for this long.
 const BURST_SECONDS = 5;
 
 /** Keeps autoscalers off the nodes that we would not let them drain. */
@@ -31,13 +31,13 @@ export function hintsFeature(context: FeatureContext<HintSettings>, budgets: Bud
     [{}, [...topology.nodes.all()].filter(hasHints).length],
   ]);
 
-  const turn = {
+  const focus = {
     name: 'zonewarden_autoscaler_turn',
     help: "1 for the zone that has the autoscalers' turn.",
     labelNames: ['topology_key', 'zone'],
   };
-  sampledGauge(metrics, turn, function* () {
-    for (const [key, { current }] of planner?.turns ?? [])
+  sampledGauge(metrics, focus, function* () {
+    for (const [key, { current }] of planner?.focuses ?? [])
       if (current) yield [{ topology_key: key, zone: current.zone }, 1];
   });
   const wakeup = new Wakeup();
@@ -66,7 +66,7 @@ export function hintsFeature(context: FeatureContext<HintSettings>, budgets: Bud
   };
   const standBy = (): void => {
     hinter.due([], new Set());
-    planner?.turns.clear();
+    planner?.focuses.clear();
   };
   return {
     controllers: [

@@ -118,7 +118,7 @@ export function emptyLedger(namespace: string): Ledger {
   return { namespace, name: LEDGER_NAME, uid: '', resourceVersion: '', spec: { reservations: [], turns: [] } };
 }
 
-/** Whether the new reservation says all that the old one did: a retry, or a successor in the same place. */
+/** Whether the new reservation says all that the old one did: a retry, or a successor in the same zone. */
 export function supersedes(next: Reservation, old: Reservation): boolean {
   if (next.name !== old.name) return false;
   return next.uid === old.uid || isDeepStrictEqual([next.zones, next.labels], [old.zones, old.labels]);

@@ -5,7 +5,7 @@ import { stringMap } from '../kube/definition.js';
 
 const text = (description: string): Type.TString => Type.String({ description });
 
-const place = {
+const location = {
   zone: text('The zone.'),
   labels: stringMap('The pod labels that the budget reads.'),
   replicaSet: Type.Optional(text('The ReplicaSet, where the owner has them.')),
@@ -18,12 +18,12 @@ const FleetSchema = Type.Object({
       { description: 'What replaces the pods. Absent for bare pods.' },
     ),
   ),
-  served: Type.Array(Type.Object({ ...place, pods: text('Their names, separated by spaces.') }), {
+  served: Type.Array(Type.Object({ ...location, pods: text('Their names, separated by spaces.') }), {
     description: 'The pods that have been Ready and have not left.',
   }),
   vacancies: Type.Array(
     Type.Object({
-      ...place,
+      ...location,
       pod: text('The name of the pod that left.'),
       uid: text('Its UID.'),
       since: Type.Optional(text('When it left, if that is known.')),
@@ -34,7 +34,9 @@ const FleetSchema = Type.Object({
     }),
     { description: 'The losses that are not made good yet.' },
   ),
-  others: text('The pods that hold no place, such as those of a scale-up, separated by spaces.'),
+  others: text(
+    'The pods that have never been Ready and replace none, such as those of a scale-up, separated by spaces.',
+  ),
   isIncomplete: Type.Optional(Type.Boolean({ description: 'More pods are wanted than this accounts for.' })),
 });
 
@@ -44,7 +46,7 @@ export const RosterSchema = Type.Object(
     podsVersion: text('The resourceVersion of pods up to which it is complete.'),
     fleets: Type.Array(FleetSchema, { description: 'One entry for each owner.' }),
   },
-  { description: 'Which pods have served, and where. Without it, every pod that is not Ready counts as a loss.' },
+  { description: 'Which pods have been Ready, and where. Without it, every pod that is not Ready counts as a loss.' },
 );
 
 export type Roster = Static<typeof RosterSchema>;

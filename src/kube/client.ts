@@ -1,5 +1,5 @@
 import type { IncomingMessage } from 'node:http';
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as nextIteration } from 'node:timers/promises';
 import { pipeline, type Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { jittered, pause, systemClock } from '../runtime/clock.js';
@@ -185,7 +185,7 @@ export class KubeClient {
         for await (const chunk of bodyOf(response)) {
           reader.push(chunk as Buffer);
           // Node would otherwise read megabytes from this one socket before it answered a request on another.
-          await nextTurn();
+          await nextIteration();
         }
       });
       const { metadata } = reader.end() as Page<T>;

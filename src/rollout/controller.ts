@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as nextIteration } from 'node:timers/promises';
 import type { ControllerPerObject } from '../feature/controller.js';
 import { pause } from '../runtime/clock.js';
 import { KeyedLimit } from '../runtime/concurrency.js';
@@ -25,7 +25,7 @@ export function rolloutControllers(tools: Tools): ControllerPerObject {
   const takeTurn = async <T>(namespace: string, work: () => Promise<T>): Promise<T> => {
     const { started } = await queue.run(namespace, async () => {
       const restMs = share.restMs(namespace);
-      await (restMs > 0 ? pause(clock, restMs) : nextTurn());
+      await (restMs > 0 ? pause(clock, restMs) : nextIteration());
       return { started: share.spend(namespace, work) };
     });
     return started;

@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as nextIteration } from 'node:timers/promises';
 import { within, type Clock } from './clock.js';
 import { entryOf } from './maps.js';
 
@@ -37,11 +37,11 @@ export class KeyedLimit {
   }
 }
 
-let lastTurn = Promise.resolve();
+let lastIteration = Promise.resolve();
 
-/** Waits for a turn of the event loop that no other caller shares. With `setImmediate`, all that wait wake in one. */
-export function ownTurn(): Promise<void> {
-  return (lastTurn = lastTurn.then(() => nextTurn()));
+/** Waits for an iteration of the event loop that no other caller shares. With `setImmediate`, all that wait wake in one. */
+export function ownIteration(): Promise<void> {
+  return (lastIteration = lastIteration.then(() => nextIteration()));
 }
 
 const KEYS_AT_ONCE = 4;

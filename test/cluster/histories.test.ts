@@ -1,15 +1,14 @@
 import { beforeAll, expect, test } from 'vitest';
 import { DEPLOYMENTS, NAMESPACES, pathOf, STATEFUL_SETS } from '../../src/kube/resources.js';
 import { useCluster } from '../support/cluster.js';
+import { History, RESTARTS, STEPS_BETWEEN_RESTARTS } from '../support/history.js';
 import { addOwnerKind } from '../support/owners.js';
-import { History, KINDS } from './support/history.js';
+import { ClusterStage } from './support/cluster-stage.js';
 
 const FIRST_SEED = Number(process.env.SEED ?? 1);
 const HISTORIES = Number(process.env.HISTORIES ?? 6);
 // They share the restarts of the server.
 const AT_ONCE = 25;
-const STEPS_BETWEEN_RESTARTS = 4;
-const RESTARTS = 2;
 
 const cluster = useCluster({
   nodesPerZone: 1,
@@ -38,7 +37,7 @@ test.each(batches)(
     const namespaces = [];
     for (let seed = first; seed <= last; seed++) {
       namespaces.push(await cluster.namespace());
-      all.push(new History(seed, namespaces.at(-1), resources[KINDS[seed % KINDS.length]]));
+      all.push(new History(seed, new ClusterStage(namespaces.at(-1), resources)));
     }
     const failures = new Map();
     const each = (work: (history: History) => Promise<unknown>) =>
@@ -55,7 +54,7 @@ test.each(batches)(
       await each(async (history) => {
         await history.check();
         for (let step = 0; step < STEPS_BETWEEN_RESTARTS; step++) await history.step().then(() => history.check());
-        await history.untilStored();
+        await history.stage.untilStored(history);
       });
       if (restarts === RESTARTS) break;
       await cluster.installation.killAll();

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { hasCode, ignoring, type KubeClient } from '../../kube/client.js';
 import { BUILT_IN_BUDGETS, pathOf } from '../../kube/resources.js';
-import { ownTurn, Passes } from '../../runtime/concurrency.js';
+import { ownIteration, Passes } from '../../runtime/concurrency.js';
 import { messageOf } from '../../runtime/errors.js';
 import { BACKSTOP_LABEL, type BuiltInBudget } from '../../topology/built-in-budget.js';
 import { isLeaving, isReleased } from '../../topology/pod.js';
@@ -43,7 +43,7 @@ export class BackstopController {
     const namespaces = new Set([...wanting, ...having].map(({ namespace }) => namespace));
     for (const namespace of this.failures.keys()) if (!namespaces.has(namespace)) this.failures.delete(namespace);
     await this.passes.over(namespaces, async (namespace) => {
-      await ownTurn();
+      await ownIteration();
       await this.state.inBackground(namespace, () => this.reconcile(namespace));
     });
   }

@@ -2,7 +2,7 @@
 import http from 'node:http';
 import https from 'node:https';
 import { text } from 'node:stream/consumers';
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as nextIteration } from 'node:timers/promises';
 import { pause, type Clock } from '../../runtime/clock.js';
 import type { FairShare } from '../../runtime/fair-share.js';
 
@@ -42,7 +42,7 @@ export class Allowance {
     const restMs = this.rest ? 0 : this.share.restMs(this.namespace);
     this.restedMs += restMs;
     if (restMs > 0) this.rest = pause(this.clock, restMs).then(() => (this.rest = undefined));
-    await (this.rest ?? nextTurn());
+    await (this.rest ?? nextIteration());
   }
 }
 

@@ -88,18 +88,18 @@ export class LedgerController {
       hasSettled && this.timed(namespace, `prune:${namespace}:${ledger.resourceVersion}`) >= PRUNE_AFTER_MS;
 
     // These reads follow the version of the ledger that the write is against, so a refresh in between wins.
-    const released = new Set<Reservation>();
+    const voided = new Set<Reservation>();
     const owners = new Map<string, Promise<OwnerReading>>();
     await Promise.all(
       snapshot.entries.map(async (entry) => {
         const { reservation } = entry.vacancy;
-        if (reservation && (await this.isVoid(namespace, entry, reservation, owners))) released.add(reservation);
+        if (reservation && (await this.isVoid(namespace, entry, reservation, owners))) voided.add(reservation);
       }),
     );
     if (await this.dropForeignVersions(ledger)) return;
     const isUnchanged = isDeepStrictEqual([turns, recoveries], [ledger.spec.turns, ledger.spec.recoveries]);
-    if (released.size === 0 && !isPruneDue && isUnchanged) return;
-    await this.state.ledgers.write(ledger, { ...pruned(snapshot, released), turns, recoveries });
+    if (voided.size === 0 && !isPruneDue && isUnchanged) return;
+    await this.state.ledgers.write(ledger, { ...pruned(snapshot, voided), turns, recoveries });
   }
 
   /** On our own clock, since others' may be wrong. Only the time before this process began is taken on trust. */

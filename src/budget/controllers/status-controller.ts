@@ -4,7 +4,7 @@ import type { EventRecorder } from '../../kube/events.js';
 import { ZONE_BUDGETS } from '../../kube/resources.js';
 import { writeStatus } from '../../kube/status.js';
 import type { WebhookEntry } from '../../kube/webhook-configuration.js';
-import { forEachSettled, ownTurn, Passes } from '../../runtime/concurrency.js';
+import { forEachSettled, ownIteration, Passes } from '../../runtime/concurrency.js';
 import { entryOf, groupBy } from '../../runtime/maps.js';
 import { listSome } from '../../runtime/text.js';
 import { CHECKS_PASSING } from '../check.js';
@@ -63,7 +63,7 @@ export class StatusController {
     const stamp = this.state.rulesStamp();
     return this.passes.over(this.state.budgets.namespaces(), async (namespace) => {
       // Most reports write nothing, and so would otherwise follow each other with no pause for requests.
-      await ownTurn();
+      await ownIteration();
       const due = this.state.inBackground(namespace, () => this.dueIn(namespace, stamp)) ?? [];
       await forEachSettled(due, WRITES_AT_ONCE, async ([budget, status]) => {
         if (await writeStatus(this.client, ZONE_BUDGETS, budget, status)) this.history.announce(budget, status);

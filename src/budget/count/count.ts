@@ -18,7 +18,7 @@ export function isAwaited({ phase }: Entry): boolean {
   return phase === 'open' || phase === 'doubtful';
 }
 
-function lastPlacesByName(vacancies: readonly Vacancy[]): Map<string, Vacancy> {
+function locatedByName(vacancies: readonly Vacancy[]): Map<string, Vacancy> {
   return new Map(
     vacancies
       .filter(({ node, zones = {} }) => node !== undefined || Object.keys(zones).length > 0)
@@ -40,7 +40,7 @@ function* wantedNames({ members, owner, firstOrdinal, wanted }: NamedFleet): Gen
 }
 
 function countNamed(census: Census, fleet: NamedFleet, awaited: readonly Vacancy[], evidence: Evidence): void {
-  const predecessors = lastPlacesByName(awaited);
+  const predecessors = locatedByName(awaited);
   const named = new Set<string>();
   let unplaced = 0;
   for (const name of wantedNames(fleet)) {
@@ -73,9 +73,9 @@ function countNamed(census: Census, fleet: NamedFleet, awaited: readonly Vacancy
 
 /** A pod that has finished counts only while its vacancy is awaited, since it may linger long after it mattered. */
 function countAsTheyStand({ census, expected }: Scope, pods: readonly Pod[], awaited: readonly Vacancy[]): void {
-  const predecessors = lastPlacesByName(awaited);
-  for (const place of expected?.pods.places.empty ?? []) {
-    predecessors.set(expected?.pods.replacementIn(place)?.name ?? place.vacancy.name, place.vacancy);
+  const predecessors = locatedByName(awaited);
+  for (const vacancy of expected?.pods.memory.open ?? []) {
+    predecessors.set(expected?.pods.replacementIn(vacancy)?.name ?? vacancy.name, vacancy);
   }
   const names = new Set(awaited.map(({ name }) => name));
   for (const pod of pods) {
@@ -112,15 +112,15 @@ function countFleet(scope: Scope, fleet: Fleet, awaited: readonly Vacancy[], evi
 
 /** Adds the pods that `expectedPods` says are missing. */
 function countExpected(census: Census, { pods, counted }: NonNullable<Scope['expected']>): void {
-  const { served, starting, missing } = pods.muster;
-  const unreplaced = pods.places.empty.filter(({ replacement, tiedTo }) => !replacement && !tiedTo);
-  pods.countEmptyPlaces(census);
+  const { everReady, starting, missing } = pods.owned;
+  const unreplaced = pods.memory.open.filter(({ replacement, waitsFor }) => !replacement && !waitsFor);
+  pods.countVacancies(census);
   census.countMissing('expectedPods', missing - unreplaced.length);
   census.podsFound =
     counted +
-    served.length +
+    everReady.length +
     starting.length +
-    Math.min(missing, unreplaced.filter(({ vacancy }) => vacancy.reservation).length);
+    Math.min(missing, unreplaced.filter(({ reservation }) => reservation).length);
 }
 
 /** An approval counts in full until the view shows what became of it. */

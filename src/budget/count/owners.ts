@@ -38,7 +38,7 @@ export function splitByCount({ spec }: Budget, fleets: Iterable<Fleet>): { count
 
 /**
  * The fleet that would replace a pod that has left. Deleting an owner with `--cascade=orphan` leaves its pods to a
- * ReplicaSet, or to the StatefulSet that is made in its place.
+ * ReplicaSet, or to the StatefulSet that is made next.
  */
 export function fleetAfter(
   topology: Topology,

@@ -32,8 +32,8 @@ export function isAtRest(scope: Scope, entries: readonly FleetVacancy[], ledger:
   const isWatched = (fleet: Fleet): boolean =>
     !fleet.owner ||
     (fleet.kind !== 'unknown' && (isKind(fleet.owner, STATEFUL_SETS) || isKind(fleet.owner, DEPLOYMENTS)));
-  const isFull = ({ places: { empty, unexplained } }: InterchangeablePods): boolean =>
-    empty.length + unexplained.pods.length + unexplained.missing === 0;
+  const isFull = ({ memory: { open, unexplained } }: InterchangeablePods): boolean =>
+    open.length + unexplained.pods.length + unexplained.missing === 0;
   return (
     !checks?.length &&
     !copies?.length &&

@@ -10,8 +10,8 @@ import { Census } from './census.js';
 import { InterchangeablePods } from './interchangeable-pods.js';
 import { Meter } from './limits.js';
 import { fleetsOf, splitByCount } from './owners.js';
-import { membershipOf, musterOf, type EmptyPlace, type Muster, type Places } from './places.js';
-import { isByEviction, type Vacancy } from './vacancy.js';
+import { membershipOf, ownedPodsOf, type OwnedPods } from './owned-pods.js';
+import { isByEviction, type OpenVacancy, type OwnerMemory, type Vacancy } from './vacancy.js';
 
 /** What a budget's next snapshot needs of this one. */
 export interface Memory {
@@ -19,7 +19,7 @@ export interface Memory {
   /** The topology's `order` at this snapshot. */
   order: number;
   /** By the owner's UID. The pods that `expectedPods` stands for have none. */
-  places: ReadonlyMap<string | undefined, Places>;
+  byOwner: ReadonlyMap<string | undefined, OwnerMemory>;
   owners: ReadonlySet<string | undefined>;
 }
 
@@ -38,7 +38,7 @@ export interface FleetVacancy {
   fleet: Fleet;
 }
 
-const NO_HISTORY = { empty: [], unexplained: { pods: [], missing: 0 }, filled: [], beforeRollout: new Map() };
+const NO_HISTORY = { open: [], unexplained: { pods: [], missing: 0 }, filled: [], beforeRollout: new Map() };
 
 export function scopeOf(
   budget: Budget,
@@ -72,55 +72,55 @@ export function scopeOf(
     vacancies.filter((each) => each.vacancy.hadBeenReady && hasLeft(each)),
     ({ fleet }) => fleet,
   );
-  const vacatedIn = (fleet: Fleet): EmptyPlace[] =>
-    left.get(fleet)?.map(({ vacancy }) => ({ vacancy, zone: census.zoneOf(vacancy) })) ?? [];
-  const sight: Pick<Muster, 'zoneOf' | 'isHoldingOn'> = {
+  const vacatedIn = (fleet: Fleet): OpenVacancy[] =>
+    left.get(fleet)?.map(({ vacancy }) => ({ ...vacancy, zone: census.zoneOf(vacancy) })) ?? [];
+  const lookups: Pick<OwnedPods, 'zoneOf' | 'isHoldingOn'> = {
     zoneOf: (pod) => census.knownZoneOf(pod),
     isHoldingOn: (vacancy) =>
       isByEviction(vacancy) && remains(vacancy) && !topology.nodes.named(vacancy.node ?? '')?.isDown,
   };
 
-  const places = new Map<string | undefined, Places>();
+  const byOwner = new Map<string | undefined, OwnerMemory>();
   const interchangeable = new Map<Fleet, InterchangeablePods>();
   for (const fleet of fleets) {
     const uid = fleet.owner?.uid;
-    let last = uid === undefined ? undefined : before?.places.get(uid);
+    let last = uid === undefined ? undefined : before?.byOwner.get(uid);
     // All of a new owner's history is known.
     const isNew = before && !last && !stored.has(uid) && !before.owners.has(uid);
     if (isNew && fleet.pods.every(({ createdOrder }) => createdOrder > before.order))
       last = { ...NO_HISTORY, order: before.order };
     // An owner whose count cannot be read just now keeps its history.
-    if (last && fleet.kind === 'unknown') places.set(uid, last);
+    if (last && fleet.kind === 'unknown') byOwner.set(uid, last);
     if (fleet.kind !== 'interchangeable') continue;
     const entry = stored.get(uid);
-    const recollection = entry && roster && { roster: entry, podsVersion: roster.podsVersion };
+    const storedRoster = entry && roster && { roster: entry, podsVersion: roster.podsVersion };
     const selected = fleet.pods.filter((pod) => census.selects(pod));
-    const evicted = vacatedIn(fleet).filter(({ vacancy }) => vacancy.reservation && census.selects(vacancy)).length;
+    const evicted = vacatedIn(fleet).filter((vacancy) => vacancy.reservation && census.selects(vacancy)).length;
     const membership = membershipOf(fleet, selected, evicted, last?.membership);
     const members = membership.isSelectedOnly ? { ...fleet, pods: selected } : fleet;
-    const pods = new InterchangeablePods(musterOf(members, sight), {
-      places: last,
-      recollection,
+    const pods = new InterchangeablePods(ownedPodsOf(members, lookups), {
+      memory: last,
+      storedRoster,
       vacated: vacatedIn(fleet),
       order,
     });
     interchangeable.set(fleet, pods);
-    places.set(uid, { ...pods.places, membership });
+    byOwner.set(uid, { ...pods.memory, membership });
   }
-  const memory = { basis, order, places, owners: new Set([...fleets].map(({ owner }) => owner?.uid)) };
+  const memory = { basis, order, byOwner, owners: new Set([...fleets].map(({ owner }) => owner?.uid)) };
   if (spec.expectedPods === undefined) return { census, fleets, interchangeable, memory, meter };
 
   const { counted, uncounted } = splitByCount(budget, fleets);
   const wanted = Math.max(0, spec.expectedPods - counted);
   const vacated = [...fleets].flatMap((fleet) => (fleet.kind === 'uncounted' ? vacatedIn(fleet) : []));
   const pods = new InterchangeablePods(
-    musterOf({ wanted, pods: uncounted, replicaSets: [], readAtOrder: Infinity }, sight),
+    ownedPodsOf({ wanted, pods: uncounted, replicaSets: [], readAtOrder: Infinity }, lookups),
     {
-      places: before?.places.get(undefined),
-      vacated: vacated.filter(({ vacancy }) => census.selects(vacancy)),
+      memory: before?.byOwner.get(undefined),
+      vacated: vacated.filter((vacancy) => census.selects(vacancy)),
       order,
     },
   );
-  places.set(undefined, pods.places);
+  byOwner.set(undefined, pods.memory);
   return { census, fleets, interchangeable, expected: { pods, counted }, memory, meter };
 }

@@ -162,10 +162,10 @@ export function lastingOpenings(snapshot: Snapshot): LedgerSpec['openings'] {
 }
 
 /** The ledger without its settled reservations, and without the others given. */
-export function pruned(snapshot: Snapshot, released: ReadonlySet<Reservation> = new Set()): LedgerSpec {
+export function pruned(snapshot: Snapshot, voided: ReadonlySet<Reservation> = new Set()): LedgerSpec {
   const { ledger, entries } = snapshot;
   const settled = entries.filter(({ phase, vacancy }) => phase === 'settled' && vacancy.reservation);
-  const dropped = new Set([...released, ...settled.map(({ vacancy }) => vacancy.reservation)]);
+  const dropped = new Set([...voided, ...settled.map(({ vacancy }) => vacancy.reservation)]);
   // A replacement may be in another zone, which changes what a percentage comes to. Other replicas must see it first.
   const seen = [...new Set(settled.map(({ fleet }) => fleet))].flatMap(({ pods }) => pods);
   const settledVersion = newest([ledger.spec.settledVersion ?? '', ...seen.map((pod) => pod.resourceVersion)]);

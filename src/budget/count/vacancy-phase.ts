@@ -69,17 +69,17 @@ function interchangeablePhase(vacancy: Vacancy, fleet: InterchangeableFleet, { s
   const counts = scopes.flatMap(({ interchangeable }) => interchangeable.get(fleet) ?? []);
   // The budget that approved it may be gone, or not in the view yet.
   if (counts.length === 0) {
-    const served = fleet.pods.filter((pod) => pod.hasBeenReady && !isLeaving(pod));
-    return served.length < fleet.wanted ? 'doubtful' : 'settled';
+    const everReady = fleet.pods.filter((pod) => pod.hasBeenReady && !isLeaving(pod));
+    return everReady.length < fleet.wanted ? 'doubtful' : 'settled';
   }
-  const places = counts.flatMap((pods) => pods.placeOf(vacancy) ?? []);
-  if (places.length === 0) return 'settled';
-  return places.every(({ isUnconfirmed }) => isUnconfirmed) ? 'unconfirmed' : 'open';
+  const open = counts.flatMap((pods) => pods.openVacancyOf(vacancy) ?? []);
+  if (open.length === 0) return 'settled';
+  return open.every(({ isUnconfirmed }) => isUnconfirmed) ? 'unconfirmed' : 'open';
 }
 
 function uncountedPhase(vacancy: Vacancy, fleet: UncountedFleet, evidence: Evidence): VacancyPhase {
   // `expectedPods` can only hold a zone longer.
-  if (evidence.scopes.some(({ expected }) => expected?.pods.placeOf(vacancy))) return 'open';
+  if (evidence.scopes.some(({ expected }) => expected?.pods.openVacancyOf(vacancy))) return 'open';
   const namesake = evidence.podNamed(vacancy.name);
   if (hasRunItsCourse(vacancy.last ?? namesake)) return 'settled';
   if (namesake && !isFinished(namesake)) return 'open';

@@ -46,7 +46,7 @@ function holdingUp({ pod, snapshot }: Case, { budget }: Census): Loss[] {
   );
 }
 
-/** A pod that has been replaced takes no place in its zone, but it may be the one that keeps the floor or the check. */
+/** A pod that has been replaced is no loss to its zone, but it may be the one that keeps the floor or the check. */
 function lastStep({ view, pod }: Case, census: Census): number | Cause {
   const replacement = replacementOf(view.topology, pod, view.clock.wallTime());
   if (replacement === 'awaited') return Infinity;

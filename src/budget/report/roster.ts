@@ -4,9 +4,9 @@ import { groupBy } from '../../runtime/maps.js';
 import type { Fleet } from '../../topology/fleet.js';
 import { isFinished, isLeaving, type Pod } from '../../topology/pod.js';
 import { isAwaited, type Entry } from '../count/count.js';
-import type { EmptyPlace } from '../count/places.js';
 import type { Scope } from '../count/scope.js';
 import type { Snapshot } from '../count/snapshot.js';
+import type { OpenVacancy } from '../count/vacancy.js';
 import type { FleetRoster, Roster } from '../roster.js';
 import { rosterOf, type Budget } from '../schema.js';
 
@@ -24,10 +24,10 @@ function listOf(pods: readonly Pod[]): string {
     .join(' ');
 }
 
-type Place = Pick<FleetRoster['served'][number], 'zone' | 'labels' | 'replicaSet'>;
+type Location = Pick<FleetRoster['served'][number], 'zone' | 'labels' | 'replicaSet'>;
 
-/** Describes places with only the labels that the budget reads, so that most pods of a zone share one. */
-function placesOf({ spec }: Budget, fleet: Fleet): (zone: string, labels: Labels, controllerUid?: string) => Place {
+/** Describes pods with only the labels that the budget reads, so that most pods of a zone share one. */
+function describer({ spec }: Budget, fleet: Fleet): (zone: string, labels: Labels, controllerUid?: string) => Location {
   const { matchLabels = {}, matchExpressions = [] } = spec.selector;
   const keys = [
     ...Object.keys(matchLabels),
@@ -46,46 +46,41 @@ function placesOf({ spec }: Budget, fleet: Fleet): (zone: string, labels: Labels
 }
 
 function fleetRoster({ census, interchangeable }: Scope, fleet: Fleet, awaited: readonly Entry[]): FleetRoster {
-  const placeOf = placesOf(census.budget, fleet);
+  const describe = describer(census.budget, fleet);
   const counted = interchangeable.get(fleet);
   const matters = (pod: Pod | undefined): boolean => counted !== undefined || !pod?.runsToCompletion;
-  const isServed = (pod: Pod): boolean => pod.hasBeenReady && !isLeaving(pod);
+  const isEverReady = (pod: Pod): boolean => pod.hasBeenReady && !isLeaving(pod);
   const pods = fleet.pods.filter((pod) => census.selects(pod) && matters(pod));
-  const groups = groupBy(pods.filter(isServed), (pod) =>
-    JSON.stringify(placeOf(census.zoneOf(pod), pod.labels, pod.owner?.uid)),
+  const groups = groupBy(pods.filter(isEverReady), (pod) =>
+    JSON.stringify(describe(census.zoneOf(pod), pod.labels, pod.owner?.uid)),
   );
 
-  const empty: EmptyPlace[] =
-    counted?.places.empty ?? awaited.map(({ vacancy }) => ({ vacancy, zone: census.zoneOf(vacancy) }));
-  const vacancies = empty
-    .filter(({ vacancy }) => census.selects(vacancy) && matters(vacancy.last))
-    .map((place) => {
-      const {
-        zone,
-        tiedTo,
-        isGuess,
-        vacancy: { name, uid, labels, leftAt, controllerUid },
-      } = place;
-      const replacement = counted?.replacementIn(place);
+  const open: OpenVacancy[] =
+    counted?.memory.open ?? awaited.map(({ vacancy }) => ({ ...vacancy, zone: census.zoneOf(vacancy) }));
+  const vacancies = open
+    .filter((vacancy) => census.selects(vacancy) && matters(vacancy.last))
+    .map((vacancy) => {
+      const { name, uid, zone, labels, leftAt, controllerUid, waitsFor, leftUnseen } = vacancy;
+      const replacement = counted?.replacementIn(vacancy);
       const known = {
         ...(leftAt > 0 && { since: new Date(leftAt).toISOString() }),
         ...(replacement && { replacement: replacement.name }),
         ...(replacement && !replacement.node && { isUnscheduled: true }),
-        ...(tiedTo && { tiedTo }),
-        ...(isGuess && { isGuess }),
+        ...(waitsFor && { tiedTo: waitsFor }),
+        ...(leftUnseen && { isGuess: true }),
       };
-      return { pod: name, uid, ...placeOf(zone, labels, controllerUid), ...known };
+      return { pod: name, uid, ...describe(zone, labels, controllerUid), ...known };
     });
-  const { pods: suspects = [], missing = 0 } = counted?.places.unexplained ?? {};
-  const holders = new Set([...empty.map(({ replacement }) => replacement), ...suspects]);
+  const { pods: suspects = [], missing = 0 } = counted?.memory.unexplained ?? {};
+  const holders = new Set([...open.map(({ replacement }) => replacement), ...suspects]);
   return {
     ...(fleet.owner && { owner: fleet.owner }),
     served: byText([...groups], ([key]) => key).map(([key, group]) => ({
-      ...(JSON.parse(key) as Place),
+      ...(JSON.parse(key) as Location),
       pods: listOf(group),
     })),
     vacancies: byText(vacancies, ({ pod, uid }) => pod + uid),
-    others: counted ? listOf(pods.filter((pod) => !isServed(pod) && !isFinished(pod) && !holders.has(pod.uid))) : '',
+    others: counted ? listOf(pods.filter((pod) => !isEverReady(pod) && !isFinished(pod) && !holders.has(pod.uid))) : '',
     ...(suspects.length + missing > 0 && { isIncomplete: true }),
   };
 }

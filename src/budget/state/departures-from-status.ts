@@ -27,7 +27,9 @@ function mentionsIn(budget: Budget): Mention[] {
   if (roster) {
     return roster.fleets.flatMap(({ owner, served, vacancies }) => [
       ...vacancies.map((vacancy) => ({ ...vacancy, owner })),
-      ...served.flatMap(({ pods, ...place }) => namesIn(pods).map((pod) => ({ ...place, pod, owner, wasThere: true }))),
+      ...served.flatMap(({ pods, ...location }) =>
+        namesIn(pods).map((pod) => ({ ...location, pod, owner, wasThere: true })),
+      ),
     ]);
   }
   // A status from before rosters still names the unavailable pods.
@@ -54,7 +56,7 @@ function originOf(
   return { owner: { apiVersion, kind, name, uid: workload.uid }, labels };
 }
 
-/** Tells the topology what the status knows and it does not: which pods have left, and which unready ones have served. */
+/** Tells the topology what the status knows and it does not: which pods have left, and which unready ones were Ready once. */
 export function departuresFromStatus(topology: Topology, ledger: Ledger, budget: Budget): void {
   const { namespace, spec } = budget;
   const reserved = new Map(ledger.spec.reservations.map(({ name, uid }) => [name, uid]));

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as nextIteration } from 'node:timers/promises';
 import { Collection } from '../../kube/collection.js';
 import type { InformerSet } from '../../kube/informer-set.js';
 import { excessAmong } from '../../kube/limits.js';
@@ -140,7 +140,7 @@ export class BudgetState implements JudgeView {
    */
   async *everySnapshot(): AsyncGenerator<Snapshot> {
     for (const namespace of this.budgets.namespaces()) {
-      await nextTurn();
+      await nextIteration();
       const startedAt = this.clock.now();
       const last = this.background.restMs(namespace) > 0 ? this.snapshots.get(namespace)?.snapshot : undefined;
       yield last ?? this.snapshot(namespace);

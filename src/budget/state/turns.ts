@@ -98,8 +98,8 @@ export class Turns {
     if (line.current && line.current.turn.id !== stored?.id) {
       // The others get as long as they were held back, so that turns cannot follow each other without a gap.
       line.quietUntil = now + Math.max(now - line.current.since, Math.min(turnMs, CHANCE_MS));
-      const served = line.waits.get(line.current.turn.zone);
-      if (served) served.queuedAt = now;
+      const ending = line.waits.get(line.current.turn.zone);
+      if (ending) ending.queuedAt = now;
       line.current = undefined;
     }
     if (stored) {

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { KeyedLimit, ownTurn, Passes } from '../../../src/runtime/concurrency.js';
+import { KeyedLimit, ownIteration, Passes } from '../../../src/runtime/concurrency.js';
 import { FairShare } from '../../../src/runtime/fair-share.js';
 
 test('a key that works without end gets its share, and another is not paced', () => {
@@ -45,7 +45,7 @@ test('the event loop turns between callers that each wait for their own turn', a
   const seen = [];
   await Promise.all(
     ['a', 'b', 'c'].map(async (name) => {
-      await ownTurn();
+      await ownIteration();
       seen.push(name);
       setImmediate(() => seen.push('turn'));
     }),

@@ -31,11 +31,12 @@ export class Scene {
   constructor(
     readonly owner: ReturnType<typeof ownerRef> | undefined,
     spec = {},
+    pods = 6,
   ) {
     for (const zone of ZONES) this.topology.nodes.put(node(zone));
     this.budgets.put(budget(spec));
     this.budgets.version = '1';
-    for (let index = 0; index < 6; index++) this.add(`app-${index}`, ZONES[index % 3]);
+    for (let index = 0; index < pods; index++) this.add(`app-${index}`, ZONES[index % 3]);
   }
 
   static statefulSet(spec = {}) {
@@ -101,20 +102,29 @@ export class Scene {
 
   /** A new process, which has the ledger and the roster that the last one stored. */
   restart(whileDown: (scene: Scene) => unknown = () => {}, hasRoster = true) {
-    const snapshot = this.snapshot();
-    const [scope] = snapshot.scopes;
-    const status = hasRoster ? { roster: structuredClone(nextRoster(scope, snapshot)) } : undefined;
-    this.ledger = { ...this.ledger, spec: pruned(snapshot) };
+    const status = this.stop();
     whileDown(this);
+    return this.resume(hasRoster ? status : undefined);
+  }
 
+  /** Gives the budget's status. */
+  stop() {
+    const snapshot = this.snapshot();
+    this.ledger = { ...this.ledger, spec: pruned(snapshot) };
+    return { roster: structuredClone(nextRoster(snapshot.scopes[0], snapshot)) };
+  }
+
+  resume(status?: object) {
     const before = this.topology;
     this.topology = new Topology();
     for (const kind of ['nodes', 'statefulSets', 'deployments', 'replicaSets', 'pods']) {
       for (const item of before[kind].all()) this.topology[kind].put({ ...item, hasBeenReady: item.ready });
     }
     this.topology.pods.version = before.pods.version;
-    this.budgets.put({ ...scope.census.budget, status });
-    departuresFromStatus(this.topology, this.ledger, { ...scope.census.budget, status });
+    before.close();
+    const stored = { ...this.budgets.get(NAMESPACE, 'budget'), status };
+    this.budgets.put(stored);
+    departuresFromStatus(this.topology, this.ledger, stored);
     return this.firstLook();
   }
 
@@ -124,9 +134,9 @@ export class Scene {
   }
 
   /** Gives the refusal, or records the approval and gives nothing. */
-  approve(name: string, live = this.topology.pods.get(NAMESPACE, name), deletedBy?: object) {
+  approve(name: string, live = this.topology.pods.get(NAMESPACE, name), deletedBy?: object, isDryRun = false) {
     const round = new ApprovalRound(this, NAMESPACE, new Ahead(this), () => `${this.version++}`);
-    const eviction = { namespace: NAMESPACE, name, isDryRun: false, deletedBy };
+    const eviction = { namespace: NAMESPACE, name, isDryRun, deletedBy };
     const verdict = round.decide({ eviction, pod: live, serverTime: (this.now += 1000) });
     this.ledger = { ...this.ledger, spec: round.toWrite() ?? this.ledger.spec };
     return verdict.allowed ? undefined : describeObstacle(verdict.refusals[0], this.now);

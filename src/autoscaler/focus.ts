@@ -15,21 +15,21 @@ export interface Intent {
 // A hint makes the cluster-autoscaler drop its candidates. It names them again within one loop of the hint's lifting.
 const SHOW_UP_MS = 15_000;
 
-/** A new leader needs nothing of this: the zone that has the turn is the one whose tainted nodes have no hints. */
-export class ZoneTurn {
+/** A new leader needs nothing of this: the zone that has the focus is the one whose tainted nodes have no hints. */
+export class Focus {
   /** `isClosing`: it has had its time, and may only finish. */
   current?: { zone: Zone; since: number; hasBegun: boolean; isClosing: boolean };
   /** In the order of their first asking. */
   private readonly waiting = new Set<Zone>();
-  /** Candidates, and removals that are refused, that have had a whole turn. */
+  /** Candidates, and removals that are refused, that have had the focus for all its time. */
   private spent = new Set<string>();
 
-  advance(all: readonly Intent[], lost: ReadonlySet<Zone>, now: number, turnMs: number): void {
+  advance(all: readonly Intent[], lost: ReadonlySet<Zone>, now: number, limitMs: number): void {
     this.spent = new Set(all.flatMap(({ node }) => (this.spent.has(node) ? node : [])));
     const intents = all.filter(({ node, isRemoval, isBlocked }) => (isRemoval && !isBlocked) || !this.spent.has(node));
     for (const { zone, isBlocked, isRemoval } of intents)
       if (zone !== this.current?.zone && (isRemoval || !isBlocked || this.current)) this.waiting.add(zone);
-    if (this.current && !this.keeps(this.current, intents, lost, now, turnMs)) this.current = undefined;
+    if (this.current && !this.keeps(this.current, intents, lost, now, limitMs)) this.current = undefined;
     if (this.current) return;
 
     const rank = (zone: Zone): number => {
@@ -47,29 +47,29 @@ export class ZoneTurn {
   }
 
   private keeps(
-    turn: NonNullable<ZoneTurn['current']>,
+    focus: NonNullable<Focus['current']>,
     intents: readonly Intent[],
     lost: ReadonlySet<Zone>,
     now: number,
-    turnMs: number,
+    limitMs: number,
   ): boolean {
-    const own = intents.filter(({ zone }) => zone === turn.zone);
-    const isOver = now - turn.since >= turnMs;
-    turn.hasBegun ||= own.length > 0;
-    turn.isClosing = isOver && this.waiting.size > 0;
+    const own = intents.filter(({ zone }) => zone === focus.zone);
+    const isOver = now - focus.since >= limitMs;
+    focus.hasBegun ||= own.length > 0;
+    focus.isClosing = isOver && this.waiting.size > 0;
     const removals = own.filter(({ isRemoval }) => isRemoval);
     // Removals that a budget refuses, with nothing to recover from, may never end.
-    const isStuck = turn.isClosing && !lost.has(turn.zone) && removals.every(({ isBlocked }) => isBlocked);
+    const isStuck = focus.isClosing && !lost.has(focus.zone) && removals.every(({ isBlocked }) => isBlocked);
     if (removals.length > 0 && !isStuck) return true;
-    // Past its time a loss needs no turn: the budget that has it hints the other zones.
-    if (lost.has(turn.zone) && turn.hasBegun && !isOver) return true;
+    // Past its time a loss needs no focus: the budget that has it hints the other zones.
+    if (lost.has(focus.zone) && focus.hasBegun && !isOver) return true;
     if (isOver) for (const { node } of own) this.spent.add(node);
     if (isOver) return false;
     // A removal that no hint could stop goes ahead of mere candidates.
     if (intents.some(({ isRemoval }) => isRemoval)) {
-      this.waiting.add(turn.zone);
+      this.waiting.add(focus.zone);
       return false;
     }
-    return own.length > 0 || (!turn.hasBegun && now - turn.since < SHOW_UP_MS);
+    return own.length > 0 || (!focus.hasBegun && now - focus.since < SHOW_UP_MS);
   }
 }

@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import { ZoneTurn } from '../../../src/autoscaler/zone-turn.js';
+import { Focus } from '../../../src/autoscaler/focus.js';
 
 // One step every 10 s. A small letter is a candidate and a capital a removal; after ! come the zones that are not whole.
 // A budget refuses the pods of zone x.
-// The turn lasts 60 s. A capital in the result is a turn that is closing.
+// The focus lasts 60 s. A capital in the result is a focus that is closing.
 test.each([
   ['the first candidate gets it, until its zone has recovered', 'a ab Ab b!a b .', 'aaaab-'],
   ['a zone that waited gets time to be tainted again', 'ab a . . b .', 'aabbb-'],
@@ -13,7 +13,7 @@ test.each([
   ['a zone with endless removals must close for another', 'A Ab A A A A A A .', 'aaaaaaAAb'],
   ['a removal that is refused for good gives way after its time', 'X Xb X X X X X X b', 'xxxxxxbbb'],
 ])('%s', (_name, steps, expected) => {
-  const turn = new ZoneTurn();
+  const focus = new Focus();
   const turns = steps.split(' ').map((step, index) => {
     const [taints, lost = ''] = step.replace('.', '').split('!');
     const intents = taints.split('').map((mark) => {
@@ -23,11 +23,11 @@ test.each([
         zone,
         isRemoval: mark !== zone,
         isBlocked: zone === 'x',
-        isHinted: Boolean(turn.current) && turn.current.zone !== zone,
+        isHinted: Boolean(focus.current) && focus.current.zone !== zone,
       };
     });
-    turn.advance(intents, new Set(lost), index * 10_000, 60_000);
-    return (turn.current?.isClosing ? turn.current.zone.toUpperCase() : turn.current?.zone) ?? '-';
+    focus.advance(intents, new Set(lost), index * 10_000, 60_000);
+    return (focus.current?.isClosing ? focus.current.zone.toUpperCase() : focus.current?.zone) ?? '-';
   });
   expect(turns.join('')).toBe(expected);
 });
@@ -41,12 +41,12 @@ test('a new leader gives it to the zone that has no hints, and never to one that
     isHinted: false,
     ...more,
   });
-  const turn = new ZoneTurn();
-  turn.advance(
+  const focus = new Focus();
+  focus.advance(
     [intent('a', { isBlocked: true }), intent('b', { isHinted: true }), intent('c', {})],
     new Set(),
     0,
     60_000,
   );
-  expect(turn.current.zone).toBe('c');
+  expect(focus.current.zone).toBe('c');
 });
