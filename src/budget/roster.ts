@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto';
 import { Type, type Static } from 'typebox';
 import { stringMap } from '../kube/definition.js';
+import { entryOf } from '../runtime/maps.js';
 
 const text = (description: string): Type.TString => Type.String({ description });
 
@@ -56,6 +57,8 @@ export function namesIn(list: string): string[] {
   return list.split(' ').filter(Boolean);
 }
 
+const bases = new WeakMap<object, string>();
+
 export function basisOf(spec: {
   selector: object;
   topologyKey: string;
@@ -63,6 +66,8 @@ export function basisOf(spec: {
   zoneLabel?: string;
 }): string {
   const { selector, topologyKey, partitionKey, zoneLabel } = spec;
-  const basis = JSON.stringify([selector, zoneLabel ? { zoneLabel } : topologyKey, partitionKey]);
-  return createHash('sha256').update(basis).digest('hex').slice(0, 12);
+  return entryOf(bases, spec, () => {
+    const basis = JSON.stringify([selector, zoneLabel ? { zoneLabel } : topologyKey, partitionKey]);
+    return createHash('sha256').update(basis).digest('hex').slice(0, 12);
+  });
 }

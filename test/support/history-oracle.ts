@@ -73,7 +73,8 @@ export class InterchangeableOracle {
     this.debts = this.debts.filter((debt) => {
       if (this.served.has(debt.heir)) return false;
       if (live.has(debt.heir)) return true;
-      const index = born.findIndex(({ controller }) => controller === debt.controller);
+      // If a controller has deleted the heir, the pods that it makes next are a rollout's.
+      const index = debt.heir ? -1 : born.findIndex(({ controller }) => controller === debt.controller);
       debt.heir = index < 0 ? undefined : born.splice(index, 1)[0].uid;
       this.hasLooseDebts ||= !debt.heir;
       return debt.heir;

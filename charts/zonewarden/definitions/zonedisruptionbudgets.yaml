@@ -861,12 +861,12 @@ spec:
                             description: The losses that are not made good yet.
                           others:
                             type: string
-                            description: The pods that hold no place, such as those of a scale-up, separated by spaces.
+                            description: The pods that have never been Ready and replace none, such as those of a scale-up, separated by spaces.
                           isIncomplete:
                             type: boolean
                             description: More pods are wanted than this accounts for.
                       description: One entry for each owner.
-                  description: Which pods have served, and where. Without it, every pod that is not Ready counts as a loss.
+                  description: Which pods have been Ready, and where. Without it, every pod that is not Ready counts as a loss.
                 copies:
                   type: array
                   items:

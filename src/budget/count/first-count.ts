@@ -9,15 +9,20 @@ import type { OpenVacancy, OwnerMemory } from './vacancy.js';
 export interface StoredRoster {
   roster: FleetRoster;
   podsVersion: string;
+  /** How many of the selected pods are Ready now. */
+  ready: number;
 }
 
-/** The places that the roster does not show to be filled, each with the replacement that it names. */
-function stillOpen(open: OpenVacancy[], { roster, podsVersion }: StoredRoster, owned: OwnedPods): OpenVacancy[] {
+/** The vacancies that the roster does not show to be filled, each with the replacement that it names. */
+function stillOpen(open: OpenVacancy[], { roster, podsVersion, ready }: StoredRoster, owned: OwnedPods): OpenVacancy[] {
   const recorded = new Map(roster.vacancies.map((vacancy) => [vacancy.pod, vacancy]));
   const wasThere = new Set(roster.served.flatMap(({ pods }) => namesIn(pods)));
   const others = new Set(namesIn(roster.others));
   const uids = new Map([...owned.everReady, ...owned.starting].map(({ name, uid }) => [name, uid]));
-  const unrelated = new Set(roster.vacancies.map(({ since, replacement = '' }) => since && uids.get(replacement)));
+  const dated = roster.vacancies.map(({ since, replacement = '' }) => (since ? replacement : ''));
+  const unrelated = new Set([...dated, ...others].map((name) => uids.get(name)));
+  // With as many Ready as before, the pods that left meanwhile were replaced, whatever else is pending.
+  const hasLostNone = !roster.isIncomplete && ready >= wasThere.size + recorded.size;
   return open.flatMap((vacancy) => {
     const { name, last, reservation, leftAt } = vacancy;
     if (leftAt === 0) vacancy.unrelated = unrelated;
@@ -26,6 +31,7 @@ function stillOpen(open: OpenVacancy[], { roster, podsVersion }: StoredRoster, o
       const { zone, tiedTo: waitsFor, isGuess: leftUnseen, replacement = '' } = entry;
       return { ...vacancy, zone, waitsFor, leftUnseen, replacement: uids.get(replacement) };
     }
+    if (hasLostNone && !reservation) return [];
     const version = reservation?.podVersion ?? last?.resourceVersion;
     const isOlder = version !== undefined && isAtLeast(podsVersion, version);
     return wasThere.has(name) || !(isOlder || (others.has(name) && !reservation)) ? vacancy : [];
@@ -46,9 +52,13 @@ export function firstCount(
   const strangers = (pods: Pod[]): Pod[] => pods.filter(({ name, uid }) => !known.has(name) && !taken.has(uid));
   const isHome = (vacancy: OpenVacancy, pod: Pod): boolean => owned.zoneOf(pod) === vacancy.zone;
   const lastReadyAt = strangers(owned.everReady).reduce((last, { createdAt }) => Math.max(last, createdAt), -1);
+  const recorded = new Set(roster?.vacancies.map(({ uid }) => uid));
+  const latestFirst = open
+    .toReversed()
+    .sort((one, other) => Number(recorded.has(one.uid)) - Number(recorded.has(other.uid)));
   const pair = (pods: Pod[], fits: (vacancy: OpenVacancy, pod: Pod) => boolean): void => {
     const free = new Set(strangers(pods));
-    for (const vacancy of open.toReversed()) {
+    for (const vacancy of latestFirst) {
       if (vacancy.replacement || vacancy.waitsFor) continue;
       for (const pod of free) {
         if (!mayReplace(pod, vacancy, owned) || !fits(vacancy, pod)) continue;

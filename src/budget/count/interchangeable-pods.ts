@@ -3,8 +3,8 @@ import type { Census } from './census.js';
 import { uncrossReplacements } from './crossed-replacements.js';
 import { firstCount, type StoredRoster } from './first-count.js';
 import type { OwnedPods } from './owned-pods.js';
-import { assignReplacements, fillVacancies, endWaits } from './replacements.js';
-import { dropSurplus, chargeRolled } from './surplus.js';
+import { assignReplacements, endWaits, fillVacancies } from './replacements.js';
+import { chargeRolled, dropSurplus } from './surplus.js';
 import { lossOf, type OpenVacancy, type OwnerMemory, type Vacancy } from './vacancy.js';
 
 const MOST_FILLED_REMEMBERED = 256;
@@ -29,7 +29,7 @@ function carriedOver(before: OwnerMemory, vacated: readonly OpenVacancy[]): Owne
   });
   const filled = new Set(before.filled);
   const news = [...current.values()].filter(({ uid, order = Infinity }) => order > before.order && !filled.has(uid));
-  const unexplained = structuredClone(before.unexplained);
+  const unexplained = { ...before.unexplained, pods: [...before.unexplained.pods] };
   return { ...before, open: [...open, ...news], unexplained, unscheduled: undefined };
 }
 
@@ -64,7 +64,7 @@ export class InterchangeablePods {
     uncrossReplacements(memory, this.pods, owned);
     fillVacancies(memory, this.pods, owned);
     endWaits(memory);
-    const gaps = dropSurplus(memory, owned);
+    const gaps = dropSurplus(memory, this.pods, owned);
     endWaits(memory);
     chargeRolled(memory, owned);
     unexplained.pods = gaps > 0 ? unexplained.pods.filter((uid) => this.pods.get(uid)?.hasBeenReady === false) : [];

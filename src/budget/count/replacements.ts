@@ -50,8 +50,9 @@ function couldSwap(vacancy: OpenVacancy, other: OpenVacancy, pods: PodsByUid): b
 /** Closes one vacancy for a replacement that has been Ready: its own, or one that it could as well have filled. */
 function fill(vacancy: OpenVacancy, ready: Pod, open: Set<OpenVacancy>, pods: PodsByUid, owned: OwnedPods): void {
   const zone = owned.zoneOf(ready);
+  const isWaiting = (other: OpenVacancy): boolean => !other.waitsFor && !pods.get(other.replacement)?.hasBeenReady;
   const others =
-    zone === vacancy.zone ? [] : [...open].filter((other) => other.zone !== vacancy.zone && !other.waitsFor);
+    zone === vacancy.zone ? [] : [...open].filter((other) => other.zone !== vacancy.zone && isWaiting(other));
   const rivals = others.filter((other) => isCreatedAfter(ready, other) && mayReplace(ready, other, owned));
   const isMineToo = ({ replacement }: OpenVacancy): boolean => {
     const theirs = pods.get(replacement);
@@ -61,7 +62,10 @@ function fill(vacancy: OpenVacancy, ready: Pod, open: Set<OpenVacancy>, pods: Po
   const homes = rivals.filter((other) => other.zone === zone);
   const home = homes.findLast(isMineToo) ?? homes.at(-1);
   vacancy.replacement = home && isMineToo(home) ? home.replacement : undefined;
-  const rival = home ?? rivals.find((other) => couldSwap(vacancy, other, pods));
+  // A rollout's pod was made for no vacancy in particular, so it leaves no doubt whose it was.
+  const isRolled = ({ controllerUid }: OpenVacancy): boolean =>
+    owned.fleet.replicaSets.length > 1 && (controllerUid !== ready.owner?.uid || !owned.shortfallOf.get(controllerUid));
+  const rival = home ?? rivals.find((other) => ![vacancy, other].some(isRolled) && couldSwap(vacancy, other, pods));
 
   if (vacancy.leftUnseen || rival?.leftUnseen) {
     // The pod may have made up for another loss, so the pods that left unseen must wait for that one too.

@@ -1,6 +1,7 @@
 // One budget's owners at one moment, worked out from the view and from what the last snapshot remembered.
 import { isAtLeast } from '../../kube/identity.js';
 import { groupBy } from '../../runtime/maps.js';
+import { isAvailable } from '../../topology/availability.js';
 import type { Fleet, Fleets } from '../../topology/fleet.js';
 import { isLeaving } from '../../topology/pod.js';
 import type { Topology } from '../../topology/topology.js';
@@ -93,8 +94,9 @@ export function scopeOf(
     if (last && fleet.kind === 'unknown') byOwner.set(uid, last);
     if (fleet.kind !== 'interchangeable') continue;
     const entry = stored.get(uid);
-    const storedRoster = entry && roster && { roster: entry, podsVersion: roster.podsVersion };
     const selected = fleet.pods.filter((pod) => census.selects(pod));
+    const ready = selected.filter((pod) => isAvailable(topology, pod)).length;
+    const storedRoster = entry && roster && { roster: entry, podsVersion: roster.podsVersion, ready };
     const evicted = vacatedIn(fleet).filter((vacancy) => vacancy.reservation && census.selects(vacancy)).length;
     const membership = membershipOf(fleet, selected, evicted, last?.membership);
     const members = membership.isSelectedOnly ? { ...fleet, pods: selected } : fleet;

@@ -1,12 +1,13 @@
 // Vacancies that their owner no longer wants filled: after a scale-down, or as a rollout moves on.
 import { groupBy } from '../../runtime/maps.js';
-import { countByZone, type OwnedPods } from './owned-pods.js';
+import { countByZone, type OwnedPods, type PodsByUid } from './owned-pods.js';
 import { keepUnseen } from './unseen-departures.js';
 import type { OpenVacancy, OwnerMemory } from './vacancy.js';
 
-/** Those with a replacement come first, then approved evictions, then the newest. */
-function byPriority(open: readonly OpenVacancy[]): OpenVacancy[] {
-  const rank = ({ reservation, replacement }: OpenVacancy): number => (replacement ? 2 : 0) + (reservation ? 1 : 0);
+/** Those with a replacement come first, and of those the ones from the same ReplicaSet. Then evictions, then the newest. */
+function byPriority(open: readonly OpenVacancy[], pods: PodsByUid): OpenVacancy[] {
+  const rank = ({ reservation, replacement, controllerUid }: OpenVacancy): number =>
+    (replacement ? (pods.get(replacement)?.owner?.uid === controllerUid ? 4 : 2) : 0) + (reservation ? 1 : 0);
   return open.toReversed().sort((left, right) => rank(right) - rank(left));
 }
 
@@ -35,7 +36,7 @@ function undecidedControllers(
 }
 
 /** Keeps no more vacancies than the owner is short of. Gives the shortfall that none of them explains. */
-export function dropSurplus(memory: OwnerMemory, owned: OwnedPods): number {
+export function dropSurplus(memory: OwnerMemory, pods: PodsByUid, owned: OwnedPods): number {
   const { fleet, shortfall, shortfallOf } = owned;
   const leftIn = new Map(shortfallOf);
   let left = shortfall;
@@ -46,35 +47,39 @@ export function dropSurplus(memory: OwnerMemory, owned: OwnedPods): number {
     left--;
     leftIn.set(vacancy.controllerUid, (leftIn.get(vacancy.controllerUid) ?? 0) - 1);
   };
-  // The newest ReplicaSet may be short of surge pods, but an older one only of pods that it had.
-  const newest = Math.max(...fleet.replicaSets.map(({ rolloutRevision }) => rolloutRevision));
-  const older = fleet.replicaSets.filter(({ rolloutRevision }) => rolloutRevision < newest);
   const startingIn = groupBy(owned.starting, ({ owner }) => owner?.uid);
-  const isLeftToSurge = ({ replacement, controllerUid }: OpenVacancy): boolean =>
-    !replacement &&
-    shortfall === 0 &&
-    !older.some(({ uid }) => uid === controllerUid) &&
-    startingIn.get(controllerUid)?.length === shortfallOf.get(controllerUid);
+  // Its ReplicaSet will make no more pods, and is short only of additions, surge pods or other pods' replacements.
+  const isAbandoned = ({ replacement, controllerUid }: OpenVacancy): boolean =>
+    !replacement && startingIn.get(controllerUid)?.length === shortfallOf.get(controllerUid);
   const undecided = undecidedControllers(memory, owned);
-  const candidates = byPriority(memory.open.filter(({ waitsFor }) => !waitsFor));
+  const candidates = byPriority(
+    memory.open.filter(({ waitsFor }) => !waitsFor),
+    pods,
+  );
   for (const vacancy of candidates) {
     vacancy.isUnconfirmed = false;
-    if ((leftIn.get(vacancy.controllerUid) ?? 0) > 0 && !isLeftToSurge(vacancy)) keep(vacancy);
+    if ((leftIn.get(vacancy.controllerUid) ?? 0) > 0 && !isAbandoned(vacancy)) keep(vacancy);
     else if (vacancy.replacement && undecided.has(vacancy.controllerUid)) keep(vacancy);
     vacancy.isRolled = !kept.has(vacancy) && !vacancy.reservation && fleet.replicaSets.length > 1;
   }
   // Nothing tells which of several evictions a scale-down has made pointless, so each zone keeps up to the shortfall.
-  const keptIn = countByZone([...kept].map(({ zone }) => zone));
-  const otherLosses = candidates.filter((vacancy) => kept.has(vacancy) && vacancy.replacement && !vacancy.reservation);
+  const isOtherLoss = ({ replacement, reservation }: OpenVacancy): boolean => replacement !== undefined && !reservation;
+  let otherLosses = [...kept].filter(isOtherLoss).length;
+  const keptIn = countByZone([...kept].flatMap((vacancy) => (isOtherLoss(vacancy) ? [] : vacancy.zone)));
   for (const vacancy of candidates.filter((candidate) => !kept.has(candidate))) {
     const inZone = keptIn.get(vacancy.zone) ?? 0;
-    if (vacancy.reservation ? inZone < shortfall - otherLosses.length : left > 0) keep(vacancy);
+    if (vacancy.reservation ? inZone < shortfall - otherLosses : left > 0) keep(vacancy);
     else if (outlasts(vacancy, owned)) kept.add(vacancy);
-    if (kept.has(vacancy)) keptIn.set(vacancy.zone, inZone + 1);
+    else continue;
+    if (isOtherLoss(vacancy)) otherLosses++;
+    else keptIn.set(vacancy.zone, inZone + 1);
   }
   keepUnseen(memory.open, kept);
   memory.open = memory.open.filter((vacancy) => kept.has(vacancy));
 
+  // The newest ReplicaSet may be short of surge pods, but an older one only of pods that it had.
+  const newest = Math.max(...fleet.replicaSets.map(({ rolloutRevision }) => rolloutRevision));
+  const older = fleet.replicaSets.filter(({ rolloutRevision }) => rolloutRevision < newest);
   return Math.max(
     0,
     left,

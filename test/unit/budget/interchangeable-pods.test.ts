@@ -134,6 +134,35 @@ const SEEN: Case[] = [
         .remove('two'),
     {},
   ],
+  [
+    'a rollout that deletes the replacement of an evicted pod, beside a loss in its zone',
+    (s) =>
+      s
+        .evict('app-0')
+        .start('one', 'b')
+        .remove('app-3')
+        .start('two', 'a')
+        .replicaSet('new', 0)
+        .replicaSet('old', 5)
+        .remove('one'),
+    { a: 2 },
+  ],
+  [
+    'a scale-down in mid-rollout that spares the replacement of a new pod',
+    (s) => {
+      s.replicaSet('old', 5).remove('app-0').replicaSet('new', 1).add('one', 'a', NEW);
+      s.replicaSet('old', 4).remove('app-1').replicaSet('new', 2).start('two', undefined, NEW);
+      return s
+        .remove('one')
+        .start('three', 'a', NEW)
+        .resize(4)
+        .replicaSet('old', 3)
+        .replicaSet('new', 1)
+        .remove('two')
+        .remove('app-4');
+    },
+    { a: 1 },
+  ],
   ['an evicted surge pod', (s) => surging(s).evict('surge').start('again', 'c', NEW), {}],
   ['a rollout stuck at its last pod', (s) => stuckAtTheEnd(s, 'bcabca'), { a: 1 }],
   ['the same, having moved pods between zones', (s) => stuckAtTheEnd(s, 'cccacb'), { b: 1 }],
@@ -155,10 +184,23 @@ test.each<Case>([
   ['a scale-up', (s) => s.restart(() => growing(s)), {}],
   ['a scale-down', (s) => s.restart(() => s.resize(5).remove('app-0')), {}],
   ['a pod replaced, beside a stuck addition', (s) => growing(s).restart(() => s.remove('app-0').add('next', 'c')), {}],
+  ['a loss beside a scale-up', (s) => s.restart(() => growing(s.remove('app-0').start('next', 'c'))), { a: 1 }],
   [
-    'a loss beside a scale-up',
-    (s) => s.restart(() => growing(s.remove('app-0').start('next', 'c')).ready('more')),
-    { a: 1 },
+    'pods that moved, and a scale-up that stuck',
+    (s) =>
+      s.restart(() =>
+        s.remove('app-0').add('one', 'b').remove('app-2').add('two', 'b').resize(7).start('more', undefined),
+      ),
+    {},
+  ],
+  [
+    'a rollback whose first pod is pending',
+    (s) =>
+      s.restart(() => {
+        for (const [index, zone] of ['b', 'b', 'b'].entries()) s.remove(`app-${index}`).add(`new-${index}`, zone, NEW);
+        s.replicaSet('new', 3).replicaSet('old', 4, 3).start('back', undefined);
+      }),
+    {},
   ],
   [
     'a loss beside a Ready spare',

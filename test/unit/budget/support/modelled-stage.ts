@@ -122,7 +122,7 @@ export class ModelledStage implements Stage {
   /** As on a real cluster, the ledger's controller has time to confirm a scale-down and give up a doubtful vacancy. */
   async expectNone(faults: () => Promise<string[]>, describe: () => string) {
     this.tidy(['settled', 'unconfirmed']);
-    if ((await faults()).length === 0) return;
+    if ((await this.scene.atOneMoment(faults)).length === 0) return;
     this.tidy(['settled', 'unconfirmed', 'doubtful']);
     expect((await faults()).join('; '), describe()).toBe('');
   }

@@ -24,6 +24,7 @@ export class Scene {
   /** Whether a snapshot is taken after every change to a pod, as on an idle replica, or only when one is needed. */
   isEager = true;
   private memories;
+  private moment;
   ledger = emptyLedger(NAMESPACE);
   now = 1000;
   private version = 10;
@@ -57,10 +58,8 @@ export class Scene {
     return scene.firstLook();
   }
 
-  replicaSet(name: string, wanted: number) {
-    this.topology.replicaSets.put(
-      workload(name, wanted, { owner: ownerRef('Deployment', 'app'), rolloutRevision: name === 'old' ? 1 : 2 }),
-    );
+  replicaSet(name: string, wanted: number, rolloutRevision = name === 'old' ? 1 : 2) {
+    this.topology.replicaSets.put(workload(name, wanted, { owner: ownerRef('Deployment', 'app'), rolloutRevision }));
     return this;
   }
 
@@ -148,7 +147,14 @@ export class Scene {
     return this.remove(name);
   }
 
+  /** Asks several questions of one snapshot. */
+  async atOneMoment<T>(ask: () => Promise<T>) {
+    this.moment = this.snapshot();
+    return ask().finally(() => (this.moment = undefined));
+  }
+
   snapshot() {
+    if (this.moment) return this.moment;
     const snapshot = takeSnapshot(this, this.ledger, undefined, this.memories);
     this.memories = memoriesOf(snapshot);
     return snapshot;
