@@ -131,7 +131,7 @@ export class Approver {
   private async runRound(namespace: string, tickets: Ticket[]): Promise<Ticket[]> {
     const { state } = this;
     const ledger = state.ledgers.of(namespace);
-    const reads = new LiveReads(state, namespace);
+    const reads = new LiveReads(state, namespace, tickets.filter((ticket) => !stillValid(ticket, ledger)).length);
     const read = await this.prepareAll(tickets, ledger, reads);
     if (read.length === 0) return [];
 

@@ -3,15 +3,18 @@ import { entryOf } from '../../runtime/maps.js';
 import { Fleets, type UnknownFleet } from '../../topology/fleet.js';
 import type { OwnerReading } from '../../topology/owner-reader.js';
 import type { Pod } from '../../topology/pod.js';
-import type { Candidate } from '../policy/approval-round.js';
+import type { Candidate, LivePod } from '../policy/approval-round.js';
 import { isHarmless, type Eviction } from '../policy/eviction.js';
 import { overrideOf } from '../policy/override.js';
 import type { Pass } from '../policy/verdict.js';
 import { isBudgeted } from '../policy/policies.js';
+import { MOST_LISTED } from '../state/client.js';
 import type { BudgetState } from '../state/state.js';
 
 // An override is charged better with the owner's size, but must pass without it.
 const OVERRIDE_PATIENCE_MS = 500;
+// A pod in a list costs a fraction of a call of its own.
+const LISTED_PER_READ = 6;
 
 type OwnerRead = Pick<Candidate, 'liveOwner' | 'unreadFleet'>;
 
@@ -25,10 +28,13 @@ function keptOwner({ uid, owner }: Pod, earlier?: Candidate): Promise<OwnerRead>
 export class LiveReads {
   readonly fleets: Fleets;
   private readonly owners = new Map<string, Promise<OwnerReading>>();
+  private list?: Promise<Map<string, LivePod>>;
 
   constructor(
     private readonly state: BudgetState,
     private readonly namespace: string,
+    /** How many pods the round has yet to read. */
+    private readonly unread = 1,
   ) {
     this.fleets = new Fleets(state.topology, state.scales, namespace);
   }
@@ -42,7 +48,7 @@ export class LiveReads {
         ? (keptOwner(cached, earlier) ?? this.ownerOf(cached, this.owners))
         : undefined;
     earlyOwner?.catch(() => undefined);
-    const live = await this.state.api.readPod(this.namespace, eviction.name, { callerRetries: true });
+    const live = await this.readPod(eviction.name);
     if (!live || isHarmless(live.pod, eviction)) return 'PodGone';
     if (!isBudgeted(this.state, live.pod))
       return this.state.hasRules(this.namespace, live.pod.labels) ? { eviction, ...live } : 'NotSelected';
@@ -55,6 +61,15 @@ export class LiveReads {
     const unread = (): OwnerRead => ({});
     const owner = await (override ? within(clock, OVERRIDE_PATIENCE_MS, ownerRead.catch(unread), unread) : ownerRead);
     return { eviction, pod, serverTime: live.serverTime, ...owner };
+  }
+
+  private async readPod(name: string): Promise<LivePod | undefined> {
+    const { api, topology } = this.state;
+    const retries = { callerRetries: true };
+    const most = Math.min(MOST_LISTED, (this.unread - 1) * LISTED_PER_READ);
+    if (most > 0 && topology.pods.in(this.namespace).size <= most)
+      this.list ??= api.listPods?.(this.namespace, retries);
+    return (this.list && (await this.list).get(name)) ?? api.readPod(this.namespace, name, retries);
   }
 
   private async ownerOf(pod: Pod, shared: Map<string, Promise<OwnerReading>>): Promise<OwnerRead> {

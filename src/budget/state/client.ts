@@ -10,6 +10,8 @@ import type { LivePod } from '../policy/approval-round.js';
 /** Every live call that the ledger protocol makes. */
 export interface BudgetClient {
   readPod(namespace: string, name: string, retries?: Retries): Promise<LivePod | undefined>;
+  /** The first page of the namespace's pods, by a consistent read. */
+  listPods?(namespace: string, retries?: Retries): Promise<Map<string, LivePod>>;
   readOwner: (namespace: string, owner: OwnerRef) => Promise<OwnerReading>;
   /** The same, on connections that no approval uses. */
   pollOwner?: BudgetClient['readOwner'];
@@ -24,6 +26,8 @@ type RawLedger = Parameters<typeof trimLedger>[0];
 
 // Short enough that a dead connection does not hold up a namespace's queue for long.
 const TIMEOUT_MS = 5000;
+// The answer is parsed in one go.
+export const MOST_LISTED = 200;
 
 export function budgetClient(given: KubeClient): BudgetClient {
   const client = given.on('approvals');
@@ -32,6 +36,11 @@ export function budgetClient(given: KubeClient): BudgetClient {
     async readPod(namespace, name, retries) {
       const found = await client.findDated<Wire<V1Pod>>(pathOf(PODS, namespace, name), TIMEOUT_MS, retries);
       return found && { pod: trimPod(found.body), serverTime: found.serverTime };
+    },
+    async listPods(namespace, retries) {
+      const path = `${pathOf(PODS, namespace)}?limit=${MOST_LISTED}`;
+      const { body, serverTime = 0 } = (await client.findDated<Page<Wire<V1Pod>>>(path, TIMEOUT_MS, retries)) ?? {};
+      return new Map(body?.items.map((raw) => trimPod(raw)).map((pod) => [pod.name, { pod, serverTime }]));
     },
     readOwner: (namespace, owner) => owners.read(namespace, owner),
     pollOwner: (namespace, owner) => polled.read(namespace, owner),
