@@ -2,8 +2,9 @@ import { pino } from 'pino';
 import { Registry } from 'prom-client';
 import { agentRegistry } from '../../dist/agent/metrics.js';
 import { systemClock } from '../../dist/runtime/clock.js';
+import { Metrics } from '../../dist/runtime/metrics.js';
 import { Manager } from '../../dist/server/manager.js';
-import { AdmissionMetrics, ControllerMetrics } from '../../dist/server/metrics.js';
+import { admissionMetrics, controllerCounter } from '../../dist/server/metrics.js';
 import { registerProcessMetrics } from '../../dist/server/serve.js';
 import { parseSettings } from '../../dist/settings/settings.js';
 import { code, table } from './markdown.mjs';
@@ -15,10 +16,10 @@ function serverRegistry() {
   const connection = { client, clock: systemClock, log: pino({ enabled: false }), signal: AbortSignal.abort() };
   const settings = parseSettings('');
   const { metrics } = new Manager(connection, { settings: () => settings });
-  const own = new Registry();
+  const own = new Metrics();
   registerProcessMetrics(own);
-  new AdmissionMetrics(own);
-  new ControllerMetrics(own, systemClock);
+  admissionMetrics(own);
+  controllerCounter(own, systemClock);
   return Registry.merge([metrics, own]);
 }
 

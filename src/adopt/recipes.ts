@@ -1,11 +1,10 @@
 // Which of the systems in recipes.yaml a pod belongs to, and whether it can be asked.
 import { readFileSync } from 'node:fs';
-import type { V1Pod } from '@kubernetes/client-node';
 import { parse } from 'yaml';
 import type { BudgetSpec } from '../budget/index.js';
-import type { Wire } from '../kube/identity.js';
 import type { Labels } from '../kube/selector.js';
 import { packagePath } from '../runtime/package.js';
+import type { RawPod } from '../topology/pod.js';
 
 export type Questions = Pick<BudgetSpec, 'copies' | 'checks'>;
 
@@ -35,7 +34,7 @@ export interface Fit {
 
 export const RECIPES = parse(readFileSync(packagePath('recipes.yaml'), 'utf8')) as Recipe[];
 
-export function fitOf({ metadata, spec }: Wire<V1Pod>): Fit | undefined {
+export function fitOf({ metadata, spec }: RawPod): Fit | undefined {
   const [labels, containers] = [metadata?.labels ?? {}, spec?.containers ?? []];
   const image = containers[0]?.image?.split('@')[0]?.split('/').at(-1)?.split(':')[0];
   const named = (name?: string): Recipe | undefined => RECIPES.find(({ names }) => name && names?.includes(name));

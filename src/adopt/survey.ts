@@ -1,7 +1,6 @@
 // Reads what `adopt` needs of a cluster. Zonewarden need not be installed.
-import type { V1Deployment, V1Pod, V1PodDisruptionBudget, V1PodDisruptionBudgetSpec } from '@kubernetes/client-node';
+import type { V1Deployment, V1PodDisruptionBudget, V1PodDisruptionBudgetSpec } from '@kubernetes/client-node';
 import { ignoring, type KubeClient } from '../kube/client.js';
-import type { Collection } from '../kube/collection.js';
 import { identityOf, type Identity, type KubeObject, type Wire } from '../kube/identity.js';
 import {
   BUILT_IN_BUDGETS,
@@ -21,6 +20,7 @@ import { trimBuiltInBudget } from '../topology/built-in-budget.js';
 import { Fleets } from '../topology/fleet.js';
 import { trimNode } from '../topology/node.js';
 import { OwnerReader } from '../topology/owner-reader.js';
+import type { RawPod } from '../topology/pod.js';
 import { Scales } from '../topology/scales.js';
 import { trimStatefulSet } from '../topology/stateful-set.js';
 import { Topology } from '../topology/topology.js';
@@ -53,14 +53,7 @@ const LOOK_UPS_AT_ONCE = 8;
 
 /** Errs towards no. The server has the last word, in the budget's `ReplacesFirst` condition. */
 function canOverlap(raw: Wire<V1Deployment>): boolean {
-  const {
-    containers = [],
-    volumes = [],
-    affinity,
-    hostNetwork,
-    nodeName,
-    nodeSelector,
-  } = raw.spec?.template.spec ?? {};
+  const { containers, volumes, affinity, hostNetwork, nodeName, nodeSelector } = raw.spec?.template.spec ?? {};
   const { surge } = trimWorkload(raw);
   return (
     Boolean(surge?.pods) &&
@@ -68,8 +61,8 @@ function canOverlap(raw: Wire<V1Deployment>): boolean {
     !hostNetwork &&
     !nodeName &&
     !nodeSelector?.['kubernetes.io/hostname'] &&
-    !containers.some(({ ports }) => ports?.some(({ hostPort }) => hostPort)) &&
-    !volumes.some(({ persistentVolumeClaim }) => persistentVolumeClaim) &&
+    !containers?.some(({ ports }) => ports?.some(({ hostPort }) => hostPort)) &&
+    !volumes?.some(({ persistentVolumeClaim }) => persistentVolumeClaim) &&
     !affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.length
   );
 }
@@ -91,11 +84,6 @@ export async function survey(client: KubeClient, namespace: string | undefined):
   };
   const each = <Raw>(resource: Resource, onItem: (raw: Raw) => unknown): Promise<string> =>
     client.each(pathOf(resource, resource === NODES ? '' : namespace), {}, onItem);
-  const fill = <Raw, T extends Identity>(
-    resource: Resource,
-    into: Collection<T>,
-    trim: (raw: Raw) => T,
-  ): Promise<string> => each<Raw>(resource, (raw) => into.put(trim(raw)));
   const optional = <Raw>(resource: Resource, onItem: (raw: Raw) => unknown): Promise<unknown> =>
     each(resource, onItem)
       .catch(ignoring(404))
@@ -107,16 +95,16 @@ export async function survey(client: KubeClient, namespace: string | undefined):
       });
 
   await Promise.all([
-    fill(NODES, topology.nodes, trimNode),
-    fill(PODS, topology.pods, (raw: Wire<V1Pod>) => {
+    each<object>(NODES, (raw) => topology.nodes.put(trimNode(raw))),
+    each<RawPod>(PODS, (raw) => {
       const pod = topology.trimPod(raw);
       // A system's Deployments are its tools and gateways.
       const fit = pod.owner?.kind === REPLICA_SETS.kind ? undefined : fitOf(raw);
       if (fit) found.fits.set(pod.uid, fit);
-      return pod;
+      topology.pods.put(pod);
     }),
-    fill(STATEFUL_SETS, topology.statefulSets, trimStatefulSet),
-    fill(REPLICA_SETS, topology.replicaSets, trimWorkload),
+    each<object>(STATEFUL_SETS, (raw) => topology.statefulSets.put(trimStatefulSet(raw))),
+    each<object>(REPLICA_SETS, (raw) => topology.replicaSets.put(trimWorkload(raw))),
     each<Wire<V1Deployment>>(DEPLOYMENTS, (raw) => {
       const deployment = trimWorkload(raw);
       topology.deployments.put(deployment);

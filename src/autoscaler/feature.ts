@@ -1,8 +1,7 @@
-import { Counter } from 'prom-client';
 import type { BudgetState } from '../budget/index.js';
+import { onLeader } from '../feature/controller.js';
 import type { Feature, FeatureContext } from '../feature/feature.js';
 import { forEachSettled } from '../runtime/concurrency.js';
-import { sampledGauge } from '../runtime/gauges.js';
 import { Wakeup } from '../runtime/wakeup.js';
 import { hasHints, hasIntent, patchNode } from './annotations.js';
 import { Hinter } from './hinter.js';
@@ -21,22 +20,12 @@ export function hintsFeature(context: FeatureContext<HintSettings>, budgets: Bud
   if (budgets) context.watches.include(budgets.watches);
   const hinter = new Hinter(connection.clock);
   const planner = budgets && new Planner(context, budgets);
-  const patches = new Counter({
-    name: 'zonewarden_hint_patches_total',
-    help: 'Node patches that set or lifted autoscaler hints.',
-    labelNames: ['action'],
-    registers: [metrics],
-  });
-  sampledGauge(metrics, { name: 'zonewarden_hinted_nodes', help: 'Nodes that carry our autoscaler hints.' }, () => [
-    [{}, [...topology.nodes.all()].filter(hasHints).length],
-  ]);
-
-  const focus = {
-    name: 'zonewarden_autoscaler_turn',
-    help: "1 for the zone that has the autoscalers' turn.",
-    labelNames: ['topology_key', 'zone'],
-  };
-  sampledGauge(metrics, focus, function* () {
+  const help = 'Node patches that set or lifted autoscaler hints.';
+  const patches = metrics.counter('zonewarden_hint_patches_total', help, 'action');
+  const hinted = (): number => [...topology.nodes.all()].filter(hasHints).length;
+  metrics.value('zonewarden_hinted_nodes', 'Nodes that carry our autoscaler hints.', hinted);
+  const focusHelp = "1 for the zone that has the autoscalers' turn.";
+  metrics.gauge('zonewarden_autoscaler_turn', focusHelp, ['topology_key', 'zone'], function* () {
     for (const [key, { current }] of planner?.focuses ?? [])
       if (current) yield [{ topology_key: key, zone: current.zone }, 1];
   });
@@ -68,9 +57,5 @@ export function hintsFeature(context: FeatureContext<HintSettings>, budgets: Bud
     hinter.due([], new Set());
     planner?.focuses.clear();
   };
-  return {
-    controllers: [
-      { task: 'autoscaler hints', runsOn: 'leader', intervalMs: INTERVAL_MS, wakeup, run: reconcile, standBy },
-    ],
-  };
+  return { controllers: [{ ...onLeader('autoscaler hints', INTERVAL_MS, reconcile), wakeup, standBy }] };
 }

@@ -1,3 +1,4 @@
+import { onEveryReplica, onLeader } from '../feature/controller.js';
 import type { Feature, FeatureContext } from '../feature/feature.js';
 import { Approver } from './admission/approver.js';
 import { DeleteWebhook } from './admission/delete-webhook.js';
@@ -35,6 +36,7 @@ export function budgetFeature(
   context: FeatureContext<BudgetSettings>,
 ): Feature & { state: BudgetState; eviction: EvictionWebhook } {
   const { connection, topology, watches, settings } = context;
+  const { client } = connection;
   context.reads('nodes', 'namespaces', 'pods', 'owners');
   const checks = new CheckResults(connection.clock);
   const { state, knowsBudgets } = watchBudgets({
@@ -48,28 +50,28 @@ export function budgetFeature(
 
   const turns = new Turns(state, () => settings().turnSeconds * 1000);
   const ledgerController = new LedgerController(state, turns, () => settings().reservationSeconds * 1000);
-  const backstops = new BackstopController(state, connection.client, () => context.validatingWebhooks().length > 0);
-  const unusedReleases = new UnusedReleases(state, connection.client);
-  const failClosed = new FailClosedController(state, connection.client, context.validatingWebhooks, (namespace) =>
+  const backstops = new BackstopController(state, client, () => context.validatingWebhooks().length > 0);
+  const unusedReleases = new UnusedReleases(state, client);
+  const failClosed = new FailClosedController(state, client, context.validatingWebhooks, (namespace) =>
     unusedReleases.isAnyIn(namespace),
   );
-  const releaser = new Releaser(state, connection.client.on('approvals'), context.events);
+  const releaser = new Releaser(state, client.on('approvals'), context.events);
   const checkSettings = (): ChecksSettings => settings().checks ?? { objects: [], prometheus: {} };
   const sampler = new Sampler(connection, state, checks, checkSettings, context.ownNamespace);
   const approver = new Approver(state, releaser.release.bind(releaser), sampler.demand.bind(sampler));
-  const gate = new SameZoneGate(state, approver, connection.client.on('approvals'));
+  const gate = new SameZoneGate(state, approver, client.on('approvals'));
   const eviction = new EvictionWebhook(state, gate, turns, context.events, knowsBudgets);
   const history = new HistoryRecorder(state, context.events, context.metrics);
   const statusController = new StatusController(
     state,
-    connection.client,
+    client,
     context.validatingWebhooks,
     context.events,
     history,
     (budget) => backstops.failureOf(budget),
   );
-  const ledgerProbe = new LedgerProbe(state, connection.client, context.isLeader);
-  const rosterController = new RosterController(state, connection.client);
+  const ledgerProbe = new LedgerProbe(state, client, context.isLeader);
+  const rosterController = new RosterController(state, client);
   registerBudgetMetrics(context.metrics, state, turns, checks, eviction.lastOverrides);
 
   const refreshScales = async (): Promise<void> => {
@@ -77,68 +79,27 @@ export function budgetFeature(
       for (const owner of fleets.scaled) void state.scales.refresh(ledger.namespace, owner);
     }
   };
+  const hasFailures = (): boolean => state.ledgers.failures.size > 0;
+  const hasUnusedReleases = (): boolean => state.releases() && unusedReleases.size > 0;
+  const isFollower = (): boolean => !context.isLeader();
+  const hasChecks = (): boolean => sampler.hasChecks;
+  const hasPolicies = (): boolean => state.policies.size > 0;
   return {
     state,
     eviction,
     webhooks: { eviction, delete: new DeleteWebhook(state, eviction) },
     controllers: [
-      {
-        task: 'ledger upkeep',
-        runsOn: 'everyReplica',
-        intervalMs: LEDGER_INTERVAL_MS,
-        run: () => ledgerController.run(),
-      },
-      {
-        task: 'ledger probes',
-        runsOn: 'everyReplica',
-        intervalMs: PROBE_INTERVAL_MS,
-        isDue: () => state.ledgers.failures.size > 0,
-        run: () => ledgerProbe.run(),
-      },
-      {
-        task: 'failing closed',
-        runsOn: 'everyReplica',
-        intervalMs: STATUS_INTERVAL_MS,
-        run: () => failClosed.run(context.isLeader()),
-      },
-      { task: 'history', runsOn: 'everyReplica', intervalMs: HISTORY_INTERVAL_MS, run: () => history.forgetOld() },
-      { task: 'scale look-ups', runsOn: 'everyReplica', intervalMs: SCALE_INTERVAL_MS, run: refreshScales },
-      {
-        task: 'budget rosters',
-        runsOn: 'everyReplica',
-        intervalMs: ROSTER_INTERVAL_MS,
-        isDue: () => !context.isLeader(),
-        run: () => rosterController.run(),
-      },
-      {
-        task: 'checks',
-        runsOn: 'everyReplica',
-        intervalMs: CHECK_INTERVAL_MS,
-        isDue: () => sampler.hasChecks,
-        run: () => sampler.run(),
-      },
-      {
-        task: 'backstops',
-        runsOn: 'leader',
-        intervalMs: BACKSTOP_INTERVAL_MS,
-        isDue: state.releases,
-        run: () => backstops.run(),
-      },
-      {
-        task: 'unused releases',
-        runsOn: 'everyReplica',
-        intervalMs: LEDGER_INTERVAL_MS,
-        isDue: () => state.releases() && unusedReleases.size > 0,
-        run: () => unusedReleases.run(),
-      },
-      {
-        task: 'policy status',
-        runsOn: 'leader',
-        intervalMs: STATUS_INTERVAL_MS,
-        isDue: () => state.policies.size > 0,
-        run: () => writePolicyStatuses(state, connection.client),
-      },
-      { task: 'budget status', runsOn: 'leader', intervalMs: STATUS_INTERVAL_MS, run: () => statusController.run() },
+      onEveryReplica('ledger upkeep', LEDGER_INTERVAL_MS, () => ledgerController.run()),
+      onEveryReplica('ledger probes', PROBE_INTERVAL_MS, () => ledgerProbe.run(), hasFailures),
+      onEveryReplica('failing closed', STATUS_INTERVAL_MS, () => failClosed.run(context.isLeader())),
+      onEveryReplica('history', HISTORY_INTERVAL_MS, () => history.forgetOld()),
+      onEveryReplica('scale look-ups', SCALE_INTERVAL_MS, refreshScales),
+      onEveryReplica('budget rosters', ROSTER_INTERVAL_MS, () => rosterController.run(), isFollower),
+      onEveryReplica('checks', CHECK_INTERVAL_MS, () => sampler.run(), hasChecks),
+      onEveryReplica('unused releases', LEDGER_INTERVAL_MS, () => unusedReleases.run(), hasUnusedReleases),
+      onLeader('backstops', BACKSTOP_INTERVAL_MS, () => backstops.run(), state.releases),
+      onLeader('policy status', STATUS_INTERVAL_MS, () => writePolicyStatuses(state, client), hasPolicies),
+      onLeader('budget status', STATUS_INTERVAL_MS, () => statusController.run()),
     ],
   };
 }

@@ -5,12 +5,10 @@ import { standardScreen } from './terminal.js';
 async function run(
   flags: ClusterFlags & { allNamespaces?: boolean; output: string; zoneAware?: string[] },
 ): Promise<void> {
-  const [{ userClient }, { survey }, { findingsOf }, { drawTable, drawYaml }] = await Promise.all([
-    import('./cluster.js'),
-    import('../adopt/survey.js'),
-    import('../adopt/findings.js'),
-    import('../adopt/draw.js'),
-  ]);
+  const { userClient } = await import('./cluster.js');
+  const { survey } = await import('../adopt/survey.js');
+  const { findingsOf } = await import('../adopt/findings.js');
+  const { drawTable, drawYaml } = await import('../adopt/draw.js');
   const { client, namespace } = userClient(flags);
   const found = await survey(client, flags.allNamespaces ? undefined : namespace);
   const [findings, { notes }, screen] = [findingsOf(found, flags.zoneAware), found, standardScreen()];

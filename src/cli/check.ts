@@ -43,10 +43,8 @@ async function run(paths: string[], flags: CheckFlags): Promise<void> {
   if (!flags.cluster && paths.length === 0) throw new Error('give files, folders, - for standard input, or --cluster');
   if (!flags.cluster && (flags.kubeconfig ?? flags.context))
     throw new Error('--kubeconfig and --context need --cluster');
-  const [{ asText, exitCodeOf, reportOn }, { asSarif }] = await Promise.all([
-    import('../surge/check/report.js'),
-    import('../surge/check/sarif.js'),
-  ]);
+  const { asText, exitCodeOf, reportOn } = await import('../surge/check/report.js');
+  const { asSarif } = await import('../surge/check/sarif.js');
   const policy: Policy = { mode: 'enforce', rules: flags.rule ?? {}, autoscaling: flags.autoscaling === true };
   const report = reportOn(await gather(paths, flags), policy);
 

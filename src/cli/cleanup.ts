@@ -7,10 +7,8 @@ import { standardScreen } from './terminal.js';
 async function run(
   flags: ClusterFlags & { webhooks?: boolean; hookJob?: string; keepDrains?: boolean },
 ): Promise<void> {
-  const [{ userClient }, { cleanUp, isRunAsHook }] = await Promise.all([
-    import('./cluster.js'),
-    import('../server/cleanup.js'),
-  ]);
+  const { userClient } = await import('./cluster.js');
+  const { cleanUp, isRunAsHook } = await import('../server/cleanup.js');
   const { client } = userClient(flags);
   const screen = standardScreen();
   if (flags.hookJob && !(await isRunAsHook(client, flags.hookJob))) {
@@ -18,10 +16,8 @@ async function run(
   }
   await cleanUp(client, { deletesWebhooks: flags.webhooks ?? false, withdrawsStatus: !flags.keepDrains }, screen);
   if (flags.keepDrains) return;
-  const [{ forgetDrains }, { endReplacements }] = await Promise.all([
-    import('../drain/abort.js'),
-    import('../replace/cleanup.js'),
-  ]);
+  const { forgetDrains } = await import('../drain/abort.js');
+  const { endReplacements } = await import('../replace/cleanup.js');
   const lines = [
     ...(await endReplacements(client, systemClock.wallTime())),
     ...(await forgetDrains(client, systemClock)),

@@ -13,11 +13,9 @@ async function run({ keep }: { keep?: boolean }): Promise<void> {
   const signal = interruption();
   const interrupted = once(signal, 'abort').then(() => undefined);
   const screen = standardScreen();
-  const [{ findPrograms }, { Sandbox }, { runDemo }] = await Promise.all([
-    import('../sandbox/programs.js'),
-    import('../sandbox/sandbox.js'),
-    import('../sandbox/demo.js'),
-  ]);
+  const { findPrograms } = await import('../sandbox/programs.js');
+  const { Sandbox } = await import('../sandbox/sandbox.js');
+  const { runDemo } = await import('../sandbox/demo.js');
   try {
     const programs = await Promise.race([findPrograms(toolchainFromEnvironment()), interrupted]);
     if (!programs) throw new Error('interrupted');

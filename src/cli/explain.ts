@@ -6,10 +6,8 @@ import { standardScreen } from './terminal.js';
 async function run(words: string[], flags: ClusterFlags & { output: string }, command: Command): Promise<void> {
   const [, type = '', name] = /^(pods?|po|nodes?|no)\/([-a-z0-9.]+)$/i.exec(words.join('/')) ?? [];
   if (!name) command.error('error: name a pod or a node, as pod/NAME or node/NAME');
-  const [{ userClient }, { drawExplanation, explainTarget }] = await Promise.all([
-    import('./cluster.js'),
-    import('../inspect/explain.js'),
-  ]);
+  const { userClient } = await import('./cluster.js');
+  const { drawExplanation, explainTarget } = await import('../inspect/explain.js');
   const { client, namespace } = userClient(flags);
   const explanation = await explainTarget(
     client,

@@ -23,11 +23,9 @@ async function run(flags: Flags): Promise<void> {
   // V8 would let the heap grow to four times what is live before it collects.
   setFlagsFromString('--heap-growing-percent=25');
   // Each command loads its own code, so that the others start quickly.
-  const [{ pino }, { serve }, { serverClient }] = await Promise.all([
-    import('pino'),
-    import('../server/serve.js'),
-    import('./cluster.js'),
-  ]);
+  const { pino } = await import('pino');
+  const { serve } = await import('../server/serve.js');
+  const { serverClient } = await import('./cluster.js');
   await serve({
     ...flags,
     client: serverClient(flags.kubeconfig),

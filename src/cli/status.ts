@@ -13,10 +13,8 @@ interface Flags extends ClusterFlags {
 const REDRAW_MS = 200;
 
 async function run(name: string | undefined, flags: Flags): Promise<void> {
-  const [{ userClient }, { StatusView }] = await Promise.all([
-    import('./cluster.js'),
-    import('../inspect/status-view.js'),
-  ]);
+  const { userClient } = await import('./cluster.js');
+  const { StatusView } = await import('../inspect/status-view.js');
   const screen = standardScreen();
   const { client, namespace } = userClient(flags);
   const view = await StatusView.take(client, systemClock, flags.allNamespaces ? undefined : namespace, name);

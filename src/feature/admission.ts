@@ -44,15 +44,11 @@ export interface Outcome {
 export interface Webhook {
   /** Throws InvalidInputError for a request that the API server cannot have sent. */
   review(request: AdmissionRequest, deadline: number): Outcome | Promise<Outcome>;
-  /** The answer when `review` throws or runs out of time. */
-  fallback(request: AdmissionRequest, reason: 'InternalError' | 'Timeout', cause: string): Outcome;
+  /** The answer when `review` throws or runs out of time. With none, the request is allowed. */
+  fallback?(request: AdmissionRequest, reason: 'InternalError' | 'Timeout', cause: string): Outcome;
 }
 
 /** Every caller retries a 429, and kubectl drain aborts on anything else. A retry delay would hide the message. */
 export function tryLater(reason: string, message: string): Outcome {
-  return {
-    verdict: 'refused',
-    reason,
-    status: { code: 429, reason: 'TooManyRequests', message },
-  };
+  return { verdict: 'refused', reason, status: { code: 429, reason: 'TooManyRequests', message } };
 }

@@ -18,6 +18,12 @@ export interface Controller {
   standBy?(): void;
 }
 
+export function onLeader(task: string, intervalMs: number, run: () => unknown, isDue?: () => boolean): Controller {
+  return { task, runsOn: 'leader', intervalMs, run, isDue };
+}
+
+export const onEveryReplica: typeof onLeader = (...work) => ({ ...onLeader(...work), runsOn: 'everyReplica' });
+
 /** One controller for each object of a collection, so that a slow one holds up no other. They share their metrics. */
 export interface ControllerPerObject {
   objects: { all(): Iterable<Identity>; onChange(listener: ChangeListener<Identity>): void };

@@ -1,8 +1,8 @@
-import type { Registry } from 'prom-client';
 import type { EventRecorder } from '../kube/events.js';
 import type { InformerSet } from '../kube/informer-set.js';
 import type { Connection } from '../kube/informer.js';
 import type { WebhookEntry } from '../kube/webhook-configuration.js';
+import type { Metrics } from '../runtime/metrics.js';
 import type { Topology } from '../topology/topology.js';
 import type { TopologyPart } from '../topology/watches.js';
 import type { Webhook } from './admission.js';
@@ -34,7 +34,7 @@ export interface FeatureContext<Settings = unknown> {
   /** Adds parts of the shared topology to those watches. */
   reads: (...parts: TopologyPart[]) => void;
   events: EventRecorder;
-  metrics: Registry;
+  metrics: Metrics;
   /** The feature's own section. */
   settings: () => Settings;
   isLeader: () => boolean;

@@ -66,30 +66,29 @@ function drawZones(zones: readonly ZoneReport[], screen: Screen, { now, isRunnin
 }
 
 function headline({ namespace, name, spec }: BudgetReport, screen: Screen): string {
+  const { minAvailable, checks = [], copies = [], guardDeletes = [] } = spec;
+  const namesOf = (all: { name: string }[]): string[] => all.map((each) => printable(each.name));
   const terms = [
     `${plural(spec.maxDisruptedZones, 'zone')} at a time`,
     `up to ${spec.maxUnavailable} of its pods`,
-    ...(spec.minAvailable
-      ? [`keeping ${spec.minAvailable === 'Majority' ? 'a majority' : spec.minAvailable} available`]
-      : []),
-    ...(spec.checks?.length ? [`checking ${spec.checks.map((check) => check.name).join(' and ')}`] : []),
-    ...(spec.copies?.length ? [`following ${spec.copies.map((source) => source.name).join(' and ')}`] : []),
-    ...(spec.zoneLabel ? [`zones by ${spec.zoneLabel}`] : []),
-    ...(spec.replaceFirst ? ['replacing first'] : []),
-    ...(spec.backstop ? ['with a backstop'] : []),
-    ...(spec.guardDeletes?.length
-      ? [
-          `guarding deletes by ${listSome(
-            spec.guardDeletes.map((each) => printable(each.name)),
-            3,
-          )}`,
-        ]
-      : []),
-    ...(spec.toleratedUnavailable ? [`tolerating ${spec.toleratedUnavailable} unavailable`] : []),
-    ...(spec.partitionKey ? [`for each ${spec.partitionKey}`] : []),
-    ...(spec.settleSeconds ? [`${spec.settleSeconds}s apart`] : []),
-  ];
+    minAvailable && `keeping ${minAvailable === 'Majority' ? 'a majority' : minAvailable} available`,
+    checks.length && `checking ${namesOf(checks).join(' and ')}`,
+    copies.length && `following ${namesOf(copies).join(' and ')}`,
+    spec.zoneLabel && `zones by ${spec.zoneLabel}`,
+    spec.replaceFirst && 'replacing first',
+    spec.backstop && 'with a backstop',
+    guardDeletes.length && `guarding deletes by ${listSome(namesOf(guardDeletes), 3)}`,
+    spec.toleratedUnavailable && `tolerating ${spec.toleratedUnavailable} unavailable`,
+    spec.partitionKey && `for each ${spec.partitionKey}`,
+    spec.settleSeconds && `${spec.settleSeconds}s apart`,
+  ].filter(Boolean);
   return `${screen.paint('bold', `${namespace}/${name}`)}: ${terms.join(', ')}`;
+}
+
+function drawOpening(opening: BudgetReport['history'][number]): string {
+  return printable(
+    `  ${opening.openedAt.replace(/\.\d+/, '')} zone ${opening.zone} opened: ${describeOpening(opening)}`,
+  );
 }
 
 export function drawBudgets(reports: readonly BudgetReport[], screen: Screen, drawing: Drawing): string[] {
@@ -103,13 +102,7 @@ export function drawBudgets(reports: readonly BudgetReport[], screen: Screen, dr
       ...drawZones(shown, screen, drawing),
       ...(hidden > 0 ? [`  and ${plural(hidden, 'more pod')} of unknown zone`] : []),
       ...report.problems.map((problem) => `  ${screen.paint('yellow', '!')} ${printable(problem)}`),
-      ...report.history
-        .slice(-drawing.openings)
-        .map((opening) =>
-          printable(
-            `  ${opening.openedAt.replace(/\.\d+/, '')} zone ${opening.zone} opened: ${describeOpening(opening)}`,
-          ),
-        ),
+      ...report.history.slice(-drawing.openings).map(drawOpening),
     ];
   });
 }

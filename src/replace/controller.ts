@@ -1,4 +1,4 @@
-import { Counter } from 'prom-client';
+import type { Counter } from 'prom-client';
 import {
   deploymentOf,
   isBeingReplaced,
@@ -26,6 +26,7 @@ import { tidy } from './tidy.js';
 const QUIET_MS = 10_000;
 const RETRY_MS = 2000;
 const SCHEDULING_MS = 10_000;
+const REASONS = { started: 'ReplacementStarted', stuck: 'ReplacementStuck', abandoned: 'ReplacementAbandoned' };
 
 /** Times are on this process's clock, so a new leader starts them again. */
 interface Entry {
@@ -55,12 +56,8 @@ export class ReplaceController {
     private readonly patienceMs: () => number,
   ) {
     this.passes = new Passes(state.clock);
-    this.steps = new Counter({
-      name: 'zonewarden_replacements_total',
-      help: 'Replacements that were started before an eviction, and those that got stuck or were abandoned.',
-      labelNames: ['step'],
-      registers: [context.metrics],
-    });
+    const help = 'Replacements that were started before an eviction, and those that got stuck or were abandoned.';
+    this.steps = context.metrics.counter('zonewarden_replacements_total', help, 'step');
     state.topology.pods.onChange((previous, next) => {
       const known = this.asked.get((next ?? previous)?.uid ?? '');
       if (next && (next.replacement || isBeingReplaced(next)) && !isTerminating(next)) {
@@ -113,12 +110,7 @@ export class ReplaceController {
     if (obstacles.some(({ source }) => source === 'budget' || source === 'policy')) return;
     try {
       if (this.wrote(pod, await letOut(this.context.connection.client, pod)))
-        this.tell(
-          pod,
-          'started',
-          'ReplacementStarted',
-          'its replacement is started first, and it serves until that is available',
-        );
+        this.tell(pod, 'started', 'its replacement is started first, and it serves until that is available');
     } catch (error) {
       if (!isRefusal(error)) throw error;
       await this.giveUp(pod, `it may not be let out of its ReplicaSet (${messageOf(error).slice(0, 200)})`);
@@ -128,10 +120,8 @@ export class ReplaceController {
   private async follow({ pod, letOutAt = 0, order = Infinity }: Entry, deployment: Workload): Promise<void> {
     const { topology, clock } = this.state;
     const all = podsOfDeployment(topology, deployment);
-    const [staying, claimed] = [
-      all.filter((each) => !isBeingReplaced(each)),
-      all.map((each) => each.replacement?.name),
-    ];
+    const staying = all.filter((each) => !isBeingReplaced(each));
+    const claimed = all.map((each) => each.replacement?.name);
     const [next] = staying
       .filter(({ name, createdOrder }) => createdOrder > order && !claimed.includes(name))
       .sort((left, right) => left.createdOrder - right.createdOrder);
@@ -148,7 +138,7 @@ export class ReplaceController {
 
   private async giveUp(pod: Pod, why: string): Promise<void> {
     if (this.wrote(pod, await note(this.context.connection.client, pod, 'stuck', why)))
-      this.tell(pod, 'stuck', 'ReplacementStuck', `the ordinary rule takes over, since ${why}`);
+      this.tell(pod, 'stuck', `the ordinary rule takes over, since ${why}`);
   }
 
   private async end(pod: Pod): Promise<void> {
@@ -164,16 +154,11 @@ export class ReplaceController {
       this.context.events.record({ about: referenceTo(pod), type: 'Warning', reason: 'ReplacedPodLeft', message });
     }
     if (outcome === 'done' && isBeingReplaced(pod))
-      this.tell(
-        pod,
-        'abandoned',
-        'ReplacementAbandoned',
-        'its eviction is no longer asked for, so its workload goes back to its wanted pods',
-      );
+      this.tell(pod, 'abandoned', 'its eviction is no longer asked for, so its workload goes back to its wanted pods');
   }
 
-  private tell(pod: Pod, step: string, reason: string, message: string): void {
+  private tell(pod: Pod, step: keyof typeof REASONS, message: string): void {
     this.steps.inc({ step });
-    this.context.events.record({ about: referenceTo(pod), type: 'Normal', reason, message });
+    this.context.events.record({ about: referenceTo(pod), type: 'Normal', reason: REASONS[step], message });
   }
 }

@@ -1,4 +1,5 @@
 import type { BudgetState, EvictionWebhook } from '../budget/index.js';
+import { onLeader } from '../feature/controller.js';
 import type { Feature, FeatureContext } from '../feature/feature.js';
 import { Passes } from '../runtime/concurrency.js';
 import { FairShare } from '../runtime/fair-share.js';
@@ -25,27 +26,12 @@ export function withReplaceFirst<Budgets extends Feature & { state: BudgetState;
   const controller = new ReplaceController(context, state, patienceMs);
   const [reports, share] = [new Passes(clock), new FairShare(clock, REPORT_SHARE)];
   budgets.eviction.replacer = async (eviction) => (isOn() ? gate.review(eviction) : undefined);
-  return {
-    ...budgets,
-    controllers: [
-      ...(budgets.controllers ?? []),
-      {
-        task: 'replacements',
-        runsOn: 'leader',
-        intervalMs: REPLACE_INTERVAL_MS,
-        isDue: () => isOn() && controller.size > 0,
-        run: () => controller.run(),
-      },
-      {
-        task: 'overlaps',
-        runsOn: 'leader',
-        intervalMs: REPORT_INTERVAL_MS,
-        isDue: isOn,
-        run: () =>
-          reports.over(state.budgets.namespaces(), (namespace) =>
-            share.restMs(namespace) > 0 ? undefined : share.spend(namespace, () => overlaps.report(namespace)),
-          ),
-      },
-    ],
-  };
+  const hasWork = (): boolean => isOn() && controller.size > 0;
+  const report = (namespace: string): Promise<void> | undefined =>
+    share.restMs(namespace) > 0 ? undefined : share.spend(namespace, () => overlaps.report(namespace));
+  const controllers = [
+    onLeader('replacements', REPLACE_INTERVAL_MS, () => controller.run(), hasWork),
+    onLeader('overlaps', REPORT_INTERVAL_MS, () => reports.over(state.budgets.namespaces(), report), isOn),
+  ];
+  return { ...budgets, controllers: [...(budgets.controllers ?? []), ...controllers] };
 }

@@ -4,7 +4,7 @@ import { naturally } from '../runtime/text.js';
 import { ordinalOf } from '../topology/workload.js';
 import type { Zone } from '../topology/zone.js';
 import type { Batch, RolloutSpec } from './schema.js';
-import { isBroken, isOutdated, isPlaceOf, type Member, type RolloutSnapshot } from './snapshot.js';
+import { isBroken, isOutdated, isMemberOf, type Member, type RolloutSnapshot } from './snapshot.js';
 
 // A batch is recorded in the status, which must stay small.
 export const MOST_PER_BATCH = 1000;
@@ -51,7 +51,7 @@ export function progressOf(batch: Batch, snapshot: RolloutSnapshot, now: number)
   for (const { name, uid } of batch.pods) {
     const member = snapshot.members.get(name);
     if (!member) {
-      if (snapshot.sets.some((set) => isPlaceOf(set, name))) progress.awaited.push(name);
+      if (snapshot.sets.some((set) => isMemberOf(set, name))) progress.awaited.push(name);
     } else if (member.uid === uid && !member.isLeaving) {
       const isDue = batch.isRepair ? isBroken(member) : isOutdated(member) && member.zone === batch.zone;
       (isDue ? progress.due : progress.spared).push(member);
@@ -66,6 +66,6 @@ export function progressOf(batch: Batch, snapshot: RolloutSnapshot, now: number)
 export function holdsBack(broken: Member, awaited: readonly string[], { members }: RolloutSnapshot): boolean {
   const { set, name } = broken;
   const isHeld = (other: string): boolean =>
-    !members.has(other) && isPlaceOf(set, other) && ordinalOf(other) > ordinalOf(name);
+    !members.has(other) && isMemberOf(set, other) && ordinalOf(other) > ordinalOf(name);
   return set.isOrdered && awaited.some(isHeld);
 }

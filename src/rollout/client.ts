@@ -1,12 +1,10 @@
-import type { V1Pod } from '@kubernetes/client-node';
 import type { KubeClient } from '../kube/client.js';
 import { evict, STEADY_WORDING } from '../kube/eviction.js';
-import type { Wire } from '../kube/identity.js';
 import { pathOf, PODS, STATEFUL_SETS, ZONE_ROLLOUTS } from '../kube/resources.js';
 import { describeSelector } from '../kube/selector.js';
 import { writeStatus } from '../kube/status.js';
 import { truncate } from '../runtime/text.js';
-import { isLeaving, trimPod } from '../topology/pod.js';
+import { isLeaving, trimPod, type RawPod } from '../topology/pod.js';
 import { trimStatefulSet, type RawStatefulSet, type StatefulSet } from '../topology/stateful-set.js';
 import type { RefusedEviction } from './messages.js';
 import { trimRollout, type RawRollout, type Rollout, type RolloutStatus } from './schema.js';
@@ -31,7 +29,7 @@ export class RolloutClient {
   }
 
   async isStillThere({ set, name, uid }: Member): Promise<boolean> {
-    const raw = await this.client.find<Wire<V1Pod>>(pathOf(PODS, set.namespace, name));
+    const raw = await this.client.find<RawPod>(pathOf(PODS, set.namespace, name));
     return raw?.metadata?.uid === uid && !isLeaving(trimPod(raw));
   }
 

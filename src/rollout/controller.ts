@@ -22,7 +22,7 @@ export function rolloutControllers(tools: Tools): ControllerPerObject {
   const share = new FairShare(clock, SHARE);
   // One step at a time in a namespace that has had its share, so that they do not all wake together.
   const queue = new KeyedLimit(1);
-  const takeTurn = async <T>(namespace: string, work: () => Promise<T>): Promise<T> => {
+  const withinShare = async <T>(namespace: string, work: () => Promise<T>): Promise<T> => {
     const { started } = await queue.run(namespace, async () => {
       const restMs = share.restMs(namespace);
       await (restMs > 0 ? pause(clock, restMs) : nextIteration());
@@ -50,7 +50,7 @@ export function rolloutControllers(tools: Tools): ControllerPerObject {
         wakeup,
         isDue: () => hasNews || (reconciler.isPending && mayAct()),
         async run() {
-          await takeTurn(namespace, async () => {
+          await withinShare(namespace, async () => {
             hasNews = false;
             const rollout = state.rollouts.get(namespace, name);
             if (rollout?.uid === uid && !signal.aborted) await reconciler.step(rollout);

@@ -38,29 +38,23 @@ export interface RolloutSnapshot {
   podsVersion: string;
 }
 
-export function isPlaceOf(set: StatefulSet, podName: string): boolean {
+export function isMemberOf(set: StatefulSet, podName: string): boolean {
   return podName.replace(/-\d+$/, '') === set.name && podName !== set.name && wantsPod(set, podName);
 }
 
 /** A budget that exists only to have a StatefulSet's pods counted as real budgets count them. */
 function countingBudget(set: StatefulSet, topologyKey: string): Budget {
   const { namespace, name, uid, resourceVersion, generation, podSelector: selector } = set;
-  const limits = { maxUnavailable: 0, maxDisruptedZones: 1 };
-  return {
-    namespace,
-    name,
-    uid,
-    resourceVersion,
-    generation,
-    spec: { selector, topologyKey, ...limits, unhealthyPodEvictionPolicy: 'AlwaysAllow', enforcement: 'Enforce' },
-  };
+  const rule = { maxUnavailable: 0, maxDisruptedZones: 1, unhealthyPodEvictionPolicy: 'AlwaysAllow' } as const;
+  const spec = { selector, topologyKey, ...rule, enforcement: 'Enforce' } as const;
+  return { namespace, name, uid, resourceVersion, generation, spec };
 }
 
 function lossesOf(set: StatefulSet, census: Census): RolloutSnapshot['losses'] {
   return [...census.disruptedZones()].flatMap((zone) =>
     [...census.lossesIn(zone).values()]
       // The pods of other owners may carry the same labels.
-      .filter(({ pod }) => isPlaceOf(set, pod))
+      .filter(({ pod }) => isMemberOf(set, pod))
       .map((loss) => ({ ...loss, zone: isUnknown(zone) ? NO_ZONE : zone })),
   );
 }
@@ -92,20 +86,16 @@ export interface SnapshotInput {
   neighbours: readonly Rollout[];
 }
 
+function emptySnapshot(): RolloutSnapshot {
+  return { sets: [], objections: [], members: new Map(), losses: [], surplus: [], podsVersion: '' };
+}
+
 export function blockedBy(excess: string): RolloutSnapshot {
-  const objections = [{ reason: 'OverLimit' as const, message: excess }];
-  return { sets: [], objections, members: new Map(), losses: [], surplus: [], podsVersion: '' };
+  return { ...emptySnapshot(), objections: [{ reason: 'OverLimit', message: excess }] };
 }
 
 export function snapshotOf(rollout: Rollout, { view, ledger, selected, neighbours }: SnapshotInput): RolloutSnapshot {
-  const snapshot: RolloutSnapshot = {
-    sets: [],
-    objections: [],
-    members: new Map(),
-    losses: [],
-    surplus: [],
-    podsVersion: '',
-  };
+  const snapshot = emptySnapshot();
   const budgets = selected.map((set) => countingBudget(set, rollout.spec.topologyKey));
   const { censuses, excess } = takeSnapshot(view, ledger, budgets);
   if (excess) return blockedBy(excess);
@@ -123,7 +113,7 @@ export function snapshotOf(rollout: Rollout, { view, ledger, selected, neighbour
     const chargedTo = new Map(losses.map(({ pod, zone }) => [pod, zone]));
     for (const pod of view.topology.podsOf(set.namespace, set.uid)) {
       const member = memberOf(pod, set, census.knownZoneOf(pod) ?? chargedTo.get(pod.name) ?? NO_ZONE, view);
-      if (isPlaceOf(set, pod.name)) snapshot.members.set(pod.name, member);
+      if (isMemberOf(set, pod.name)) snapshot.members.set(pod.name, member);
       else if (!member.isUpdated) snapshot.surplus.push(pod.name);
       snapshot.podsVersion = newest([snapshot.podsVersion, pod.resourceVersion]);
     }

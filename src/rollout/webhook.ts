@@ -36,8 +36,4 @@ export class TemplateChangeWebhook implements Webhook {
     }
     return { verdict: 'allowed', reason: 'Announced' };
   }
-
-  fallback(_request: AdmissionRequest, reason: 'InternalError' | 'Timeout'): Outcome {
-    return { verdict: 'allowed', reason };
-  }
 }

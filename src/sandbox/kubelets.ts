@@ -1,11 +1,9 @@
-import type { V1Pod } from '@kubernetes/client-node';
 import { hasCode } from '../kube/client.js';
 import { Collection } from '../kube/collection.js';
-import type { Wire } from '../kube/identity.js';
 import { Informer, type Connection } from '../kube/informer.js';
 import { pathOf, PODS } from '../kube/resources.js';
 import { pause, systemClock } from '../runtime/clock.js';
-import { isFinished, isTerminating, trimPod, type Pod } from '../topology/pod.js';
+import { isFinished, isTerminating, trimPod, type Pod, type RawPod } from '../topology/pod.js';
 
 export type SimulatedPod = Pod & { images: string[] };
 
@@ -36,7 +34,7 @@ export class Kubelets {
       if (next) this.tend(next);
       else if (previous) this.begun.delete(previous.uid);
     });
-    const trim = (raw: Wire<V1Pod>, previous?: SimulatedPod): SimulatedPod => ({
+    const trim = (raw: RawPod, previous?: SimulatedPod): SimulatedPod => ({
       ...trimPod(raw, previous),
       images: raw.spec?.containers.map(({ image }) => image ?? '') ?? [],
     });

@@ -1,11 +1,11 @@
-import type { V1Node, V1Pod } from '@kubernetes/client-node';
+import type { V1Node } from '@kubernetes/client-node';
 import type { KubeClient, Page } from '../kube/client.js';
 import type { Wire } from '../kube/identity.js';
 import { NODES, pathOf, PODS } from '../kube/resources.js';
 import { pause, systemClock } from '../runtime/clock.js';
+import type { RawPod } from '../topology/pod.js';
 import { ZONE_LABEL } from '../topology/zone.js';
 
-type RawPod = Wire<V1Pod>;
 export type Sighting = { name: string; zone: string; state: 'up' | 'stopping' | 'starting' };
 
 /**

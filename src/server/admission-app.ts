@@ -24,19 +24,15 @@ export function timeAllowed(timeout: unknown): number {
   return Math.max(milliseconds / 2, milliseconds - 1500);
 }
 
-async function outcomeOf(
-  webhook: Webhook,
-  request: AdmissionRequest,
-  deadline: number,
-  clock: Clock,
-): Promise<Outcome> {
+async function outcomeOf(webhook: Webhook, request: AdmissionRequest, dueAt: number, clock: Clock): Promise<Outcome> {
+  const fallback = (reason: 'InternalError' | 'Timeout', cause: string): Outcome =>
+    webhook.fallback?.(request, reason, cause) ?? { verdict: 'allowed', reason };
   try {
-    const review = Promise.resolve(webhook.review(request, deadline));
-    const late = (): Outcome => webhook.fallback(request, 'Timeout', 'the API server is slow');
-    return await within(clock, deadline - clock.now(), review, late);
+    const review = Promise.resolve(webhook.review(request, dueAt));
+    return await within(clock, dueAt - clock.now(), review, () => fallback('Timeout', 'the API server is slow'));
   } catch (error) {
     if (error instanceof InvalidInputError) throw error;
-    return webhook.fallback(request, 'InternalError', messageOf(error));
+    return fallback('InternalError', messageOf(error));
   }
 }
 
@@ -67,17 +63,14 @@ export function admissionApp(
     app.post(path, readBody, async (incoming, response) => {
       const startedAt = clock.now();
       const { request } = parseReview(incoming.body);
-      const outcome = await outcomeOf(
-        webhookNamed(name),
-        request,
-        startedAt + timeAllowed(incoming.query.timeout),
-        clock,
-      );
+      const dueAt = startedAt + timeAllowed(incoming.query.timeout);
+      const outcome = await outcomeOf(webhookNamed(name), request, dueAt, clock);
       response.json(envelope(request.uid, outcome));
 
       const milliseconds = clock.now() - startedAt;
-      metrics.observe(name, outcome, milliseconds);
       const { verdict, reason, status, warnings, details } = outcome;
+      metrics.decisions.inc({ webhook: name, verdict, reason });
+      metrics.durations.observe({ webhook: name, verdict }, milliseconds / 1000);
       const subject = { namespace: request.namespace, name: request.name, user: request.userInfo?.username };
       const result = { verdict, reason, message: status?.message, warnings, ms: Math.round(milliseconds * 10) / 10 };
       log.info({ webhook: name, uid: request.uid, ...subject, ...details, ...result }, 'decision');
@@ -90,7 +83,7 @@ export function admissionApp(
     // A JSON parser's message quotes the body, which may hold a secret.
     const cause = error instanceof SyntaxError ? 'the body is not JSON' : messageOf(error);
     const message = code === 413 ? 'the review is over the limit of 7 MiB' : cause;
-    metrics.countBadRequest(code);
+    metrics.badRequests.inc({ code });
     log.warn({ path: incoming.path, code, error: message }, 'bad request');
     response.status(code).type('text').send(`${message}\n`);
   };

@@ -2,7 +2,7 @@ import type { Controller, ControllerPerObject } from '../feature/controller.js';
 import type { FeatureContext } from '../feature/feature.js';
 import type { Identity } from '../kube/identity.js';
 import { repeat } from '../runtime/repeat.js';
-import type { ControllerMetrics } from './metrics.js';
+import type { Counted } from './metrics.js';
 
 type Context = Pick<FeatureContext, 'connection' | 'watches' | 'mayAct'>;
 
@@ -10,7 +10,7 @@ type Context = Pick<FeatureContext, 'connection' | 'watches' | 'mayAct'>;
 export class ControllerRunner {
   constructor(
     private readonly context: Context,
-    private readonly metrics: ControllerMetrics,
+    private readonly counted: Counted,
   ) {}
 
   start(controller: Controller | ControllerPerObject): void {
@@ -41,7 +41,7 @@ export class ControllerRunner {
   private loop(controller: Controller, task: string, signal: AbortSignal): void {
     const { connection, watches, mayAct } = this.context;
     const { runsOn, intervalMs, idleMs, wakeup } = controller;
-    const run = this.metrics.counted(controller.task, () => controller.run());
+    const run = this.counted(controller.task, () => controller.run());
     void repeat({ ...connection, task, intervalMs, idleMs, wakeup, signal }, () => {
       if (controller.isDue?.() === false) return undefined;
       return (runsOn === 'leader' ? mayAct() : !watches.isStale()) ? run() : controller.standBy?.();

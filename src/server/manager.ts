@@ -1,25 +1,24 @@
 import { setMaxListeners } from 'node:events';
-import { Registry } from 'prom-client';
 import type { Webhook } from '../feature/admission.js';
 import type { Feature, FeatureContext, WebhookName } from '../feature/feature.js';
 import { InformerSet } from '../kube/informer-set.js';
 import type { Connection } from '../kube/informer.js';
 import { pause } from '../runtime/clock.js';
-import { sampledGauge } from '../runtime/gauges.js';
 import { entryOf } from '../runtime/maps.js';
+import { Metrics } from '../runtime/metrics.js';
 import { repeat } from '../runtime/repeat.js';
 import type { Settings } from '../settings/settings.js';
 import { Topology } from '../topology/topology.js';
 import { TOPOLOGY_WATCHES, type TopologyPart } from '../topology/watches.js';
 import { ControllerRunner } from './controller-runner.js';
 import { addFeatures, switchesOf, type AddFeature, type FeatureName, type Switches } from './features.js';
-import type { ControllerMetrics } from './metrics.js';
+import type { Counted } from './metrics.js';
 
 export interface Shared extends Pick<
   FeatureContext<Settings>,
   'ownNamespace' | 'events' | 'settings' | 'isLeader' | 'validatingWebhooks'
 > {
-  controllerMetrics: ControllerMetrics;
+  counted: Counted;
 }
 
 // Long enough for the RBAC of a feature that was just switched on to arrive.
@@ -30,7 +29,7 @@ const ESSENTIAL: readonly TopologyPart[] = ['nodes', 'namespaces', 'pods'];
 /** Runs the features that are switched on, over the topology that they share. A change of switches makes a new one. */
 export class Manager {
   readonly switches: Switches;
-  readonly metrics = new Registry();
+  readonly metrics = new Metrics();
   private readonly features = new Map<FeatureName, { feature: Feature; context: FeatureContext }>();
   private readonly topology = new Topology();
   private readonly parts = new Map<TopologyPart, InformerSet>();
@@ -69,7 +68,7 @@ export class Manager {
     while (!signal.aborted && this.awaited().length > 0) await pause(clock, 20, signal);
     if (signal.aborted) return false;
     for (const { feature, context } of this.features.values()) {
-      const runner = new ControllerRunner(context, this.shared.controllerMetrics);
+      const runner = new ControllerRunner(context, this.shared.counted);
       for (const controller of feature.controllers ?? []) runner.start(controller);
     }
     void this.logFreshness();
@@ -87,20 +86,16 @@ export class Manager {
 
   private readonly add: AddFeature = (name, create) => {
     const { connection, topology, metrics, shared } = this;
-    const { ownNamespace, events, isLeader, validatingWebhooks } = shared;
     const watches = new InformerSet(connection);
     const context = {
+      ...shared,
       connection,
-      ownNamespace,
       topology,
       watches,
-      events,
       metrics,
-      isLeader,
-      validatingWebhooks,
       settings: () => shared.settings()[name],
       reads: (...parts: TopologyPart[]) => parts.forEach((part) => watches.include(this.watchesOf(part))),
-      mayAct: () => isLeader() && !connection.signal.aborted && !watches.isStale(),
+      mayAct: () => shared.isLeader() && !connection.signal.aborted && !watches.isStale(),
     };
     const feature = create(context);
     this.features.set(name, { feature, context });
@@ -131,11 +126,8 @@ export class Manager {
     const ages = (): [{ feature: string }, number][] =>
       [...this.features].map(([feature, { context }]) => [{ feature }, context.watches.age() / 1000]);
     const help = "Time since a feature's view of the cluster was last confirmed.";
-    sampledGauge(this.metrics, { name: 'zonewarden_feature_view_age_seconds', help, labelNames: ['feature'] }, ages);
-    sampledGauge(
-      this.metrics,
-      { name: 'zonewarden_view_age_seconds', help: "The age of the oldest of the features' views." },
-      () => [[{}, Math.max(...ages().map(([, seconds]) => seconds))]],
-    );
+    this.metrics.gauge('zonewarden_feature_view_age_seconds', help, ['feature'], ages);
+    const oldest = (): number => Math.max(...ages().map(([, seconds]) => seconds));
+    this.metrics.value('zonewarden_view_age_seconds', "The age of the oldest of the features' views.", oldest);
   }
 }

@@ -1,84 +1,45 @@
-import { Counter, Histogram, type Registry } from 'prom-client';
-import type { Outcome } from '../feature/admission.js';
+import type { Counter, Histogram } from 'prom-client';
 import type { Clock } from '../runtime/clock.js';
+import type { Metrics } from '../runtime/metrics.js';
 
-export class AdmissionMetrics {
-  private readonly decisions: Counter;
-  private readonly durations: Histogram;
-  private readonly badRequests: Counter;
+export type AdmissionMetrics = { decisions: Counter; durations: Histogram; badRequests: Counter };
 
-  constructor(registry: Registry) {
-    const registers = [registry];
-    this.decisions = new Counter({
-      name: 'zonewarden_decisions_total',
-      help: 'Admission decisions.',
-      labelNames: ['webhook', 'verdict', 'reason'],
-      registers,
-    });
-    this.durations = new Histogram({
-      name: 'zonewarden_decision_duration_seconds',
-      help: 'Time from reading a review to answering it.',
-      labelNames: ['webhook', 'verdict'],
-      buckets: [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10],
-      registers,
-    });
-    this.badRequests = new Counter({
-      name: 'zonewarden_bad_requests_total',
-      help: 'Requests that got an HTTP error instead of a decision.',
-      labelNames: ['code'],
-      registers,
-    });
-  }
-
-  observe(webhook: string, { verdict, reason }: Outcome, milliseconds: number): void {
-    this.decisions.inc({ webhook, verdict, reason });
-    this.durations.observe({ webhook, verdict }, milliseconds / 1000);
-  }
-
-  countBadRequest(code: number): void {
-    this.badRequests.inc({ code });
-  }
+export function admissionMetrics(metrics: Metrics): AdmissionMetrics {
+  const buckets = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10];
+  const durationHelp = 'Time from reading a review to answering it.';
+  const errorHelp = 'Requests that got an HTTP error instead of a decision.';
+  return {
+    decisions: metrics.counter('zonewarden_decisions_total', 'Admission decisions.', 'webhook', 'verdict', 'reason'),
+    durations: metrics.histogram('zonewarden_decision_duration_seconds', durationHelp, buckets, 'webhook', 'verdict'),
+    badRequests: metrics.counter('zonewarden_bad_requests_total', errorHelp, 'code'),
+  };
 }
 
-export class ControllerMetrics {
-  private readonly runs: Counter;
-  private readonly errors: Counter;
-  private readonly durations: Histogram;
+/** Gives the same step, with each of its runs counted and timed. */
+export type Counted = (controller: string, step: () => unknown) => () => Promise<void>;
 
-  constructor(
-    registry: Registry,
-    private readonly clock: Clock,
-  ) {
-    const common = { labelNames: ['controller'], registers: [registry] };
-    this.runs = new Counter({ name: 'zonewarden_controller_runs_total', help: 'Runs of a controller.', ...common });
-    this.errors = new Counter({
-      name: 'zonewarden_controller_errors_total',
-      help: 'Runs of a controller that failed.',
-      ...common,
-    });
-    this.durations = new Histogram({
-      name: 'zonewarden_controller_duration_seconds',
-      help: 'Time that a run of a controller took.',
-      buckets: [0.001, 0.01, 0.1, 1, 10],
-      ...common,
-    });
-  }
-
-  /** The same step, with each of its runs counted and timed. */
-  counted(controller: string, step: () => unknown): () => Promise<void> {
-    const labels = { controller };
-    for (const counter of [this.runs, this.errors]) counter.inc(labels, 0);
+export function controllerCounter(metrics: Metrics, clock: Clock): Counted {
+  const runs = metrics.counter('zonewarden_controller_runs_total', 'Runs of a controller.', 'controller');
+  const errors = metrics.counter(
+    'zonewarden_controller_errors_total',
+    'Runs of a controller that failed.',
+    'controller',
+  );
+  const [help, buckets] = ['Time that a run of a controller took.', [0.001, 0.01, 0.1, 1, 10]];
+  const durations = metrics.histogram('zonewarden_controller_duration_seconds', help, buckets, 'controller');
+  return (controller, step) => {
+    for (const counter of [runs, errors]) counter.inc({ controller }, 0);
     return async () => {
-      const startedAt = this.clock.now();
+      const startedAt = clock.now();
       try {
         await step();
       } catch (error) {
-        this.errors.inc(labels);
+        errors.inc({ controller });
         throw error;
       } finally {
-        this.runs.inc(labels);
-        this.durations.observe(labels, (this.clock.now() - startedAt) / 1000);
+        runs.inc({ controller });
+        durations.observe({ controller }, (clock.now() - startedAt) / 1000);
       }
     };
-  }
+  };
 }

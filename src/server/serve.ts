@@ -1,14 +1,14 @@
 import { once, setMaxListeners } from 'node:events';
 import http from 'node:http';
 import type { Logger } from 'pino';
-import { collectDefaultMetrics, Registry } from 'prom-client';
+import { collectDefaultMetrics } from 'prom-client';
 import type { KubeClient } from '../kube/client.js';
 import { EventRecorder } from '../kube/events.js';
 import { LeaderElection } from '../kube/lease.js';
 import { OBJECT_NAME } from '../kube/names.js';
 import { VALIDATING_WEBHOOKS } from '../kube/resources.js';
 import { systemClock } from '../runtime/clock.js';
-import { sampledGauge } from '../runtime/gauges.js';
+import { Metrics } from '../runtime/metrics.js';
 import { VERSION } from '../runtime/package.js';
 import { SettingsSource } from '../settings/settings-source.js';
 import { CertificateController } from '../tls/controller.js';
@@ -16,7 +16,7 @@ import { admissionApp } from './admission-app.js';
 import { healthApp } from './health-app.js';
 import { listen, WebhookListener } from './listener.js';
 import { ManagerSwitch } from './manager-switch.js';
-import { AdmissionMetrics, ControllerMetrics } from './metrics.js';
+import { admissionMetrics, controllerCounter } from './metrics.js';
 
 export interface ServeOptions {
   client: KubeClient;
@@ -31,25 +31,13 @@ export interface ServeOptions {
   termination: AbortSignal;
 }
 
-export function registerProcessMetrics(
-  registry: Registry,
-  election: LeaderElection,
-  certificates: CertificateController,
-): void {
-  collectDefaultMetrics({ register: registry });
-  sampledGauge(registry, { name: 'zonewarden_build_info', help: 'Always 1.', labelNames: ['version'] }, () => [
-    [{ version: VERSION }, 1],
-  ]);
-  sampledGauge(registry, { name: 'zonewarden_leader', help: '1 on the replica that runs the controllers.' }, () => [
-    [{}, election.isLeader() ? 1 : 0],
-  ]);
-  const expiry = {
-    name: 'zonewarden_certificate_expiry_timestamp_seconds',
-    help: 'When the certificate in use, or its CA, expires.',
-    labelNames: ['certificate'],
-  };
-  sampledGauge(registry, expiry, () =>
-    Object.entries(certificates.expiries() ?? {}).map(([certificate, time]) => [{ certificate }, time / 1000]),
+export function registerProcessMetrics(metrics: Metrics, election: LeaderElection, tls: CertificateController): void {
+  collectDefaultMetrics({ register: metrics });
+  metrics.gauge('zonewarden_build_info', 'Always 1.', ['version'], () => [[{ version: VERSION }, 1]]);
+  metrics.value('zonewarden_leader', '1 on the replica that runs the controllers.', () => Number(election.isLeader()));
+  const help = 'When the certificate in use, or its CA, expires.';
+  metrics.gauge('zonewarden_certificate_expiry_timestamp_seconds', help, ['certificate'], () =>
+    Object.entries(tls.expiries() ?? {}).map(([certificate, time]) => [{ certificate }, time / 1000]),
   );
 }
 
@@ -63,10 +51,10 @@ export async function serve(options: ServeOptions): Promise<void> {
   const settings = await SettingsSource.start(connection, namespace);
   log.level = settings.current.logLevel;
 
-  const registry = new Registry();
-  const controllerMetrics = new ControllerMetrics(registry, connection.clock);
+  const registry = new Metrics();
+  const counted = controllerCounter(registry, connection.clock);
   const listener = new WebhookListener(
-    admissionApp((name) => managers.webhook(name), new AdmissionMetrics(registry), connection),
+    admissionApp((name) => managers.webhook(name), admissionMetrics(registry), connection),
     connection.clock,
   );
   const certificates = new CertificateController(connection, {
@@ -75,14 +63,14 @@ export async function serve(options: ServeOptions): Promise<void> {
     settings: () => settings.current.tls,
     serve: (pair) => listener.use(pair),
   });
-  void certificates.run((step) => controllerMetrics.counted('certificates', step));
+  void certificates.run((step) => counted('certificates', step));
   const election = new LeaderElection(
     { ...connection, client: client.on('vital'), signal: termination },
     namespace,
     OBJECT_NAME,
   );
   const managers: ManagerSwitch = new ManagerSwitch(connection, {
-    controllerMetrics,
+    counted,
     ownNamespace: namespace,
     events: new EventRecorder(connection),
     settings: () => settings.current,
@@ -99,13 +87,13 @@ export async function serve(options: ServeOptions): Promise<void> {
     termination.aborted
       ? ['shutting down']
       : [...managers.obstacles(), ...(certificates.obstacle ? [certificates.obstacle] : [])];
-  const registries = (): Registry[] => (managers.active ? [registry, managers.active.metrics] : [registry]);
+  const registries = (): Metrics[] => (managers.active ? [registry, managers.active.metrics] : [registry]);
   const health = http.createServer(healthApp(obstacles, () => managers.notes(), registries));
   await listen(listener.server, options.port, bindAddress, '--port');
   await listen(health, options.healthPort, bindAddress, '--health-port');
   log.info({ version: VERSION, port: options.port, healthPort: options.healthPort }, 'listening');
 
-  const campaign = election.run((step) => controllerMetrics.counted('lease', step));
+  const campaign = election.run((step) => counted('lease', step));
   if (!termination.aborted) await once(termination, 'abort');
   log.info('shutting down');
   await Promise.all([campaign, listener.drain()]);

@@ -1,3 +1,4 @@
+import { onLeader } from '../feature/controller.js';
 import type { Feature, FeatureContext } from '../feature/feature.js';
 import { CLAIMS, CSI_DRIVERS, QUOTAS, STORAGE_CLASSES, VOLUMES } from '../kube/resources.js';
 import { LateClaims } from './late-claims.js';
@@ -28,13 +29,7 @@ export function surgeFeature(
     overlapObstacle: (deployment) => overlapObstacle(view, context.settings(), deployment),
     webhooks: { surge, surgeRepair: new RepairWebhook(context, surge) },
     controllers: [
-      {
-        task: 'late claims',
-        runsOn: 'leader',
-        intervalMs: LATE_CLAIMS_MS,
-        run: () => lateClaims.run(),
-        standBy: () => lateClaims.standBy(),
-      },
+      { ...onLeader('late claims', LATE_CLAIMS_MS, () => lateClaims.run()), standBy: () => lateClaims.standBy() },
     ],
   };
 }

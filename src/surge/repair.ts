@@ -1,5 +1,5 @@
 // In repair mode the fix is applied at admission. No field manager records a webhook's change, so no later apply conflicts.
-import { Counter } from 'prom-client';
+import type { Counter } from 'prom-client';
 import type { AdmissionRequest, Outcome, Webhook } from '../feature/admission.js';
 import { annotationPatch, type PatchOperation } from '../feature/annotation-patch.js';
 import type { FeatureContext } from '../feature/feature.js';
@@ -30,20 +30,11 @@ export class RepairWebhook implements Webhook {
     private readonly judge: SurgeWebhook,
   ) {
     const help = 'Strategies mended at admission.';
-    this.repairs = new Counter({
-      name: 'zonewarden_surge_repairs_total',
-      help,
-      labelNames: ['rule'],
-      registers: [context.metrics],
-    });
+    this.repairs = context.metrics.counter('zonewarden_surge_repairs_total', help, 'rule');
   }
 
   review(request: AdmissionRequest): Promise<Outcome> {
     return this.judge.guarded(request, (about, verdicts) => this.mend(request, about, verdicts));
-  }
-
-  fallback(_request: AdmissionRequest, reason: 'InternalError' | 'Timeout'): Outcome {
-    return { verdict: 'allowed', reason };
   }
 
   private mend({ object, dryRun }: AdmissionRequest, { subject }: Case, verdicts: readonly Verdict[]): Outcome {

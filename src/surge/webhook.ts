@@ -1,4 +1,4 @@
-import { Counter } from 'prom-client';
+import type { Counter } from 'prom-client';
 import type { AdmissionRequest, Outcome, Webhook } from '../feature/admission.js';
 import type { FeatureContext } from '../feature/feature.js';
 import { InvalidInputError } from '../runtime/validation.js';
@@ -45,12 +45,8 @@ export class SurgeWebhook implements Webhook {
     private readonly context: FeatureContext<SurgeSettings>,
     private readonly view: View,
   ) {
-    this.findings = new Counter({
-      name: 'zonewarden_surge_findings_total',
-      help: 'Findings of the surge rules at admission.',
-      labelNames: ['rule', 'verdict'],
-      registers: [context.metrics],
-    });
+    const help = 'Findings of the surge rules at admission.';
+    this.findings = context.metrics.counter('zonewarden_surge_findings_total', help, 'rule', 'verdict');
   }
 
   review(request: AdmissionRequest): Promise<Outcome> {

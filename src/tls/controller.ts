@@ -78,17 +78,14 @@ export class CertificateController {
     const source = this.watchSecret(name);
     if (!source.isSynced()) return undefined;
     const secret = source.into.get(namespace, name);
+    const now = new Date(this.connection.clock.wallTime());
 
-    const renewal =
-      settings.mode === 'selfManaged' &&
-      (await renewed(secret?.material, [host], settings, new Date(this.connection.clock.wallTime())));
+    const renewal = settings.mode === 'selfManaged' && (await renewed(secret?.material, [host], settings, now));
     if (renewal) {
       await storeSecret(this.connection.client, secret ?? { namespace, name }, renewal);
       return undefined;
     }
-    const flaw = secret
-      ? flawOf(secret.material, host, new Date(this.connection.clock.wallTime()))
-      : 'it does not exist';
+    const flaw = secret ? flawOf(secret.material, host, now) : 'it does not exist';
     if (!flaw) return secret?.material;
     const problem = `cannot use Secret ${namespace}/${name}: ${flaw}`;
     if (!this.served) this.obstacle = problem;

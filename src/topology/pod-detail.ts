@@ -1,6 +1,4 @@
-import type { V1Pod } from '@kubernetes/client-node';
-import type { Wire } from '../kube/identity.js';
-import type { Pod } from './pod.js';
+import type { Pod, RawPod } from './pod.js';
 import type { Topology } from './topology.js';
 
 /**
@@ -10,7 +8,7 @@ import type { Topology } from './topology.js';
 export class PodDetail<T> {
   private readonly details = new WeakMap<Pod, T>();
 
-  constructor(topology: Topology, extract: (raw: Wire<V1Pod>) => T | undefined) {
+  constructor(topology: Topology, extract: (raw: RawPod) => T | undefined) {
     topology.onRawPod((raw, pod) => {
       const detail = extract(raw);
       if (detail !== undefined) this.details.set(pod, detail);

@@ -1,4 +1,5 @@
 import { matches, type LabelSelector } from '../kube/selector.js';
+import { entryOf } from '../runtime/maps.js';
 import type { OwnerRef, Pod } from './pod.js';
 
 const WORTH_REMEMBERING = 16;
@@ -26,13 +27,6 @@ export class PodGroup {
       for (const pod of this.pods.values()) if (matches(selector, pod.labels)) return true;
       return false;
     };
-    if (this.pods.size < WORTH_REMEMBERING) return look();
-    this.selections ??= new WeakMap();
-    let answer = this.selections.get(selector);
-    if (answer === undefined) {
-      answer = look();
-      this.selections.set(selector, answer);
-    }
-    return answer;
+    return this.pods.size < WORTH_REMEMBERING ? look() : entryOf((this.selections ??= new WeakMap()), selector, look);
   }
 }

@@ -2,6 +2,8 @@ import type { V1Pod } from '@kubernetes/client-node';
 import { identityOf, type Identity, type KubeObject, type Wire } from '../kube/identity.js';
 import type { Labels } from '../kube/selector.js';
 
+export type RawPod = Wire<V1Pod>;
+
 export interface OwnerRef {
   apiVersion: string;
   kind: string;
@@ -70,7 +72,7 @@ function replacementIn(annotations: Labels = {}): Pod['replacement'] {
   return Object.fromEntries(Object.entries(REPLACEMENT_KEYS).map(([field, key]) => [field, annotations[key]]));
 }
 
-export function trimPod(raw: Wire<V1Pod>, previous?: Pod): Pod {
+export function trimPod(raw: RawPod, previous?: Pod): Pod {
   const { metadata = {}, spec, status = {} } = raw;
   const condition = status.conditions?.find(({ type }) => type === 'Ready');
   const ready = condition?.status === 'True';
@@ -104,7 +106,7 @@ export function trimPod(raw: Wire<V1Pod>, previous?: Pod): Pod {
 }
 
 /** The scheduler's reason for finding the pod no node. */
-export function whyUnschedulable({ status }: Pick<Wire<V1Pod>, 'status'>): string | undefined {
+export function whyUnschedulable({ status }: Pick<RawPod, 'status'>): string | undefined {
   const scheduled = status?.conditions?.find(({ type }) => type === 'PodScheduled');
   return scheduled?.status === 'False' ? (scheduled.message ?? scheduled.reason) : undefined;
 }

@@ -36,9 +36,8 @@ export class Scales {
 
   /** Looks up those of the owners that have no answer. It never rejects: a failure is an answer. */
   async lookUp(namespace: string, owners: readonly OwnerRef[]): Promise<void> {
-    await Promise.all(
-      owners.filter(({ uid }) => !this.answers.has(uid)).map((owner) => this.refresh(namespace, owner)),
-    );
+    const unknown = owners.filter(({ uid }) => !this.answers.has(uid));
+    await Promise.all(unknown.map((owner) => this.refresh(namespace, owner)));
   }
 
   /** For a request that waits: like `lookUp`, but an owner whose look-up is overdue stays `pending`. */

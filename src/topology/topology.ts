@@ -1,7 +1,6 @@
-import type { V1Pod } from '@kubernetes/client-node';
 import NodeCache from 'node-cache';
 import { Collection } from '../kube/collection.js';
-import type { Identity, Wire } from '../kube/identity.js';
+import type { Identity } from '../kube/identity.js';
 import type { Labels } from '../kube/selector.js';
 import { entryOf } from '../runtime/maps.js';
 import type { BuiltInBudget } from './built-in-budget.js';
@@ -9,7 +8,7 @@ import { Departures, type Departure } from './departures.js';
 import type { Namespace } from './namespace.js';
 import type { Node } from './node.js';
 import { PodGroup } from './pod-group.js';
-import { isLeaving, isTerminating, trimPod, type OwnerRef, type Pod } from './pod.js';
+import { isLeaving, isTerminating, trimPod, type OwnerRef, type Pod, type RawPod } from './pod.js';
 import { Sharing } from './sharing.js';
 import type { StatefulSet } from './stateful-set.js';
 import type { Workload } from './workload.js';
@@ -34,7 +33,7 @@ export class Topology {
   private readonly replicaSetsByOwner = new Map<string, Map<string, Workload>>();
   private readonly formerNodes = new NodeCache({ stdTTL: FORMER_NODE_SECONDS, useClones: false });
   private readonly revisions = new Map<string, number>();
-  private readonly rawPodListeners: ((raw: Wire<V1Pod>, pod: Pod) => void)[] = [];
+  private readonly rawPodListeners: ((raw: RawPod, pod: Pod) => void)[] = [];
   private readonly sharing = new Sharing();
   private changes = 0;
 
@@ -55,12 +54,12 @@ export class Topology {
     this.track(this.pods);
   }
 
-  onRawPod(listener: (raw: Wire<V1Pod>, pod: Pod) => void): void {
+  onRawPod(listener: (raw: RawPod, pod: Pod) => void): void {
     this.rawPodListeners.push(listener);
   }
 
   /** Trims a pod for this view, and lets features keep what more they need of it. */
-  trimPod(raw: Wire<V1Pod>, previous?: Pod): Pod {
+  trimPod(raw: RawPod, previous?: Pod): Pod {
     const pod = trimPod(raw, previous);
     this.sharing.apply(pod);
     for (const listener of this.rawPodListeners) listener(raw, pod);

@@ -1,4 +1,4 @@
-import { mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
@@ -14,29 +14,29 @@ async function copyOfCheckout(scratch: string) {
   return copy;
 }
 
-async function packed(copy: string) {
-  await runOrThrow('npm', ['ci', '--ignore-scripts', '--prefer-offline'], { cwd: copy });
-  await runOrThrow('npm', ['pack'], { cwd: copy });
-  return join(copy, `zonewarden-${VERSION}.tgz`);
+/** Gives the folder that it is installed in. */
+async function install(scratch: string, source: string) {
+  const cwd = mkdtempSync(join(scratch, 'user-'));
+  writeFileSync(join(cwd, 'package.json'), '{}');
+  await runOrThrow('npm', ['install', '--prefer-offline', '--no-audit', source], { cwd });
+  return cwd;
 }
 
-test.each([
-  ['npm pack', packed],
-  ['a git URL', (copy: string) => `git+file://${copy}`],
-])(
-  'installed from %s, outside the checkout, the demo runs',
-  async (_how, source) => {
-    const cwd = mkdtempSync(join(tmpdir(), 'package-test-'));
-    onTestFinished(() => rmSync(cwd, { recursive: true }));
-    writeFileSync(join(cwd, 'package.json'), '{}');
-    await runOrThrow('npm', ['install', '--prefer-offline', await source(await copyOfCheckout(cwd))], { cwd });
-    rmSync(join(cwd, 'checkout'), { recursive: true });
+test('npm pack and a git URL install the same files, and outside the checkout the demo runs', async () => {
+  const scratch = mkdtempSync(join(tmpdir(), 'package-test-'));
+  onTestFinished(() => rmSync(scratch, { recursive: true }));
+  const copy = await copyOfCheckout(scratch);
+  const fromGit = await install(scratch, `git+file://${copy}`);
+  symlinkSync(packagePath('node_modules'), join(copy, 'node_modules'));
+  await runOrThrow('npm', ['pack'], { cwd: copy });
+  await runOrThrow('tar', ['-xzf', `zonewarden-${VERSION}.tgz`, '-C', scratch], { cwd: copy });
+  rmSync(copy, { recursive: true });
 
-    expect(readdirSync(join(cwd, 'node_modules/zonewarden'))).not.toContain('src');
-    expect(await runOrThrow(join(cwd, 'node_modules/.bin/kubectl-zonewarden'), ['--help'])).toContain(
-      'Usage: kubectl zonewarden',
-    );
-    expect(await runOrThrow(join(cwd, 'node_modules/.bin/zonewarden'), ['demo'], { cwd })).toContain('saw it: 1\n');
-  },
-  420_000,
-);
+  const installed = join(fromGit, 'node_modules/zonewarden');
+  expect(await runOrThrow('diff', ['-r', '--exclude=node_modules', join(scratch, 'package'), installed])).toBe('');
+  expect(readdirSync(installed)).not.toContain('src');
+  const command = (name: string, flag: string) =>
+    runOrThrow(join(fromGit, 'node_modules/.bin', name), [flag], { cwd: fromGit });
+  expect(await command('kubectl-zonewarden', '--help')).toContain('Usage: kubectl zonewarden');
+  expect(await command('zonewarden', 'demo')).toContain('saw it: 1\n');
+}, 420_000);

@@ -88,7 +88,7 @@ export class InterchangeableOracle {
     if (isWhole) this.left.clear();
     const fallen = [...this.served.values()].filter(({ isReady }) => !isReady);
     // In a rollout with pods to spare, those that fell may be the spares.
-    const isRolling = new Set([...this.served.values()].map(({ controller }) => controller)).size > 1;
+    const isRolling = new Set([...live.values()].map(({ controller }) => controller)).size > 1;
     const spares = isRolling && accounted > wanted ? fallen.splice(0) : [];
     return {
       lost: tally([...fallen, ...this.debts].map(({ zone }) => zone)),

@@ -1,4 +1,4 @@
-import type { V1Pod, V1PodDisruptionBudget } from '@kubernetes/client-node';
+import type { V1PodDisruptionBudget } from '@kubernetes/client-node';
 import { hasCode, ignoring, type KubeClient } from '../../kube/client.js';
 import type { EventRecorder } from '../../kube/events.js';
 import { identityOf, isAtLeast, type Wire } from '../../kube/identity.js';
@@ -8,7 +8,7 @@ import { pause } from '../../runtime/clock.js';
 import { messageOf } from '../../runtime/errors.js';
 import { entryOf } from '../../runtime/maps.js';
 import type { BuiltInBudget } from '../../topology/built-in-budget.js';
-import { isLeaving, isReleased, RELEASED, trimPod, type Pod } from '../../topology/pod.js';
+import { isLeaving, isReleased, RELEASED, trimPod, type Pod, type RawPod } from '../../topology/pod.js';
 import type { Decision } from '../policy/approval-round.js';
 import { builtInBudgetsOf, withholdsRelease } from '../policy/built-in-budget.js';
 import { failSafe } from '../policy/fail-safe.js';
@@ -93,7 +93,7 @@ export class Releaser {
     const matchExpressions = selector?.matchExpressions?.filter(({ key }) => key !== RELEASED);
     const labelSelector = describeSelector({ ...selector, matchExpressions }, '');
     const staying = new Set<string>();
-    await this.client.each<Wire<V1Pod>>(pathOf(PODS, namespace), { labelSelector }, (raw) => {
+    await this.client.each<RawPod>(pathOf(PODS, namespace), { labelSelector }, (raw) => {
       const pod = trimPod(raw);
       if (!isLeaving(pod) || isReleased(pod)) staying.add(pod.uid);
     });

@@ -1,10 +1,8 @@
-import type { V1Pod } from '@kubernetes/client-node';
 import { ignoring, type KubeClient } from '../../kube/client.js';
-import type { Wire } from '../../kube/identity.js';
 import { pathOf, PODS } from '../../kube/resources.js';
 import { forEachSettled } from '../../runtime/concurrency.js';
 import { groupBy } from '../../runtime/maps.js';
-import { isLeaving, isReleased, RELEASED, trimPod, type Pod } from '../../topology/pod.js';
+import { isLeaving, isReleased, RELEASED, trimPod, type Pod, type RawPod } from '../../topology/pod.js';
 import type { Ledger } from '../ledger.js';
 import type { BudgetState } from '../state/state.js';
 import { takeBack } from './calls.js';
@@ -59,7 +57,7 @@ export class UnusedReleases {
 
 /** For `cleanup`. Gives the number of pods. */
 export async function takeBackAll(client: KubeClient): Promise<number> {
-  const pods = await client.list<Wire<V1Pod>>(pathOf(PODS), { labelSelector: RELEASED });
+  const pods = await client.list<RawPod>(pathOf(PODS), { labelSelector: RELEASED });
   const staying = pods.map((raw) => trimPod(raw)).filter((pod) => !isLeaving(pod));
   await forEachSettled(staying, AT_ONCE, (pod) =>
     takeBack(client, { ...pod, resourceVersion: '' }).catch(ignoring(404)),

@@ -1,6 +1,7 @@
-import { Histogram, type Registry } from 'prom-client';
+import type { Histogram } from 'prom-client';
 import type { EventRecorder } from '../../kube/events.js';
 import { entryOf } from '../../runtime/maps.js';
+import type { Metrics } from '../../runtime/metrics.js';
 import type { Reservation } from '../ledger.js';
 import { describeOpening } from '../report/history.js';
 import { referenceTo, type Budget, type BudgetStatus } from '../schema.js';
@@ -18,15 +19,11 @@ export class HistoryRecorder {
   constructor(
     private readonly state: BudgetState,
     private readonly events: EventRecorder,
-    registry: Registry,
+    metrics: Metrics,
   ) {
-    this.recoveries = new Histogram({
-      name: 'zonewarden_zone_recovery_seconds',
-      help: "Time from a zone's last eviction until its pods were back and its checks passed.",
-      labelNames: ['namespace'],
-      buckets: [5, 15, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200],
-      registers: [registry],
-    });
+    const help = "Time from a zone's last eviction until its pods were back and its checks passed.";
+    const buckets = [5, 15, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200];
+    this.recoveries = metrics.histogram('zonewarden_zone_recovery_seconds', help, buckets, 'namespace');
     state.ledgers.onApproval((namespace, reservation) => {
       entryOf(this.heard, namespace, () => new Map()).set(reservation.uid, { reservation, at: state.clock.now() });
     });
@@ -56,14 +53,8 @@ export class HistoryRecorder {
     for (const opening of history) {
       const { zone, openedAt, lastEvictedAt, recoveredAt } = opening;
       const before = budget.status?.history?.findLast((each) => each.zone === zone && each.openedAt === openedAt);
-      const tell = (reason: string, message: string): void =>
-        this.events.record({
-          about: referenceTo(budget),
-          type: 'Normal',
-          reason,
-          topic: `${zone} ${openedAt}`,
-          message,
-        });
+      const common = { about: referenceTo(budget), type: 'Normal', topic: `${zone} ${openedAt}` } as const;
+      const tell = (reason: string, message: string): void => this.events.record({ ...common, reason, message });
       if (!before)
         tell('ZoneOpened', `zone ${zone} opened for evictions by ${opening.requestedBy[0] ?? 'an unknown user'}`);
       if (

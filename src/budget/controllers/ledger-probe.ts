@@ -33,11 +33,7 @@ export class LedgerProbe {
     const failure = ledgers.failures.get(namespace);
     const all = [...budgets.in(namespace).values()];
     if (!failure || !all[0] || this.isLeader() || all.some(reportsLedgerFailure)) return;
-    await writeStatus(
-      this.client,
-      ZONE_BUDGETS,
-      all[0],
-      withProblem(all[0], ledgerCondition(failure), new Date(clock.wallTime())),
-    );
+    const status = withProblem(all[0], ledgerCondition(failure), new Date(clock.wallTime()));
+    await writeStatus(this.client, ZONE_BUDGETS, all[0], status);
   }
 }

@@ -159,13 +159,8 @@ export class StatusController {
 
   private reportLostZones(census: Census, zones: readonly string[]): void {
     if (zones.length === 0) return;
-    const losses = zones.map(
-      (zone) =>
-        `${zone} (${listSome(
-          [...census.lossesIn(zone).values()].map((loss) => describeLoss(loss)),
-          3,
-        )})`,
-    );
+    const described = (zone: string): string[] => census.losses([zone]).map((loss) => describeLoss(loss));
+    const losses = zones.map((zone) => `${zone} (${listSome(described(zone), 3)})`);
     const message = `zones ${listSome(losses, 3)} are down together, and the budget allows ${census.budget.spec.maxDisruptedZones}`;
     this.events.record({ about: referenceTo(census.budget), type: 'Warning', reason: 'ZonesLostTogether', message });
   }

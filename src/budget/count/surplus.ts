@@ -4,10 +4,9 @@ import { countByZone, type OwnedPods, type PodsByUid } from './owned-pods.js';
 import { keepUnseen } from './unseen-departures.js';
 import type { OpenVacancy, OwnerMemory } from './vacancy.js';
 
-/** Those with a replacement come first, and of those the ones from the same ReplicaSet. Then evictions, then the newest. */
-function byPriority(open: readonly OpenVacancy[], pods: PodsByUid): OpenVacancy[] {
-  const rank = ({ reservation, replacement, controllerUid }: OpenVacancy): number =>
-    (replacement ? (pods.get(replacement)?.owner?.uid === controllerUid ? 4 : 2) : 0) + (reservation ? 1 : 0);
+/** Those with a replacement come first, then approved evictions, then the newest. */
+function byPriority(open: readonly OpenVacancy[]): OpenVacancy[] {
+  const rank = ({ reservation, replacement }: OpenVacancy): number => (replacement ? 2 : 0) + (reservation ? 1 : 0);
   return open.toReversed().sort((left, right) => rank(right) - rank(left));
 }
 
@@ -48,17 +47,16 @@ export function dropSurplus(memory: OwnerMemory, pods: PodsByUid, owned: OwnedPo
     leftIn.set(vacancy.controllerUid, (leftIn.get(vacancy.controllerUid) ?? 0) - 1);
   };
   const startingIn = groupBy(owned.starting, ({ owner }) => owner?.uid);
-  // Its ReplicaSet will make no more pods, and is short only of additions, surge pods or other pods' replacements.
-  const isAbandoned = ({ replacement, controllerUid }: OpenVacancy): boolean =>
-    !replacement && startingIn.get(controllerUid)?.length === shortfallOf.get(controllerUid);
+  // Its ReplicaSet has made a pod for it, or has yet to make one. Any other falls to the owner's shortfall as a whole.
+  const isOwed = ({ replacement, controllerUid }: OpenVacancy): boolean =>
+    replacement
+      ? pods.get(replacement)?.owner?.uid === controllerUid
+      : startingIn.get(controllerUid)?.length !== shortfallOf.get(controllerUid);
   const undecided = undecidedControllers(memory, owned);
-  const candidates = byPriority(
-    memory.open.filter(({ waitsFor }) => !waitsFor),
-    pods,
-  );
+  const candidates = byPriority(memory.open.filter(({ waitsFor }) => !waitsFor));
   for (const vacancy of candidates) {
     vacancy.isUnconfirmed = false;
-    if ((leftIn.get(vacancy.controllerUid) ?? 0) > 0 && !isAbandoned(vacancy)) keep(vacancy);
+    if ((leftIn.get(vacancy.controllerUid) ?? 0) > 0 && isOwed(vacancy)) keep(vacancy);
     else if (vacancy.replacement && undecided.has(vacancy.controllerUid)) keep(vacancy);
     vacancy.isRolled = !kept.has(vacancy) && !vacancy.reservation && fleet.replicaSets.length > 1;
   }

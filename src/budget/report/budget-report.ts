@@ -55,20 +55,12 @@ export function reportBudgets(state: BudgetState): BudgetReport[] {
   const ahead = new Ahead(state);
   return [...state.budgets.namespaces()].sort(naturally).flatMap((namespace) => {
     const { censuses, excess } = ahead.snapshot(namespace);
-    if (excess)
-      return budgetsIn(state, namespace).map(({ name, spec, status }) => ({
-        namespace,
-        name,
-        spec,
-        zones: [],
-        problems: [limitsCondition(excess).message],
-        history: status?.history ?? [],
-      }));
-    return censuses.map((census) => {
-      const { name, spec, status } = census.budget;
+    return budgetsIn(state, namespace).map(({ name, spec, status }, index) => {
+      const census = censuses[index];
       const failing = status?.conditions?.filter((condition) => condition.status === 'False');
-      const problems = failing?.map(({ message }) => message) ?? ['It has no status yet. Is Zonewarden running?'];
-      const zones = census.zones().map((zone) => reportZone(state, ahead, census, zone));
+      const reported = failing?.map(({ message }) => message) ?? ['It has no status yet. Is Zonewarden running?'];
+      const problems = excess ? [limitsCondition(excess).message] : reported;
+      const zones = census?.zones().map((zone) => reportZone(state, ahead, census, zone)) ?? [];
       return { namespace, name, spec, zones, problems, history: status?.history ?? [] };
     });
   });

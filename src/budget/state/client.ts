@@ -1,9 +1,7 @@
-import type { V1Pod } from '@kubernetes/client-node';
 import { ignoring, type KubeClient, type Page, type Retries } from '../../kube/client.js';
-import type { Wire } from '../../kube/identity.js';
 import { pathOf, PODS, ZONE_LEDGERS } from '../../kube/resources.js';
 import { OwnerReader, type OwnerReading } from '../../topology/owner-reader.js';
-import { trimPod, type OwnerRef } from '../../topology/pod.js';
+import { trimPod, type OwnerRef, type RawPod } from '../../topology/pod.js';
 import { emptyLedger, LEDGER_NAME, trimLedger, type Ledger } from '../ledger.js';
 import type { LivePod } from '../policy/approval-round.js';
 
@@ -34,12 +32,12 @@ export function budgetClient(given: KubeClient): BudgetClient {
   const [owners, polled] = [new OwnerReader(client), new OwnerReader(given.on('lookUps'))];
   return {
     async readPod(namespace, name, retries) {
-      const found = await client.findDated<Wire<V1Pod>>(pathOf(PODS, namespace, name), TIMEOUT_MS, retries);
+      const found = await client.findDated<RawPod>(pathOf(PODS, namespace, name), TIMEOUT_MS, retries);
       return found && { pod: trimPod(found.body), serverTime: found.serverTime };
     },
     async listPods(namespace, retries) {
       const path = `${pathOf(PODS, namespace)}?limit=${MOST_LISTED}`;
-      const { body, serverTime = 0 } = (await client.findDated<Page<Wire<V1Pod>>>(path, TIMEOUT_MS, retries)) ?? {};
+      const { body, serverTime = 0 } = (await client.findDated<Page<RawPod>>(path, TIMEOUT_MS, retries)) ?? {};
       return new Map(body?.items.map((raw) => trimPod(raw)).map((pod) => [pod.name, { pod, serverTime }]));
     },
     readOwner: (namespace, owner) => owners.read(namespace, owner),

@@ -32,15 +32,8 @@ const EXCESS_MS = 5000;
 // Of the event loop's time, for one namespace.
 const BACKGROUND_SHARE = 0.1;
 
-export interface BudgetStateOptions {
-  topology: Topology;
-  api: BudgetClient;
-  clock: Clock;
-  watches: InformerSet;
-  passTaints?: () => readonly string[];
-  releases?: () => boolean;
-  checks?: CheckSource;
-}
+export type BudgetStateOptions = Pick<BudgetState, 'topology' | 'api' | 'clock' | 'watches'> &
+  Partial<Pick<BudgetState, 'passTaints' | 'releases' | 'checks'>>;
 
 /** What one replica knows about budgets. */
 export class BudgetState implements JudgeView {
@@ -64,22 +57,14 @@ export class BudgetState implements JudgeView {
   private readonly annotated = new Map<string, Pod>();
   private readonly memories = new Map<string, Memories>();
 
-  constructor({
-    topology,
-    api,
-    clock,
-    watches,
-    passTaints = () => [],
-    releases = () => true,
-    checks = REPORTED_CHECKS,
-  }: BudgetStateOptions) {
+  constructor({ topology, api, clock, watches, passTaints, releases, checks }: BudgetStateOptions) {
     this.topology = topology;
     this.api = api;
     this.clock = clock;
     this.watches = watches;
-    this.passTaints = passTaints;
-    this.releases = releases;
-    this.checks = checks;
+    this.passTaints = passTaints ?? (() => []);
+    this.releases = releases ?? (() => true);
+    this.checks = checks ?? REPORTED_CHECKS;
     this.ledgers = new LedgerCache(api, clock);
     this.scales = new Scales((namespace, owner) => (api.pollOwner ?? api.readOwner)(namespace, owner), topology, clock);
     this.background = new FairShare(clock, BACKGROUND_SHARE);

@@ -1,21 +1,13 @@
-import type { InformerSet } from '../../kube/informer-set.js';
 import type { Connection } from '../../kube/informer.js';
 import { ZONE_BUDGETS, ZONE_LEDGERS, ZONE_POLICIES } from '../../kube/resources.js';
-import type { Topology } from '../../topology/topology.js';
 import { LEDGER_NAME, trimLedger } from '../ledger.js';
 import { trimBudget } from '../schema.js';
 import { trimZonePolicy } from '../zone-policy.js';
-import type { CheckSource } from './check-results.js';
 import { budgetClient } from './client.js';
-import { BudgetState } from './state.js';
+import { BudgetState, type BudgetStateOptions } from './state.js';
 
-interface Options {
+interface Options extends Omit<BudgetStateOptions, 'api' | 'clock'> {
   connection: Connection;
-  topology: Topology;
-  watches: InformerSet;
-  passTaints: () => readonly string[];
-  releases?: () => boolean;
-  checks?: CheckSource;
   /** All of them, if not given. */
   namespace?: string;
 }

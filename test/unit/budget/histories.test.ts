@@ -4,6 +4,8 @@ import { ModelledStage } from './support/modelled-stage.js';
 
 const FIRST_SEED = Number(process.env.SEED ?? 1);
 const HISTORIES = Number(process.env.HISTORIES ?? 1200);
+// Rarer mixes of losses, rollouts and scale-downs that the count can get wrong.
+const RARE = [1991, 5771, 6534, 6849, 8267, 11_095, 13_440, 13_869, 15_779];
 
 async function play(history: History, stage: ModelledStage) {
   await history.begin();
@@ -21,7 +23,7 @@ async function play(history: History, stage: ModelledStage) {
 test('in random histories no approval breaks the rule, and no zone is shut for nothing', async () => {
   const failures: string[] = [];
   const verdicts = { approved: 0, refused: 0 };
-  for (let seed = FIRST_SEED; seed < FIRST_SEED + HISTORIES; seed++) {
+  for (const seed of [...Array.from({ length: HISTORIES }, (_, index) => FIRST_SEED + index), ...RARE]) {
     const stage = new ModelledStage(seed);
     const history = new History(seed, stage);
     await play(history, stage).catch((error) => failures.push(`${error.message} ${error.actual}`));

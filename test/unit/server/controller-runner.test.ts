@@ -1,20 +1,20 @@
 import { pino } from 'pino';
-import { Registry } from 'prom-client';
 import { expect, test } from 'vitest';
 import { Collection } from '../../../src/kube/collection.js';
 import { pause } from '../../../src/runtime/clock.js';
+import { Metrics } from '../../../src/runtime/metrics.js';
 import { ControllerRunner } from '../../../src/server/controller-runner.js';
-import { ControllerMetrics } from '../../../src/server/metrics.js';
+import { controllerCounter } from '../../../src/server/metrics.js';
 import { ManualClock } from '../../support/clock.js';
 
 function given(replica = { isLeader: true, isStale: false }) {
-  const [clock, registry, stopper] = [new ManualClock(), new Registry(), new AbortController()];
+  const [clock, registry, stopper] = [new ManualClock(), new Metrics(), new AbortController()];
   const context = {
     connection: { clock, log: pino({ enabled: false }), signal: stopper.signal },
     watches: { isStale: () => replica.isStale },
     mayAct: () => replica.isLeader && !replica.isStale,
   };
-  return { clock, registry, stopper, runner: new ControllerRunner(context, new ControllerMetrics(registry, clock)) };
+  return { clock, registry, stopper, runner: new ControllerRunner(context, controllerCounter(registry, clock)) };
 }
 
 test.each([

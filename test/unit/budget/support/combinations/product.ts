@@ -1,5 +1,5 @@
 // The product, wired as `serve` and the commands wire it, on the world's store and clock.
-import { Registry } from 'prom-client';
+import { Metrics } from '../../../../../src/runtime/metrics.js';
 import { Pods } from '../../../../../src/budget/checks/pods.js';
 import { Sampler } from '../../../../../src/budget/checks/sampler.js';
 import { Planner } from '../../../../../src/autoscaler/planner.js';
@@ -75,7 +75,7 @@ export class Server {
       watches,
       reads: () => undefined,
       events: { record: () => undefined },
-      metrics: new Registry(),
+      metrics: new Metrics(),
       settings: () => SETTINGS,
       isLeader: () => true,
       mayAct: () => true,
