@@ -74,9 +74,9 @@ test(
     const memory = [];
     const endAt = performance.now() + SECONDS * 1000;
     do {
-      await rolled.patch(STATEFUL_SETS, 'kafka', {
-        spec: { template: { metadata: { annotations: { round: `${memory.length}` } } } },
-      });
+      const template = { metadata: { annotations: { round: `${memory.length}` } } };
+      // The drains share its connections, and may keep it waiting past its time.
+      await expect.poll(() => rolled.patch(STATEFUL_SETS, 'kafka', { spec: { template } })).toBeDefined();
       for (
         const kinds = Object.values(faults.kinds);
         kinds.length > 0;
