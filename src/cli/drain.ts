@@ -70,22 +70,12 @@ async function run(names: string[], _flags: unknown, command: Command): Promise<
   if (names.length === 0 && flags.selector === undefined)
     command.error("error: no node is named, and option '-l, --selector <selector>' not specified");
   if (flags.reboots && flags.exec === undefined) command.error('error: --reboots needs --exec');
-  const [
-    { userClient },
-    { drain, refuseObjectors, requireRightToEvict },
-    { planOf },
-    { Reporter },
-    { DrainView },
-    { HeldError },
-  ] = await Promise.all([
-    import('./cluster.js'),
-    import('../drain/drain.js'),
-    import('../drain/plan.js'),
-    import('../drain/report.js'),
-    import('../drain/view.js'),
-    import('../drain/claim.js'),
-  ]);
-  const { client, namespace } = userClient(flags);
+  const { client, namespace } = (await import('./cluster.js')).userClient(flags);
+  const { drain, requireRightToEvict } = await import('../drain/drain.js');
+  const { planOf, refuseObjectors } = await import('../drain/plan.js');
+  const { Reporter } = await import('../drain/report.js');
+  const { DrainView } = await import('../drain/view.js');
+  const { HeldError } = await import('../drain/claim.js');
   const options: DrainOptions = {
     ...flags,
     gracePeriod: flags.gracePeriod === -1 ? undefined : flags.gracePeriod,
@@ -94,7 +84,7 @@ async function run(names: string[], _flags: unknown, command: Command): Promise<
   };
   const view = await DrainView.take(client, options, systemClock);
   const reporter = new Reporter(standardScreen(), flags.output, options, () => view.state.isStale());
-  if (flags.dryRun) return (await import('../drain/dry-run.js')).dryRun(client, view, reporter);
+  if (flags.dryRun) return (await import('../drain/dry-run.js')).dryRun(view, reporter);
   const server = new (await import('../inspect/admission-setup.js')).ServerWatch(client, view.state);
   reporter.outage = () => {
     void server.refresh();
@@ -102,12 +92,12 @@ async function run(names: string[], _flags: unknown, command: Command): Promise<
   };
   reporter.plan(planOf(view), false);
   refuseObjectors(view, view.nodes());
-  await requireRightToEvict(client, view);
+  await requireRightToEvict(view);
 
   const interrupted = interruption();
   const stopper = stopperFor(interrupted, flags.timeout);
   try {
-    await drain(client, view, reporter, stopper);
+    await drain(view, reporter, stopper);
   } catch (error) {
     reporter.erase();
     if (error instanceof HeldError) throw error;
@@ -123,18 +113,11 @@ async function run(names: string[], _flags: unknown, command: Command): Promise<
 
 async function status(names: string[], _flags: unknown, command: Command): Promise<void> {
   const flags = flagsOf(names, command);
-  const [{ userClient }, { readNodes }, { describeRun, runsAmong }, { matchingUids, selectNodes }] = await Promise.all([
-    import('./cluster.js'),
-    import('../drain/claim.js'),
-    import('../drain/runs.js'),
-    import('../drain/selection.js'),
-  ]);
-  const { client } = userClient(flags);
-  const all = await readNodes(client);
-  const wanted = new Set(selectNodes(all, await matchingUids(client, flags), flags).map(({ name }) => name));
-  const drains = runsAmong(all, systemClock.wallTime()).filter(({ nodes }) =>
-    nodes.some(({ name }) => wanted.has(name)),
-  );
+  const { client } = (await import('./cluster.js')).userClient(flags);
+  const { describeRun, runsAmong } = await import('../drain/runs.js');
+  const { all, selected } = await (await import('../drain/selection.js')).readSelection(client, flags);
+  const isWanted = ({ name }: { name: string }): boolean => selected.some((node) => node.name === name);
+  const drains = runsAmong(all, systemClock.wallTime()).filter(({ nodes }) => nodes.some(isWanted));
   const text = drains.flatMap(describeRun).join('\n') || 'No drain is under way or unfinished.';
   standardScreen().say(flags.output === 'json' ? JSON.stringify({ drains }, null, 2) : text);
 }
@@ -142,14 +125,10 @@ async function status(names: string[], _flags: unknown, command: Command): Promi
 async function abort(names: string[], _flags: unknown, command: Command): Promise<void> {
   const flags = flagsOf(names, command);
   if (flags.dryRun) command.error('error: abort has no --dry-run; drain status shows what it would find');
-  const [{ userClient }, { abortDrains, describeAborted }] = await Promise.all([
-    import('./cluster.js'),
-    import('../drain/abort.js'),
-  ]);
-  const aborted = await abortDrains(userClient(flags).client, flags, systemClock);
-  standardScreen().say(
-    flags.output === 'json' ? JSON.stringify(aborted, null, 2) : describeAborted(aborted).join('\n'),
-  );
+  const { client } = (await import('./cluster.js')).userClient(flags);
+  const { abortDrains, describeAborted } = await import('../drain/abort.js');
+  const aborted = await abortDrains(client, flags, systemClock);
+  standardScreen().say(flags.output === 'json' ? JSON.stringify(aborted, null, 2) : describeAborted(aborted));
 }
 
 export function addDrain(program: Command): void {

@@ -4,11 +4,11 @@ import type { Clock } from '../runtime/clock.js';
 import { forEachSettled } from '../runtime/concurrency.js';
 import { listSome, naturally, plural } from '../runtime/text.js';
 import type { Node } from '../topology/node.js';
-import { CLAIM_KEY, HeldError, holdingsAmong, isAlive, readNodes, type Holding } from './claim.js';
+import { CLAIM_KEY, describeHolding, holdingsAmong, isAlive, readNodes, type Holding } from './claim.js';
 import { NodeClient, WRITES_AT_ONCE } from './node-client.js';
 import type { Selection } from './options.js';
 import { isTouched, PROGRESS_KEY, progressOf } from './progress.js';
-import { matchingUids, selectNodes } from './selection.js';
+import { readSelection } from './selection.js';
 
 export interface Aborted {
   uncordoned: string[];
@@ -33,16 +33,11 @@ async function deposeDead(client: KubeClient, all: Node[], nodes: readonly Node[
   return live;
 }
 
-function heldError({ claim, nodes }: Holding): HeldError {
-  return new HeldError(claim, nodes.map(({ name }) => name).sort(naturally));
-}
-
 export async function abortDrains(client: KubeClient, selection: Selection, clock: Clock): Promise<Aborted> {
-  const matching = await matchingUids(client, selection);
-  const all = await readNodes(client);
-  const nodes = selectNodes(all, matching, selection).filter(isMarked);
+  const { all, selected } = await readSelection(client, selection);
+  const nodes = selected.filter(isMarked);
   const [live] = await deposeDead(client, all, nodes, clock);
-  if (live) throw new Error(`${heldError(live).message}. Interrupt it, or delete its Lease, and then abort`);
+  if (live) throw new Error(`${describeHolding(live)}. Interrupt it, or delete its Lease, and then abort`);
   const aborted: Aborted = { uncordoned: [], touched: [], cordonedBefore: [] };
   const nodeClient = new NodeClient(client, clock);
   await forEachSettled(nodes, WRITES_AT_ONCE, async (node) => {
@@ -54,14 +49,14 @@ export async function abortDrains(client: KubeClient, selection: Selection, cloc
   return aborted;
 }
 
-export function describeAborted({ uncordoned, touched, cordonedBefore }: Aborted): string[] {
+export function describeAborted({ uncordoned, touched, cordonedBefore }: Aborted): string {
   const line = (words: string, names: readonly string[]): string[] =>
     names.length > 0 ? [`${words}: ${names.join(', ')}`] : [];
   return [
     ...(uncordoned.length > 0 ? line('Uncordoned', uncordoned) : ['No node was uncordoned.']),
     ...line('Left cordoned, as before the drain', cordonedBefore),
     ...line('Left cordoned, because the command has run there. Check each, uncordon it, and abort again', touched),
-  ];
+  ].join('\n');
 }
 
 /** Removes the annotations and no cordon. Gives lines for the user. */
@@ -75,6 +70,6 @@ export async function forgetDrains(client: KubeClient, clock: Clock): Promise<st
   return [
     ...(dead.length > 0 ? [`Removed an unfinished drain's annotations from ${plural(dead.length, 'node')}.`] : []),
     ...(cordoned.length > 0 ? [`These are still cordoned: ${listSome(cordoned, 100)}`] : []),
-    ...live.map((holding) => `Left alone, since ${heldError(holding).message}`),
+    ...live.map((holding) => `Left alone, since ${describeHolding(holding)}`),
   ];
 }

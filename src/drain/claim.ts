@@ -7,12 +7,12 @@ import type { Wire } from '../kube/identity.js';
 import { NODES, pathOf } from '../kube/resources.js';
 import { pause, type Clock } from '../runtime/clock.js';
 import { groupBy } from '../runtime/maps.js';
-import { listSome } from '../runtime/text.js';
-import { validator } from '../runtime/validation.js';
+import { listSome, naturally } from '../runtime/text.js';
 import { trimNode, type Node } from '../topology/node.js';
+import { annotationReader } from './progress.js';
 
 export const CLAIM_KEY = 'zonewarden.io/drain-holder';
-export const MOST_LEASE_SECONDS = 600;
+const MOST_LEASE_SECONDS = 600;
 export const BEATS_PER_LEASE = 8;
 
 const ClaimSchema = Type.Object({
@@ -25,26 +25,20 @@ const ClaimSchema = Type.Object({
 });
 export type Claim = Static<typeof ClaimSchema>;
 
-const validate = validator(ClaimSchema, CLAIM_KEY);
-
-export function claimOf({ annotations }: Node): Claim | undefined {
-  const record = annotations[CLAIM_KEY];
-  try {
-    return record === undefined ? undefined : validate(JSON.parse(record));
-  } catch {
-    // No run wrote it.
-    return undefined;
-  }
-}
+export const claimOf = annotationReader(ClaimSchema, CLAIM_KEY);
 
 /** Trying again cannot mend it. */
 export class FinalError extends Error {}
 
 export class HeldError extends FinalError {
-  constructor({ holder, run, leaseNamespace }: Claim, names: readonly string[]) {
-    const lease = leaseNamespace === undefined ? '' : `, under Lease ${leaseNamespace}/${run}`;
-    super(`another drain has ${listSome(names)}: it is run by ${holder}${lease}`);
+  constructor(claim: Claim, nodes: Node[]) {
+    super(describeHolding({ claim, nodes }));
   }
+}
+
+export function describeHolding({ claim: { holder, run, leaseNamespace }, nodes }: Holding): string {
+  const lease = leaseNamespace === undefined ? '' : `, under Lease ${leaseNamespace}/${run}`;
+  return `another drain has ${listSome(nodes.map(({ name }) => name).sort(naturally))}: it is run by ${holder}${lease}`;
 }
 
 export interface Holding {

@@ -1,13 +1,20 @@
-import type { KubeClient } from '../kube/client.js';
 import { within } from '../runtime/clock.js';
 import { listSome } from '../runtime/text.js';
 import type { Node } from '../topology/node.js';
 import { ZoneGate } from './gate.js';
 import { Hold } from './hold.js';
-import type { Batch, Run } from './job.js';
+import type { Run } from './node-drain.js';
 import { NodeEvents } from './node-events.js';
-import { budgetsOver, groupsOf, objectorsOn, unfinishedNodes, type Group } from './plan.js';
-import { describeObjectors, nameOf } from './pods.js';
+import {
+  canariesAmong,
+  canaryLeft,
+  censusesOver,
+  groupsOf,
+  refuseObjectors,
+  unfinishedNodes,
+  type Group,
+} from './plan.js';
+import { nameOf } from './pods.js';
 import { awaitedOn, isMidDrain, remainingFor } from './progress.js';
 import { AwaitedWorkloads, PATIENCE_MS } from './recovery.js';
 import type { Reporter, Wait } from './report.js';
@@ -19,15 +26,10 @@ import { SCHEDULER_LAG_MS, ZoneDrain } from './zone-drain.js';
 const FORBIDDEN_PATIENCE_MS = 15_000;
 const LAST_WRITES_MS = 5000;
 
-export function refuseObjectors(view: DrainView, nodes: readonly Node[]): void {
-  const objectors = objectorsOn(view, nodes);
-  if (objectors.length > 0) throw new Error(`cannot drain nodes that hold${describeObjectors(objectors)}`);
-}
-
 /** Finds out before any node is cordoned. */
-export async function requireRightToEvict(client: KubeClient, view: DrainView): Promise<void> {
+export async function requireRightToEvict(view: DrainView): Promise<void> {
   const mayEvictIn = (namespace: string): Promise<boolean> =>
-    client.may({ namespace, verb: 'create', resource: 'pods', subresource: 'eviction' });
+    view.client.may({ namespace, verb: 'create', resource: 'pods', subresource: 'eviction' });
   if (await mayEvictIn('')) return;
   const pods = unfinishedNodes(view).flatMap((node) => view.podsToMove(node));
   const denied: string[] = [];
@@ -39,16 +41,11 @@ export async function requireRightToEvict(client: KubeClient, view: DrainView): 
 
 /** The budgets that are still waiting for the zone of these nodes. */
 function unsettled(view: DrainView, nodes: readonly Node[]): Wait[] {
-  const budgets = new Set(budgetsOver(view, view.nodes()).map(({ census }) => census));
-  return [...budgets].flatMap((census) => {
+  return censusesOver(view, view.nodes()).flatMap((census): Wait | [] => {
     const zones = nodes.flatMap(({ name }) => census.knownZoneOf({ node: name }) ?? []);
     const isOver = zones.every((zone) => !census.isBeingDrained(zone) && !census.settling.has(zone));
     if (isOver || census.budget.spec.enforcement === 'Warn') return [];
-    return {
-      reason: 'Budget' as const,
-      subject: nameOf(census.budget),
-      message: 'has not yet recovered from the canary',
-    };
+    return { reason: 'Budget', subject: nameOf(census.budget), message: 'has not yet recovered from the canary' };
   });
 }
 
@@ -66,17 +63,20 @@ interface Course {
 }
 
 /** Waits until what has been drained has recovered and another zone may go, and gives the nodes to take next. */
-async function nextBatch(run: Run, { left, isFirst, canary, followsCanary }: Course): Promise<Batch | undefined> {
+async function nextBatch(run: Run, { left, isFirst, canary, followsCanary }: Course): Promise<Group | undefined> {
   const { view, recovery, reporter, hold, signal } = run;
   const { uncordon } = view.options;
   const startedAt = view.clock.now();
-  const remaining = (): Node[] => view.nodes().filter(({ uid }) => left.has(uid));
   let next: Group | undefined;
   await view.until(signal, () => {
-    [next] = groupsOf(view, remaining());
+    [next] = groupsOf(
+      view,
+      view.nodes().filter(({ uid }) => left.has(uid)),
+    );
     if (!next) return true;
-    // The canary's pods could not recover while an earlier run's cordons stayed.
-    if (canary > 0) next.nodes = next.nodes.filter((node, index) => index < canary || isMidDrain(node));
+    // A canary that an earlier run did not see back is still on trial.
+    const isOnTrial = followsCanary && next.nodes.some((node) => remainingFor(node, view.options) === 'uncordon');
+    if (canary > 0 || isOnTrial) next.nodes = canariesAmong(next.nodes, canary);
     if (!hold.isHeld()) return false;
     // A zone that was left half drained may be unable to recover until it is finished. It asks the gate itself.
     if (onlyUncordons(view, next) || (isFirst && next.priority === 'resumed')) return true;
@@ -102,9 +102,7 @@ async function nextBatch(run: Run, { left, isFirst, canary, followsCanary }: Cou
     reporter.show({ zone: next.zone, waits: [...stranded, ...waits] });
     return false;
   });
-  return (
-    next && { ...next, canary, later: remaining().filter(({ uid }) => !next?.nodes.some((node) => node.uid === uid)) }
-  );
+  return next;
 }
 
 /** No zone waits for the last one, but the user should hear if its pods have nowhere to go. */
@@ -121,33 +119,28 @@ async function drainZones(run: Run): Promise<{ nodes: number; zones: number; wai
   const left = new Set(unfinishedNodes(view).map(({ uid }) => uid));
   const nodes = left.size;
   const zones = new Set<string>();
-  const proven = view.nodes().filter((node) => remainingFor(node, view.options) !== 'everything').length;
-  const canary = (view.options.canary ?? 0) - proven;
-  const course: Course = { left, isFirst: true, canary, followsCanary: canary === 0 && proven > 0 };
+  const canary = canaryLeft(view);
+  const course: Course = { left, isFirst: true, canary, followsCanary: canary === 0 };
   for (let batch; (batch = await nextBatch(run, course)); zones.add(batch.zone)) {
     course.isFirst &&= onlyUncordons(view, batch);
     refuseObjectors(view, batch.nodes);
     reporter.tell({ event: 'zone', zone: batch.zone, nodes: batch.nodes.map(({ name }) => name) });
-    const finished = await new ZoneDrain(run, batch).drain();
+    for (const { uid } of batch.nodes) left.delete(uid);
+    const later = view.nodes().filter(({ uid }) => left.has(uid));
+    const finished = await new ZoneDrain(run, batch, course.canary, later).drain();
     if (finished > 0) course.followsCanary = course.canary > 0 && finished >= course.canary;
     course.canary -= finished;
-    for (const { uid } of batch.nodes) left.delete(uid);
   }
   return { nodes, zones: zones.size, waits: await lastWaits(run) };
 }
 
 /** Drains the selected nodes a zone at a time. It aborts `stopper` if it loses its Lease, and throws the reason. */
-export async function drain(
-  client: KubeClient,
-  view: DrainView,
-  reporter: Reporter,
-  stopper: AbortController,
-): Promise<void> {
-  const { clock, options } = view;
+export async function drain(view: DrainView, reporter: Reporter, stopper: AbortController): Promise<void> {
+  const { client, clock, options } = view;
   const startedAt = clock.now();
-  const hold = new Hold(client, view, stopper);
+  const hold = new Hold(view, stopper);
   const watchdog = options.exec === undefined ? undefined : new Watchdog(clock, options.leaseDuration);
-  const events = new NodeEvents(client, clock);
+  const events = new NodeEvents(view);
   if (await client.may({ namespace: 'default', verb: 'create', resource: 'events' }))
     reporter.listener = (news) => events.record(news);
   view.follow();
@@ -155,27 +148,12 @@ export async function drain(
     await hold.take(reporter);
     client.forbiddenPatienceMs = FORBIDDEN_PATIENCE_MS;
     const recovery = new AwaitedWorkloads(view, awaitedOn(view.nodes(), options));
-    const { nodeClient } = hold;
-    const result = await drainZones({
-      client,
-      view,
-      hold,
-      watchdog,
-      nodeClient,
-      recovery,
-      reporter,
-      signal: stopper.signal,
-    });
+    const result = await drainZones({ view, hold, watchdog, recovery, reporter, signal: stopper.signal });
     await hold.release(true);
     reporter.tell({ event: 'done', ...result, seconds: Math.round(clock.now() - startedAt) / 1000 });
   } catch (error) {
     // Claims that stay behind only make the next run wait for their Lease to run out.
-    await within(
-      clock,
-      LAST_WRITES_MS,
-      hold.release(false).catch(() => undefined),
-      () => undefined,
-    );
+    await within(clock, LAST_WRITES_MS, hold.release(false), () => undefined).catch(() => undefined);
     throw error;
   } finally {
     watchdog?.close();

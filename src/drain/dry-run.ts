@@ -1,13 +1,10 @@
 import { Ahead, describeLasting, describeObstacle, judge, type Obstacle } from '../budget/index.js';
-import type { KubeClient } from '../kube/client.js';
 import { entryOf } from '../runtime/maps.js';
 import { listSome } from '../runtime/text.js';
-import { Scheduler } from '../surge/scheduler.js';
 import type { Pod } from '../topology/pod.js';
-import { refuseObjectors } from './drain.js';
 import { forecastZone } from './forecast.js';
 import { ZoneGate } from './gate.js';
-import { planOf, unfinishedNodes, type Blocker } from './plan.js';
+import { planOf, refuseObjectors, unfinishedNodes, type Blocker } from './plan.js';
 import { nameOf } from './pods.js';
 import { remainingFor } from './progress.js';
 import { Rehearsal } from './rehearsal.js';
@@ -16,17 +13,13 @@ import type { DrainView } from './view.js';
 
 // The gate does not ask about these, since they hold single pods and not a zone.
 const OF_ONE_POD = new Set<Obstacle['reason']>(['BuiltInBudget', 'TooFewCopies', 'OrderedReady']);
+const NOWHERE_TO_GO = 'their replacements, or those that they wait for, have nowhere to go';
 
 /** Prints the plan with its forecast, and throws if the drain could not finish. */
-export async function dryRun(client: KubeClient, view: DrainView, reporter: Reporter): Promise<void> {
-  const [plan, ahead, scheduler] = [planOf(view), new Ahead(view.state), new Scheduler()];
+export async function dryRun(view: DrainView, reporter: Reporter): Promise<void> {
+  const [plan, ahead, rehearsal] = [planOf(view), new Ahead(view.state), new Rehearsal(view)];
   const nodes = unfinishedNodes(view).filter((node) => remainingFor(node, view.options) === 'everything');
-  await scheduler.load(
-    client,
-    view.topology,
-    new Set(nodes.flatMap((node) => view.podsToMove(node)).map(({ uid }) => uid)),
-  );
-  const rehearsal = new Rehearsal(view, scheduler, nodes);
+  await rehearsal.load(nodes);
   const blockers = new Map<string, Blocker>();
   const block = (pod: Pod, blocker: Omit<Blocker, 'pods'>): unknown =>
     entryOf(blockers, `${pod.namespace} ${blocker.cause}`, () => ({ ...blocker, pods: [] })).pods.push(nameOf(pod));
@@ -37,26 +30,21 @@ export async function dryRun(client: KubeClient, view: DrainView, reporter: Repo
     if (members.length === 0) continue;
     zone.waits = new ZoneGate(view, members).waits(members, 'cordon').map(({ message }) => message);
     const notes = new Set<string>();
-    for (const pod of members.flatMap((node) => view.podsToMove(node))) {
-      for (const obstacle of judge(view.state, pod, { as: 'evict', ahead }).obstacles) {
+    const moving = new Set(members.flatMap((node) => view.podsToMove(node)));
+    for (const pod of members.flatMap((node) => view.podsAtStake(node))) {
+      for (const obstacle of judge(view.state, pod, { as: moving.has(pod) ? 'evict' : 'command', ahead }).obstacles) {
         if (obstacle.lasting) block(pod, { reason: obstacle.reason, ...describeLasting(obstacle) });
         else if (OF_ONE_POD.has(obstacle.reason))
           notes.add(`${nameOf(pod)} waits until this changes: ${describeObstacle(obstacle)}`);
       }
     }
     if (isOver) continue;
-    const played = rehearsal.play(members);
+    const played = rehearsal.playZone(members);
     const pending = [...rehearsal.pending.keys()];
-    // The next zone waits for them, but nothing waits for the last one's.
-    isOver = played.left.length > 0 || (pending.length > 0 && zone !== plan.zones.at(-1));
-    for (const pod of isOver ? pending : [])
-      block(pod, { reason: 'NowhereToGo', cause: 'their replacements have nowhere to go', remedy });
-    for (const pod of blockers.size === 0 ? played.left : [])
-      block(pod, {
-        reason: 'NowhereToGo',
-        cause: 'their budgets let them go only once a replacement has a node',
-        remedy,
-      });
+    isOver = played.isStuck;
+    // Pods that could not go wait for a replacement, unless something else holds them for good.
+    const stuck = isOver ? [...pending, ...(blockers.size === 0 ? played.left : [])] : [];
+    for (const pod of stuck) block(pod, { reason: 'NowhereToGo', cause: NOWHERE_TO_GO, remedy });
     if (!isOver && pending.length > 0) notes.add(`${listSome(pending.map(nameOf))} will have nowhere to go. ${remedy}`);
     zone.forecast = forecastZone(view, played, [...notes]);
   }

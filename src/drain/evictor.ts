@@ -1,10 +1,10 @@
 import { Ahead, judge, wavesOf } from '../budget/index.js';
-import type { KubeClient } from '../kube/client.js';
 import { evict } from '../kube/eviction.js';
 import { entryOf, groupBy } from '../runtime/maps.js';
 import type { Pod } from '../topology/pod.js';
+import type { Run } from './node-drain.js';
 import { nameOf } from './pods.js';
-import type { Reporter, Wait } from './report.js';
+import type { Wait } from './report.js';
 import type { DrainView } from './view.js';
 
 // Fewer than the client's sockets, so that a slow webhook cannot hold up the writes to nodes.
@@ -39,16 +39,11 @@ export class Evictor {
   private queue: Pod[] = [];
   private inFlight = 0;
 
-  constructor(
-    private readonly client: KubeClient,
-    private readonly view: DrainView,
-    private readonly reporter: Reporter,
-    private readonly isHeld: () => boolean,
-  ) {}
+  constructor(private readonly run: Run) {}
 
   /** Replaces the list of pods to evict. Earlier ones get a budget's room first. */
   want(pods: readonly Pod[]): void {
-    const due = this.rationed(inWaves(this.view, pods, this.waves));
+    const due = this.rationed(inWaves(this.run.view, pods, this.waves));
     // A pod that has had no answer yet must not queue behind the retries of others.
     const isNew = (pod: Pod): boolean => this.attemptsAt(pod).refusal === undefined;
     this.queue = [...due.filter(isNew), ...due.filter((pod) => !isNew(pod))].reverse();
@@ -66,7 +61,7 @@ export class Evictor {
 
   /** The pods to ask for now. Asking for more than a budget has room for would scatter that room over the nodes. */
   private rationed(pods: readonly Pod[]): Pod[] {
-    const { state } = this.view;
+    const { state } = this.run.view;
     const alone = new Ahead(state);
     const ahead = alone.afresh();
     return pods.filter((pod) => {
@@ -83,7 +78,7 @@ export class Evictor {
   private isDue(pod: Pod, hasRoom: boolean): boolean {
     const attempts = this.attemptsAt(pod);
     if (attempts.state !== 'idle') return false;
-    const waited = this.view.clock.now() - attempts.answeredAt;
+    const waited = this.run.view.clock.now() - attempts.answeredAt;
     if (waited >= LONGEST_RETRY_MS) return true;
     if (hasRoom) return waited >= Math.max(FIRST_RETRY_MS, attempts.retryMs);
     attempts.retryMs = 0;
@@ -91,7 +86,7 @@ export class Evictor {
   }
 
   private pump(): void {
-    while (this.inFlight < MOST_IN_FLIGHT && !this.failure && this.isHeld()) {
+    while (this.inFlight < MOST_IN_FLIGHT && !this.failure && this.run.hold.isHeld()) {
       const pod = this.queue.pop();
       if (!pod) return;
       this.inFlight++;
@@ -103,22 +98,23 @@ export class Evictor {
   }
 
   private async evict(pod: Pod): Promise<void> {
+    const { view, reporter } = this.run;
     const attempts = this.attemptsAt(pod);
     attempts.state = 'inFlight';
-    const deleteOptions = { preconditions: { uid: pod.uid }, gracePeriodSeconds: this.view.options.gracePeriod };
+    const deleteOptions = { preconditions: { uid: pod.uid }, gracePeriodSeconds: view.options.gracePeriod };
     const warnings: string[] = [];
-    const answer = await evict(this.client, pod, deleteOptions, undefined, (text) => warnings.push(text));
+    const answer = await evict(view.client, pod, deleteOptions, undefined, (text) => warnings.push(text));
     for (const message of answer.result === 'evicted' || attempts.refusal === undefined ? warnings : [])
-      this.reporter.tell({ event: 'warning', node: pod.node ?? '', pod: nameOf(pod), message });
+      reporter.tell({ event: 'warning', node: pod.node ?? '', pod: nameOf(pod), message });
     attempts.refusal = 'message' in answer ? answer.message : undefined;
     if (answer.result === 'evicted') {
       attempts.state = 'accepted';
-      return this.reporter.tell({ event: 'evicted', node: pod.node ?? '', pod: nameOf(pod) });
+      return reporter.tell({ event: 'evicted', node: pod.node ?? '', pod: nameOf(pod) });
     }
     if (answer.result === 'rejected') this.failure ??= new Error(`cannot evict ${nameOf(pod)}: ${answer.message}`);
     // Only the watch is believed about a pod's going: if it is still there, it is asked for again.
     attempts.state = 'idle';
-    attempts.answeredAt = this.view.clock.now();
+    attempts.answeredAt = view.clock.now();
     attempts.retryMs = Math.max(FIRST_RETRY_MS, attempts.retryMs * 2);
   }
 }

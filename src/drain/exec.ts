@@ -2,22 +2,16 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import type { Readable } from 'node:stream';
 import { within, type Clock } from '../runtime/clock.js';
+import type { Watchdog } from './watchdog.js';
 
 const KILL_AFTER_MS = 5000;
 // Something that the command left running may hold its output open.
 const LAST_OUTPUT_MS = 500;
 const LONGEST_LINE = 16_384;
 
-/** Stops commands when we cannot. */
-export interface Guard {
-  watch(group: number): void;
-  /** Gives whether it may have stopped the group. */
-  forget(group: number): boolean;
-}
-
 export interface NodeCommand {
-  guard?: Guard;
-  /** Asked last, when the guard knows of the command. */
+  watchdog?: Watchdog;
+  /** Asked last, when the watchdog knows of the command. */
   mayStart?: () => boolean;
   command: string;
   node: string;
@@ -31,9 +25,9 @@ export interface NodeCommand {
 const running = new Set<number>();
 process.on('exit', () => running.forEach((group) => signalGroup(group, 'SIGKILL')));
 
-export function signalGroup(group: number | undefined, name: NodeJS.Signals): void {
+export function signalGroup(group: number, name: NodeJS.Signals): void {
   try {
-    if (group !== undefined) process.kill(-group, name);
+    process.kill(-group, name);
   } catch {
     // It has just ended.
   }
@@ -51,7 +45,7 @@ function readLines(stream: Readable, onLine: (line: string) => void): void {
 
 /** Runs the user's command through the shell, and throws unless it succeeds. The node's name is never part of it. */
 export async function runCommand(wanted: NodeCommand): Promise<void> {
-  const { command, node, environment, signal, clock, onLine, guard, mayStart } = wanted;
+  const { command, node, environment, signal, clock, onLine, watchdog, mayStart } = wanted;
   signal.throwIfAborted();
   // In a group of its own, so that stopping it also stops what it has started. It begins at our word.
   const child = spawn('/bin/sh', ['-c', 'read -r _ && exec /bin/sh -c "$0" </dev/null', command], {
@@ -59,12 +53,13 @@ export async function runCommand(wanted: NodeCommand): Promise<void> {
     stdio: ['pipe', 'pipe', 'pipe'],
     env: { ...environment, NODE: node, ZONEWARDEN_NODE: node },
   });
+  const group = child.pid;
+  if (group === undefined) throw (await once(child, 'error'))[0];
   for (const stream of [child.stdout, child.stderr]) readLines(stream, onLine);
   const closed = new Promise<void>((resolve) => child.on('close', () => resolve()));
 
-  const group = child.pid;
-  if (group !== undefined) running.add(group);
-  if (group !== undefined) guard?.watch(group);
+  running.add(group);
+  watchdog?.watch(group);
   const isAllowed = mayStart?.() ?? true;
   child.stdin.on('error', () => undefined).end(isAllowed ? '\n' : '');
   const kill = (name: NodeJS.Signals): void => signalGroup(group, name);
@@ -76,7 +71,7 @@ export async function runCommand(wanted: NodeCommand): Promise<void> {
   signal.addEventListener('abort', stop);
   try {
     const [code, killedBy] = (await once(child, 'exit')) as [number | null, string | null];
-    const wasPaused = (group !== undefined && guard?.forget(group)) || !isAllowed;
+    const wasPaused = watchdog?.forget(group) || !isAllowed;
     const wasStopped = signal.aborted || wasPaused;
     await within(clock, wasStopped ? KILL_AFTER_MS : LAST_OUTPUT_MS, closed, () =>
       wasStopped ? kill('SIGKILL') : undefined,
@@ -85,7 +80,7 @@ export async function runCommand(wanted: NodeCommand): Promise<void> {
     if (wasStopped) throw new Error(`the command was stopped${wasPaused ? ', since this run had stalled' : ''}`);
     if (code !== 0) throw new Error(`the command ${killedBy ? `was ended by ${killedBy}` : `exited with ${code}`}`);
   } finally {
-    if (group !== undefined) running.delete(group);
+    running.delete(group);
     spare?.();
     signal.removeEventListener('abort', stop);
   }

@@ -1,11 +1,12 @@
 // A zone's rehearsed waves, as each workload would feel them.
 import type { Census } from '../budget/index.js';
-import { entryOf, groupBy } from '../runtime/maps.js';
+import { groupBy } from '../runtime/maps.js';
 import { duration, naturally, plural } from '../runtime/text.js';
 import { isAvailable } from '../topology/availability.js';
-import { Fleets, type Fleet } from '../topology/fleet.js';
+import type { Fleet } from '../topology/fleet.js';
 import type { Pod } from '../topology/pod.js';
-import type { Wave } from './rehearsal.js';
+import { fleetsIn } from './recovery.js';
+import type { Played } from './rehearsal.js';
 import type { DrainView } from './view.js';
 
 export interface WorkloadForecast {
@@ -58,39 +59,27 @@ function forecastOf(
   };
 }
 
-export function forecastZone(
-  view: DrainView,
-  { waves, left: stuck }: { waves: Wave[]; left: Pod[] },
-  notes: string[],
-): ZoneForecast {
-  const { topology, state } = view;
-  const fleets = new Map<string, Fleets>();
+export function forecastZone(view: DrainView, { waves, left, isStuck }: Played, notes: string[]): ZoneForecast {
+  const fleetOf = fleetsIn(view);
   const subjectsOf = (pod: Pod): (Census | Fleet)[] => {
     const censuses = view.enforcing(pod);
-    if (censuses.length > 0 || !pod.owner) return censuses;
-    return [entryOf(fleets, pod.namespace, () => new Fleets(topology, state.scales, pod.namespace)).of(pod.owner)];
+    return censuses.length > 0 || !pod.owner ? censuses : [fleetOf(pod)];
   };
   const tally = (pods: Pod[]): Map<Census | Fleet, unknown[]> =>
     groupBy(pods.flatMap(subjectsOf), (subject) => subject);
-  const [held, evicted, down] = [
-    tally(stuck),
-    waves.map((wave) => tally(wave.evicted)),
-    waves.map((wave) => tally(wave.down)),
-  ];
+  const held = tally(left);
+  const evicted = waves.map((wave) => tally(wave.evicted));
+  const down = waves.map((wave) => tally(wave.down.filter((pod) => isAvailable(view.topology, pod))));
   const workloads = [...new Set([held, ...evicted].flatMap((each) => [...each.keys()]))]
     .map((subject) => {
       const mostDown = Math.max(0, ...down.map((each) => each.get(subject)?.length ?? 0));
-      return forecastOf(
-        view,
-        subject,
-        held.has(subject) ? null : evicted.filter((each) => each.has(subject)).length,
-        mostDown,
-      );
+      const count = held.has(subject) ? null : evicted.filter((each) => each.has(subject)).length;
+      return forecastOf(view, subject, count, mostDown);
     })
     .sort((left, right) => left.left / left.pods - right.left / right.pods || naturally(left.workload, right.workload));
   const times = workloads.flatMap(({ seconds }) => seconds ?? []);
   return {
-    waves: stuck.length > 0 ? null : Math.max(1, waves.length),
+    waves: isStuck ? null : Math.max(1, waves.length),
     seconds: times.length > 0 ? Math.max(...times) : undefined,
     workloads,
     notes,

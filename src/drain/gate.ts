@@ -11,6 +11,17 @@ import type { DrainView } from './view.js';
 // With no namespace and no labels, it is governed only by the policies that are meant for every pod.
 const ANY_POD = trimPod({});
 
+/** A cordon that came after the drain's uncordon says that someone has seen to the node. */
+function hasFallen(node: Node): boolean {
+  const progress = progressOf(node);
+  return node.isDown && (node.isCordoned ? progress?.afterCommand === 'back' : progress?.finished !== undefined);
+}
+
+function waitForFallen({ name, isCordoned }: Node): Wait {
+  const message = `went down after it was finished, so no other zone goes. To go on without it, ${isCordoned ? 'delete' : 'cordon'} it`;
+  return { reason: 'NodeNotReady', subject: name, message };
+}
+
 /** Make it before the nodes are emptied, for it goes on asking about the pods that they held. */
 export class ZoneGate {
   private residents: Pod[];
@@ -37,14 +48,10 @@ export class ZoneGate {
     const { state, topology } = this.view;
     if (state.isStale()) return [{ reason: 'StaleView', subject: 'This run', message: 'waits for a current view' }];
     const zoneOf = ({ labels }: Node): string | undefined => labels[this.view.options.topologyKey];
-    const hasFallen = (each: Node): boolean =>
-      each.isDown &&
-      !each.isCordoned &&
-      progressOf(each)?.finished !== undefined &&
-      !nodes.some((own) => zoneOf(own) === zoneOf(each));
-    const message = 'went down after it was finished, so no other zone goes. To go on without it, cordon it';
-    const fallen = this.view.nodes().filter(hasFallen);
-    if (fallen.length > 0) return fallen.map(({ name }) => ({ reason: 'NodeNotReady', subject: name, message }));
+    const fallen = this.view
+      .nodes()
+      .filter((each) => hasFallen(each) && !nodes.some((own) => zoneOf(own) === zoneOf(each)));
+    if (fallen.length > 0) return fallen.map(waitForFallen);
     // As they last were in service, since an override may be added at any time.
     this.residents = this.residents.map((pod) => {
       const current = topology.pods.get(pod.namespace, pod.name);
@@ -69,9 +76,8 @@ export class ZoneGate {
           this.view.enforcing(pod).some((census) => census.budget === budget && census.partition === partition),
       );
     const all = judged.flatMap(({ pod, obstacles }) => obstacles.map((obstacle) => ({ pod, obstacle })));
-    return [
-      ...groupBy(all, ({ obstacle }) => obstacle.policy ?? `${obstacle.budget?.uid} ${obstacle.partition}`).values(),
-    ].flatMap(([first]) =>
+    const bySource = groupBy(all, ({ obstacle }) => obstacle.policy ?? `${obstacle.budget?.uid} ${obstacle.partition}`);
+    return [...bySource.values()].flatMap(([first]) =>
       first && !(as === 'cordon' && isOpen(first.obstacle)) ? this.waitFor(first.pod, first.obstacle) : [],
     );
   }

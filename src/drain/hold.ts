@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import type { V1Lease } from '@kubernetes/client-node';
-import { hasCode, ignoring, type KubeClient } from '../kube/client.js';
+import { hasCode, ignoring } from '../kube/client.js';
 import { isAtLeast, type Wire } from '../kube/identity.js';
 import { microTime } from '../kube/lease.js';
 import { LEASES, pathOf } from '../kube/resources.js';
@@ -29,7 +29,6 @@ export class Hold {
   private renewing?: Promise<void>;
 
   constructor(
-    private readonly client: KubeClient,
     private readonly view: DrainView,
     private readonly stopper: AbortController,
   ) {
@@ -43,7 +42,7 @@ export class Hold {
       renewedAt: '',
     };
     this.leasePath = pathOf(LEASES, leaseNamespace, this.claim.run);
-    this.nodeClient = new NodeClient(client, view.clock, stopper.signal, { run: this.claim.run, selector });
+    this.nodeClient = new NodeClient(view.client, view.clock, stopper.signal, { run: this.claim.run, selector });
   }
 
   /** On the wall clock, which also runs while a laptop sleeps. */
@@ -53,21 +52,21 @@ export class Hold {
 
   /** Throws if a live run has any of the nodes. */
   async take(reporter: Reporter): Promise<void> {
-    const { client, view, nodeClient } = this;
+    const { view, nodeClient } = this;
     const { signal } = this.stopper;
     const wanted = new Set(view.nodes().map(({ uid }) => uid));
     for (const holding of holdingsAmong(view.topology.nodes.all())) {
-      const shared = holding.nodes.filter(({ uid }) => wanted.has(uid)).map(({ name }) => name);
+      const shared = holding.nodes.filter(({ uid }) => wanted.has(uid));
       if (shared.length === 0) continue;
       reporter.tell({ event: 'held', holder: holding.claim.holder, seconds: holding.claim.leaseSeconds });
-      if (await isAlive(client, holding, view.clock, signal)) throw new HeldError(holding.claim, shared);
+      if (await isAlive(view.client, holding, view.clock, signal)) throw new HeldError(holding.claim, shared);
       await nodeClient.depose(holding);
     }
 
     // A user with no right to Leases goes by the claims alone.
     const lease = { metadata: { name: this.claim.run }, spec: this.leaseSpec() };
     this.hasLease = Boolean(
-      await client.create(pathOf(LEASES, this.claim.leaseNamespace), lease).catch(ignoring(403, 404)),
+      await view.client.create(pathOf(LEASES, this.claim.leaseNamespace), lease).catch(ignoring(403, 404)),
     );
     if (!this.hasLease) this.claim.leaseNamespace = undefined;
     const first = this.renewed();
@@ -91,11 +90,11 @@ export class Hold {
     await this.renewing;
     const nodes = this.nodes();
     const keeper = view.completed() ?? nodes[0];
-    if (isDone && keeper) await nodeClient.markComplete(keeper);
+    if (isDone && keeper) await nodeClient.record(keeper, { isComplete: true });
     const others = nodes.filter(({ uid }) => uid !== keeper?.uid);
     await forEachSettled(others, WRITES_AT_ONCE, (node) => nodeClient.release(node, isDone));
     if (keeper) await nodeClient.release(keeper, isDone);
-    if (this.hasLease) await this.client.delete(this.leasePath).catch(() => undefined);
+    if (this.hasLease) await view.client.delete(this.leasePath).catch(() => undefined);
   }
 
   private nodes(): Node[] {
@@ -103,7 +102,7 @@ export class Hold {
   }
 
   private isInView(node: Node): boolean {
-    return isAtLeast(this.view.current(node)?.resourceVersion ?? node.resourceVersion, node.resourceVersion);
+    return isAtLeast(this.view.latest(node).resourceVersion, node.resourceVersion);
   }
 
   private renewed(): Claim {
@@ -131,14 +130,13 @@ export class Hold {
 
   /** Gives the cause if the hold is lost. */
   private async renew(claim: Claim): Promise<string | undefined> {
-    const { client, leasePath } = this;
     for (const node of this.nodes()) {
       const other = claimOf(node);
       if (other && other.run !== claim.run) return `${other.holder} has taken ${node.name}`;
     }
     if (this.hasLease) {
-      const loss = await client
-        .jsonPatch(leasePath, [
+      const loss = await this.view.client
+        .jsonPatch(this.leasePath, [
           { op: 'test', path: '/spec/holderIdentity', value: claim.holder },
           { op: 'replace', path: '/spec', value: this.leaseSpec() },
         ])

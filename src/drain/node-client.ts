@@ -8,15 +8,16 @@ import { forEachSettled } from '../runtime/concurrency.js';
 import { messageOf } from '../runtime/errors.js';
 import { trimNode, type Node } from '../topology/node.js';
 import { CLAIM_KEY, claimOf, HeldError, readNodes, type Claim, type Holding, FinalError } from './claim.js';
+import type { DrainOptions } from './options.js';
 import {
+  distinct,
   fingerprint,
   hasOthersCordon,
+  isTouched,
   PROGRESS_KEY,
   progressOf,
   type Awaited,
   type Progress,
-  isTouched,
-  distinct,
 } from './progress.js';
 
 const RETRY_MS = 500;
@@ -33,7 +34,7 @@ interface Change {
 }
 
 function opened(progress: Progress): Change {
-  return { unschedulable: false, progress: { ...progress, ownsCordon: false } };
+  return { unschedulable: false, progress: { ...progress, ownsCordon: false, afterCommand: undefined } };
 }
 
 /**
@@ -50,27 +51,21 @@ export class NodeClient {
   ) {}
 
   claim(node: Node, claim: Claim): Promise<Node | undefined> {
-    return this.write(
-      node,
-      'annotate',
-      (live) => {
-        const other = claimOf(live);
-        // The view may be behind, and show a claim that we have removed.
-        if (other && other.run !== claim.run && live !== node) throw new HeldError(other, [live.name]);
-        return other ? undefined : { claim };
-      },
-      true,
-    );
+    return this.write(node, 'annotate', (live) => {
+      const other = claimOf(live);
+      // The view may be behind, and show a claim that we have removed.
+      if (other && other.run !== claim.run && live !== node) throw new HeldError(other, [live]);
+      return other ? undefined : { claim };
+    });
   }
 
   /** One try. It tests the claim instead of the version, which the run's other writes keep changing. */
   async beat(node: Node, claim: Claim): Promise<'renewed' | 'lost' | 'gone'> {
-    const path = pathOf(NODES, '', node.name);
     const live = await this.read(node);
     if (!live) return 'gone';
     if (claimOf(live)?.run !== claim.run) return 'lost';
     const key = `/metadata/annotations/${CLAIM_KEY.replace('/', '~1')}`;
-    await this.client.jsonPatch(path, [
+    await this.client.jsonPatch(pathOf(NODES, '', node.name), [
       { op: 'test', path: key, value: live.annotations[CLAIM_KEY] },
       { op: 'replace', path: key, value: JSON.stringify(claim) },
     ]);
@@ -82,7 +77,7 @@ export class NodeClient {
     const remove = (node: Node): Promise<unknown> =>
       this.write(node, 'annotate', (live) => {
         const now = claimOf(live);
-        if (node === nodes[0] && !isDeepStrictEqual(now, claim)) throw new HeldError(now ?? claim, [live.name]);
+        if (node === nodes[0] && !isDeepStrictEqual(now, claim)) throw new HeldError(now ?? claim, [live]);
         return now?.run === claim.run ? { claim: null } : undefined;
       });
     await forEachSettled(nodes.slice(0, 1), 1, remove);
@@ -115,12 +110,15 @@ export class NodeClient {
     });
   }
 
-  /** With `mayReturn`, a node that is Ready and under our cordon is uncordoned in the same write. */
-  markFinished(node: Node, command: string | undefined, mayReturn: boolean): Promise<Node | undefined> {
-    const finished = { at: new Date(this.clock.wallTime()).toISOString(), command: fingerprint(command) };
+  /** With no command to wait for, a node that is Ready and under our cordon is uncordoned in the same write. */
+  markFinished(node: Node, { exec, uncordon }: DrainOptions, wasDown: boolean): Promise<Node | undefined> {
+    const finished = { at: new Date(this.clock.wallTime()).toISOString(), command: fingerprint(exec) };
     return this.update(node, 'update', (live) => {
       const progress = { ...this.progressOn(live), finished };
-      return mayReturn && progress.ownsCordon && !live.isDown ? opened(progress) : { progress };
+      // A node that was down all along has lost nothing to the command.
+      if (exec !== undefined)
+        return { progress: wasDown && live.isDown ? progress : { ...progress, afterCommand: 'away' } };
+      return uncordon && progress.ownsCordon && !live.isDown ? opened(progress) : { progress };
     });
   }
 
@@ -128,8 +126,8 @@ export class NodeClient {
     return this.update(node, 'uncordon', (live) => opened(this.progressOn(live)));
   }
 
-  markComplete(node: Node): Promise<Node | undefined> {
-    return this.update(node, 'annotate', (live) => ({ progress: { ...this.progressOn(live), isComplete: true } }));
+  record(node: Node, news: Partial<Progress>): Promise<Node | undefined> {
+    return this.update(node, 'annotate', (live) => ({ progress: { ...this.progressOn(live), ...news } }));
   }
 
   /** Leaves alone a node that another run has taken. */
@@ -167,33 +165,20 @@ export class NodeClient {
   }
 
   private update(known: Node, verb: string, change: (live: Node) => Change | undefined): Promise<Node | undefined> {
-    return this.write(
-      known,
-      verb,
-      (live) => {
-        if (claimOf(live)?.run === this.own.run) return change(live);
-        if (live === known) return undefined;
-        throw new FinalError(`${claimOf(live)?.holder ?? 'someone'} has taken it from this run`);
-      },
-      true,
-    );
+    return this.write(known, verb, (live) => {
+      if (claimOf(live)?.run === this.own.run) return change(live);
+      if (live === known) return undefined;
+      throw new FinalError(`${claimOf(live)?.holder ?? 'someone'} has taken it from this run`);
+    });
   }
 
-  /**
-   * Gives the node as written, or nothing if it has gone. It is read again if it has changed since `known`, and with
-   * `rereads` if `known` calls for no change.
-   */
-  private write(
-    known: Node,
-    verb: string,
-    change: (live: Node) => Change | undefined,
-    rereads = false,
-  ): Promise<Node | undefined> {
+  /** Gives the node as written, or nothing if it has gone. It is read again if `known` is old or calls for no change. */
+  private write(known: Node, verb: string, change: (live: Node) => Change | undefined): Promise<Node | undefined> {
     let attempts = 0;
     const attempt = async (): Promise<Node | undefined> => {
       const live = attempts++ === 0 ? known : await this.read(known);
       const wanted = live && change(live);
-      if (!wanted) return rereads && live === known ? attempt() : live;
+      if (!wanted) return live === known ? attempt() : live;
       const { progress, claim, unschedulable } = wanted;
       const annotations = {
         [PROGRESS_KEY]: progress && JSON.stringify(progress),

@@ -1,8 +1,7 @@
-import { type KubeClient } from '../kube/client.js';
 import { writeEvent } from '../kube/events.js';
-import type { Clock } from '../runtime/clock.js';
 import { KeyedLimit } from '../runtime/concurrency.js';
 import type { DrainEvent } from './report.js';
+import type { DrainView } from './view.js';
 
 const NOTICES: Partial<Record<DrainEvent['event'], [reason: string, message: string]>> = {
   cordoned: ['DrainStarted', 'zonewarden drain has cordoned the node, and evicts its pods'],
@@ -17,10 +16,7 @@ export class NodeEvents {
   private readonly limit = new KeyedLimit(2);
   private readonly writes: Promise<void>[] = [];
 
-  constructor(
-    private readonly client: KubeClient,
-    private readonly clock: Clock,
-  ) {}
+  constructor(private readonly view: DrainView) {}
 
   record(news: DrainEvent): void {
     const [reason, text] = NOTICES[news.event] ?? [];
@@ -29,9 +25,8 @@ export class NodeEvents {
     const about = { apiVersion: 'v1', kind: 'Node', namespace: '', name: news.node, uid: news.node };
     const type = news.event === 'failed' ? 'Warning' : 'Normal';
     const message = `${text}${news.event === 'failed' ? `: ${news.message}` : ''}`;
-    const write = (): Promise<void> =>
-      writeEvent({ client: this.client, clock: this.clock }, { about, type, reason, message });
-    this.writes.push(this.limit.run('', write).catch(() => undefined));
+    const write = this.limit.run('', () => writeEvent(this.view, { about, type, reason, message }));
+    this.writes.push(write.catch(() => undefined));
   }
 
   written(): Promise<unknown> {

@@ -3,10 +3,10 @@ import { Ahead, judge, type Census, type Obstacle } from '../budget/index.js';
 import { groupBy } from '../runtime/maps.js';
 import { naturally } from '../runtime/text.js';
 import type { Node } from '../topology/node.js';
-import { isFinished } from '../topology/pod.js';
+import { isFinished, type Pod } from '../topology/pod.js';
 import { UNLABELLED, zoneOf, type Zone } from '../topology/zone.js';
 import type { ZoneForecast } from './forecast.js';
-import { nameOf, type Objector } from './pods.js';
+import { describeObjectors, nameOf, type Objector } from './pods.js';
 import { hasOthersCordon, isMidDrain, progressOf, remainingFor } from './progress.js';
 import type { DrainView } from './view.js';
 
@@ -63,24 +63,19 @@ export function inOrder<T extends Pick<Group, 'zone' | 'priority'>>(
   );
 }
 
-/** Each budget over the nodes' pods, with the zones that they are in by its own topology key. */
-export function budgetsOver(view: DrainView, nodes: readonly Node[]): { census: Census; zone: Zone }[] {
-  const places = nodes
-    .flatMap((node) => view.podsAtStake(node))
-    .flatMap((pod) => view.censusesOf(pod).map((census) => ({ census, zone: census.zoneOf(pod) })));
-  return [...groupBy(places, ({ census }) => census)].flatMap(([census, group]) =>
-    [...new Set(group.map(({ zone }) => zone))].map((zone) => ({ census, zone })),
-  );
+export function censusesOver(view: DrainView, nodes: readonly Node[]): Census[] {
+  return [...new Set(nodes.flatMap((node) => view.podsAtStake(node)).flatMap((pod) => view.censusesOf(pod)))];
 }
 
 function priorityOf(view: DrainView, nodes: readonly Node[]): Priority {
   if (nodes.some(isMidDrain)) return 'resumed';
   const ahead = new Ahead(view.state);
-  const obstacles = nodes
-    .flatMap((node) => view.podsAtStake(node))
-    .flatMap((pod) => judge(view.state, pod, { as: 'cordon', ahead }).obstacles);
+  const pods = nodes.flatMap((node) => view.podsAtStake(node));
+  const obstacles = pods.flatMap((pod) => judge(view.state, pod, { as: 'cordon', ahead }).obstacles);
   if (obstacles.some(({ policy }) => policy)) return 'held';
-  const isDisrupted = budgetsOver(view, nodes).some(({ census, zone }) => census.disruptedZones().has(zone));
+  const isDisrupted = pods.some((pod) =>
+    view.censusesOf(pod).some((each) => each.disruptedZones().has(each.zoneOf(pod))),
+  );
   if (isDisrupted && obstacles.length === 0) return 'disrupted';
   const ails = (node: Node): boolean =>
     node.isDown || view.podsToMove(node).some((pod) => !pod.ready && !isFinished(pod));
@@ -91,11 +86,9 @@ function priorityOf(view: DrainView, nodes: readonly Node[]): Priority {
 export function groupsOf(view: DrainView, nodes: readonly Node[]): Group[] {
   const { topology, options } = view;
   const byZone = groupBy(nodes, ({ name }) => zoneOf(topology, options.topologyKey, { node: name }) ?? UNLABELLED);
-  const begunFirst = (members: Node[]): Node[] =>
-    members.sort((left, right) => Number(isMidDrain(right)) - Number(isMidDrain(left)));
   const groups = [...byZone].map(([zone, members]) => ({
     zone,
-    nodes: begunFirst(members),
+    nodes: members.sort((left, right) => Number(isMidDrain(right)) - Number(isMidDrain(left))),
     priority: priorityOf(view, members),
   }));
   return inOrder(groups, options.zoneOrder);
@@ -106,14 +99,29 @@ export function unfinishedNodes(view: DrainView): Node[] {
   return view.nodes().filter((node) => remainingFor(node, view.options) !== 'nothing');
 }
 
-export function objectorsOn(view: DrainView, nodes: readonly Node[]): Objector[] {
-  const toEmpty = nodes.filter((node) => remainingFor(node, view.options) === 'everything');
-  return view.objectorsAmong(toEmpty.flatMap((node) => view.podsOn(node)));
+/** How many more nodes must be finished to end the canary. It is 0 only if the canary is just what has been finished. */
+export function canaryLeft(view: DrainView): number {
+  const proven = view.nodes().filter((node) => remainingFor(node, view.options) !== 'everything');
+  return (view.options.canary ?? -1) - proven.length;
+}
+
+/** The canary's pods could not recover while an earlier run's cordons stayed, so those nodes go with it. */
+export function canariesAmong(nodes: readonly Node[], canary: number): Node[] {
+  return nodes.filter((node, index) => index < canary || isMidDrain(node));
+}
+
+function podsToEvict(view: DrainView, nodes: readonly Node[]): Pod[] {
+  return nodes.flatMap((node) => (remainingFor(node, view.options) === 'everything' ? view.podsToMove(node) : []));
+}
+
+export function refuseObjectors(view: DrainView, nodes: readonly Node[]): void {
+  const objectors = view.objectorsAmong(podsToEvict(view, nodes));
+  if (objectors.length > 0) throw new Error(`cannot drain nodes that hold${describeObjectors(objectors)}`);
 }
 
 export function planOf(view: DrainView): Plan {
   const planNode = (node: Node): Plan['zones'][number]['nodes'][number] => {
-    const moved = new Set(remainingFor(node, view.options) === 'everything' ? view.podsToMove(node) : []);
+    const moved = new Set(podsToEvict(view, [node]));
     const left = view.podsOn(node).filter((pod) => !moved.has(pod));
     return {
       name: node.name,
@@ -129,13 +137,13 @@ export function planOf(view: DrainView): Plan {
       zone,
       priority,
       nodes: nodes.map(planNode),
-      budgets: [...new Set(budgetsOver(view, nodes).map(({ census }) => nameOf(census.budget)))].sort(naturally),
+      budgets: [...new Set(censusesOver(view, nodes).map(({ budget }) => nameOf(budget)))].sort(naturally),
     })),
     skipped: view
       .nodes()
       .filter((node) => !unfinished.includes(node))
       .map((node) => ({ name: node.name, finishedAt: progressOf(node)?.finished?.at ?? '' })),
     missing: missing.length > 0 ? missing : undefined,
-    objections: objectorsOn(view, unfinished),
+    objections: view.objectorsAmong(podsToEvict(view, unfinished)),
   };
 }

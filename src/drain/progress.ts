@@ -1,6 +1,6 @@
 // A run keeps its progress on the nodes, so that the next one can take it up from any machine.
 import { createHash } from 'node:crypto';
-import { Type, type Static } from 'typebox';
+import { Type, type Static, type TSchema } from 'typebox';
 import { validator } from '../runtime/validation.js';
 import type { Node } from '../topology/node.js';
 import type { DrainOptions } from './options.js';
@@ -33,47 +33,55 @@ const ProgressSchema = Type.Object({
   bootId: Type.Optional(text),
   /** Set once the node was empty and the command had succeeded. */
   finished: Type.Optional(Type.Object({ at: text, command: text })),
+  /** `away` until the node has shown that it is back, and then `back` for as long as the drain leaves it cordoned. */
+  afterCommand: Type.Optional(Type.Union([Type.Literal('away'), Type.Literal('back')])),
 });
 
 /** A workload that loses pods to the drain. */
 export type Awaited = Static<typeof AwaitedSchema>;
 export type Progress = Static<typeof ProgressSchema>;
 
-const validate = validator(ProgressSchema, PROGRESS_KEY);
-
-export function progressOf({ annotations }: Node): Progress | undefined {
-  const record = annotations[PROGRESS_KEY];
-  try {
-    return record === undefined ? undefined : validate(JSON.parse(record));
-  } catch {
-    // Without a record the node is drained again, and its cordon is left alone.
-    return undefined;
-  }
+export function annotationReader<T extends TSchema>(schema: T, key: string): (node: Node) => Static<T> | undefined {
+  const validate = validator(schema, key);
+  return ({ annotations: { [key]: record } }) => {
+    try {
+      return record === undefined ? undefined : validate(JSON.parse(record));
+    } catch {
+      // No run wrote it.
+      return undefined;
+    }
+  };
 }
+
+/** Without a record the node is drained again, and its cordon is left alone. */
+export const progressOf = annotationReader(ProgressSchema, PROGRESS_KEY);
 
 /** A command may hold a secret, and many can read a node. */
 export function fingerprint(command = ''): string {
   return createHash('sha256').update(command).digest('hex').slice(0, 16);
 }
 
-export type Remaining = 'everything' | 'uncordon' | 'nothing';
-
-export function remainingFor(
-  node: Node,
-  { exec, uncordon, restart, reboots }: Pick<DrainOptions, 'exec' | 'uncordon' | 'restart' | 'reboots'>,
-): Remaining {
+/** `uncordon` stands for all that follows the command: to see the node back, and to open it if asked. */
+export function remainingFor(node: Node, options: DrainOptions): 'everything' | 'uncordon' | 'nothing' {
+  const { exec, uncordon, restart, reboots } = options;
   const progress = progressOf(node);
   if (restart || progress?.finished?.command !== fingerprint(exec)) return 'everything';
-  if (reboots && node.isCordoned && progress.bootId === (node.bootId ?? '')) return 'uncordon';
+  if (node.isCordoned && (isAway(node) || (reboots && progress.bootId === (node.bootId ?? '')))) return 'uncordon';
   // Without --uncordon the node must end up empty, and one that is open again may not be.
   if (!uncordon) return node.isCordoned ? 'nothing' : 'everything';
   return node.isCordoned && progress.ownsCordon ? 'uncordon' : 'nothing';
 }
 
-/** A finished node that keeps someone else's cordon is as the drain found it. */
+/** Whether its command has succeeded, and may have begun a reboot that is not over. */
+export function isAway(node: Node): boolean {
+  return progressOf(node)?.afterCommand === 'away';
+}
+
+/** A finished node that is back, and keeps someone else's cordon, is as the drain found it. */
 export function isMidDrain(node: Node): boolean {
   const progress = progressOf(node);
-  return node.isCordoned && progress !== undefined && !progress.isQueued && (progress.ownsCordon || !progress.finished);
+  if (!node.isCordoned || !progress || progress.isQueued) return false;
+  return progress.ownsCordon || !progress.finished || isAway(node);
 }
 
 export function hasOthersCordon(node: Node): boolean {

@@ -1,9 +1,10 @@
 // Whether the workloads that lost pods have them back. This is what keeps pods with no budget to a zone at a time.
+import { isBeingReplaced } from '../budget/index.js';
 import { entryOf, groupBy } from '../runtime/maps.js';
 import { listSome, naturally } from '../runtime/text.js';
 import { isAvailable } from '../topology/availability.js';
 import { Fleets, type Fleet } from '../topology/fleet.js';
-import { isFinished, isLeaving, type OwnerRef, type Pod } from '../topology/pod.js';
+import { isFinished, isLeaving, type Pod } from '../topology/pod.js';
 import { nameOf } from './pods.js';
 import type { Awaited } from './progress.js';
 import type { Wait } from './report.js';
@@ -13,6 +14,23 @@ import type { DrainView } from './view.js';
 export const PATIENCE_MS = 30_000;
 
 const NEVER_AWAITED = new Set(['Job', 'DaemonSet', 'Node']);
+
+/** Whether a drain waits for another pod to take this one's place. */
+export function isReplaced(pod: Pod): boolean {
+  return pod.owner !== undefined && !NEVER_AWAITED.has(pod.owner.kind) && !isFinished(pod);
+}
+
+/** Finds each owner's pods in the view as it stands, and has the sizes that it lacks read. */
+export function fleetsIn({ topology, state }: DrainView): (member: Pick<Pod, 'namespace' | 'owner'>) => Fleet {
+  state.scales.dropOld();
+  const byNamespace = new Map<string, Fleets>();
+  return ({ namespace, owner }) => {
+    const fleets = entryOf(byNamespace, namespace, () => new Fleets(topology, state.scales, namespace));
+    const fleet = fleets.of(owner);
+    if (fleet.kind === 'unknown') void state.scales.lookUp(namespace, fleets.scaled);
+    return fleet;
+  };
+}
 
 function isStarting(pod: Pod): boolean {
   return !pod.ready && !isLeaving(pod);
@@ -40,10 +58,9 @@ export class AwaitedWorkloads {
 
   /** Call it before the pods are evicted. Gives, for each of them, the workload to wait for. */
   expectLossOf(pods: readonly Pod[]): Map<Pod, Awaited> {
-    const fleetOf = this.fleets();
-    const replaced = pods.filter((pod) => pod.owner && !NEVER_AWAITED.has(pod.owner.kind) && !isFinished(pod));
+    const fleetOf = fleetsIn(this.view);
     const workloads = new Map<Pod, Awaited>();
-    for (const [{ owner, pods: all }, lost] of groupBy(replaced, (pod) => fleetOf(pod.namespace, pod.owner))) {
+    for (const [{ owner, pods: all }, lost] of groupBy(pods.filter(isReplaced), fleetOf)) {
       if (!owner || !lost[0]) continue;
       const counts = { ready: this.available(all), unready: lost.length - this.available(lost) };
       const entry = this.add({ namespace: lost[0].namespace, owner, ...counts });
@@ -54,34 +71,44 @@ export class AwaitedWorkloads {
 
   /** The workloads that are still short. */
   shortfalls(isPatient: boolean): Wait[] {
-    return this.short(isPatient).map(({ entry: { namespace, owner }, fleet, needed }) => {
+    return this.standings(isPatient).flatMap(({ namespace, owner, fleet, needed, isShort }) => {
+      if (!isShort) return [];
       const starting = fleet.pods.filter(isStarting).map(({ name }) => name);
       const which = starting.length > 0 ? ` (not Ready: ${listSome(starting.sort(naturally))})` : '';
       const count = `${this.available(fleet.pods)} of ${needed} pods Ready`;
-      return { reason: 'Recovering', subject: `${owner.kind} ${namespace}/${owner.name}`, message: count + which };
+      return {
+        reason: 'Recovering' as const,
+        subject: `${owner.kind} ${namespace}/${owner.name}`,
+        message: count + which,
+      };
     });
+  }
+
+  /** The replacements that have no node. A workload that is replaced first waits for one without being short. */
+  unscheduled(isPatient: boolean): Pod[] {
+    const waiting = this.standings(isPatient).filter(
+      ({ fleet, isShort }) => isShort || fleet.pods.some(isBeingReplaced),
+    );
+    return waiting.flatMap(({ fleet }) => fleet.pods.filter((pod) => !pod.node && !isLeaving(pod)));
   }
 
   /** The replacements for which the scheduler has found no node. */
   stranded(): Wait[] {
-    return this.short(true)
-      .flatMap(({ fleet }) => fleet.pods.filter((pod) => pod.node === undefined && !isLeaving(pod)))
-      .flatMap((pod) => {
-        const message = this.view.detailOf(pod).unschedulable;
-        return message === undefined ? [] : { reason: 'NowhereToGo' as const, subject: nameOf(pod), message };
-      });
+    return this.unscheduled(true).flatMap((pod) => {
+      const message = this.view.detailOf(pod).unschedulable;
+      return message === undefined ? [] : { reason: 'NowhereToGo' as const, subject: nameOf(pod), message };
+    });
   }
 
   /** Whether each replacement exists, and the scheduler has placed it or said why not. */
   isScheduled(): boolean {
     const isJudged = (pod: Pod): boolean =>
       !isLeaving(pod) && (pod.node !== undefined || this.view.detailOf(pod).unschedulable !== undefined);
-    return this.short(false).every(({ fleet, needed }) => fleet.pods.filter(isJudged).length >= needed);
+    return this.standings(false).every(({ fleet, needed }) => fleet.pods.filter(isJudged).length >= needed);
   }
 
   pods(): Pod[] {
-    const fleetOf = this.fleets();
-    return [...this.awaited.values()].flatMap(({ namespace, owner }) => fleetOf(namespace, owner).pods);
+    return this.standings(false).flatMap(({ fleet }) => fleet.pods);
   }
 
   clear(): void {
@@ -99,24 +126,12 @@ export class AwaitedWorkloads {
     return kept;
   }
 
-  private short(isPatient: boolean): { entry: Awaited; fleet: Fleet; needed: number }[] {
-    const fleetOf = this.fleets();
-    return [...this.awaited.values()].flatMap((entry) => {
-      const fleet = fleetOf(entry.namespace, entry.owner);
+  private standings(isPatient: boolean): (Awaited & { fleet: Fleet; needed: number; isShort: boolean })[] {
+    const fleetOf = fleetsIn(this.view);
+    return [...this.awaited.values()].map((entry) => {
+      const fleet = fleetOf(entry);
       const needed = neededOf(entry, fleet, isPatient);
-      return this.available(fleet.pods) < needed ? { entry, fleet, needed } : [];
+      return { ...entry, fleet, needed, isShort: this.available(fleet.pods) < needed };
     });
-  }
-
-  private fleets(): (namespace: string, owner: OwnerRef | undefined) => Fleet {
-    const { topology, state } = this.view;
-    state.scales.dropOld();
-    const byNamespace = new Map<string, Fleets>();
-    return (namespace, owner) => {
-      const fleets = entryOf(byNamespace, namespace, () => new Fleets(topology, state.scales, namespace));
-      const fleet = fleets.of(owner);
-      if (fleet.kind === 'unknown') void state.scales.lookUp(namespace, fleets.scaled);
-      return fleet;
-    };
   }
 }

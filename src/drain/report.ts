@@ -30,9 +30,10 @@ const NODE_NEWS = {
   deleted: 'no longer exists',
 };
 
+export type NodeNews = keyof typeof NODE_NEWS;
 export type DrainEvent =
   | { event: 'zone'; zone: Zone; nodes: string[] }
-  | { event: keyof typeof NODE_NEWS; node: string }
+  | { event: NodeNews; node: string }
   | { event: 'evicted'; node: string; pod: string }
   | { event: 'warning'; node: string; pod: string; message: string }
   | { event: 'emptied'; node: string; newcomers: string[]; skipped?: string[] }
@@ -77,10 +78,8 @@ function describePlan(
   if (missing) lines.push(`There is no node ${listSome(missing)}. Unless an earlier run deleted it, check the name.`);
   if (canary)
     lines.push(`The first ${plural(canary, 'node')} must finish, and be recovered from, before the others begin.`);
-  const first = exec === undefined ? '' : 'has the command run for it, and ';
-  lines.push(
-    `Each emptied node ${first}${uncordon ? `is uncordoned once it is ${exec === undefined ? 'Ready' : 'back'}` : 'stays cordoned'}.`,
-  );
+  const [first, state] = exec === undefined ? ['', 'Ready'] : ['has the command run for it, and ', 'back'];
+  lines.push(`Each emptied node ${first}${uncordon ? `is uncordoned once it is ${state}` : 'stays cordoned'}.`);
   return lines.map(printable);
 }
 
@@ -89,13 +88,13 @@ function gistOf({ reason, subject, message }: Wait): string {
   return reason === 'Recovering' ? subject : `${reason} ${message.replace(/\d+|\([^)]*\)/g, '')}`;
 }
 
-export function describeWaits(waits: readonly Wait[], offersRerun: boolean): string[] {
+export function describeWaits(waits: readonly Wait[], { uncordon }: Pick<DrainOptions, 'uncordon'>): string[] {
   const groups = [...groupBy(waits, gistOf).values()];
   const lines = groups.slice(0, MOST_WAITS_SHOWN).flatMap((group) => {
     const subjects = listSome([...new Set(group.map(({ subject }) => subject))], 3);
     const message = truncate(group[0]?.message ?? '', LONGEST_MESSAGE);
     if (group[0]?.reason !== 'NowhereToGo') return `${subjects}: ${message}`;
-    const orElse = offersRerun ? ', or run again with --uncordon so that drained nodes take pods back' : '';
+    const orElse = uncordon ? '' : ', or run again with --uncordon so that drained nodes take pods back';
     return [
       `Nowhere to go for ${subjects}. The scheduler says:`,
       `  ${message}`,
@@ -157,7 +156,7 @@ export class Reporter {
     const line = printable(describeEvent(news));
     const colour = news.event === 'failed' ? 'red' : 'node' in news ? undefined : 'bold';
     // A run that completes forgets which cordons were its own, so another one would not lift them.
-    const more = news.event === 'done' ? describeWaits(news.waits, false) : [];
+    const more = news.event === 'done' ? describeWaits(news.waits, { uncordon: true }) : [];
     this.erase();
     this.screen.say([colour ? this.screen.paint(colour, line) : line, ...more].join('\n'));
   }
@@ -170,26 +169,22 @@ export class Reporter {
     const waits = this.isStale() ? [stale, ...status.waits] : status.waits;
     const head = printable(headOf(status));
     if (this.format === 'text' && this.screen.isLive) {
-      return this.screen.draw([this.screen.paint('yellow', head), ...this.linesOf(waits)]);
+      return this.screen.draw([this.screen.paint('yellow', head), ...describeWaits(waits, this.options)]);
     }
     const fresh = waits.filter((wait) => !this.told.has(gistOf(wait)));
     if (fresh.length === 0) return;
     for (const wait of fresh) this.told.add(gistOf(wait));
     if (this.format === 'json') this.screen.say(JSON.stringify({ event: 'waiting', zone: status.zone, waits: fresh }));
-    else this.screen.say([`  ${head}:`, ...this.linesOf(fresh)].join('\n'));
+    else this.screen.say([`  ${head}:`, ...describeWaits(fresh, this.options)].join('\n'));
   }
 
   /** Where the drain stood when it was stopped. */
   lastStatus(): string[] {
-    return this.last ? [headOf(this.last), ...this.linesOf(this.last.waits)] : [];
+    return this.last ? [headOf(this.last), ...describeWaits(this.last.waits, this.options)] : [];
   }
 
   /** Takes the live picture off the terminal. */
   erase(): void {
     this.screen.draw([]);
-  }
-
-  private linesOf(waits: readonly Wait[]): string[] {
-    return describeWaits(waits, !this.options.uncordon);
   }
 }

@@ -33,3 +33,12 @@ export function selectNodes(
   if (matching && nodes.length === 0) throw new Error(`no node matches the selector ${selector}`);
   return nodes;
 }
+
+/** For the commands that watch nothing. */
+export async function readSelection(
+  client: KubeClient,
+  selection: Selection,
+): Promise<Record<'all' | 'selected', Node[]>> {
+  const all = await readNodes(client);
+  return { all, selected: selectNodes(all, await matchingUids(client, selection), selection) };
+}

@@ -13,7 +13,7 @@ import type { Topology } from '../topology/topology.js';
 import { ZONE_LABEL } from '../topology/zone.js';
 import type { DrainOptions } from './options.js';
 import { detailOf, nameOf, treatmentOf, type Detail, type Objector, type Treatment } from './pods.js';
-import { progressOf, fingerprint } from './progress.js';
+import { fingerprint, progressOf, type Progress } from './progress.js';
 import { matchingUids, selectNodes } from './selection.js';
 
 const TICK_MS = 40;
@@ -29,7 +29,7 @@ export class DrainView {
   private readonly daemonSetExists = new Map<string, boolean>();
 
   private constructor(
-    private readonly client: KubeClient,
+    readonly client: KubeClient,
     readonly options: DrainOptions,
     readonly clock: Clock,
   ) {}
@@ -40,12 +40,11 @@ export class DrainView {
     const view = new DrainView(client, options, clock);
     view.observation = await Observation.take(client, { clock, prepare: (topology) => view.index(topology) });
     view.selected = selectNodes([...view.topology.nodes.all()], matching, options);
+    const zones = new Set(
+      [...view.topology.nodes.all()].flatMap(({ labels }) => labelValue(labels, topologyKey) ?? []),
+    );
     // A mistyped key would put every node in one group, to be drained at once.
-    const hasKey = ({ labels }: Node): boolean => labelValue(labels, topologyKey) !== undefined;
-    if (topologyKey !== ZONE_LABEL && ![...view.topology.nodes.all()].some(hasKey)) {
-      throw new Error(`no node has the label ${topologyKey}`);
-    }
-    const zones = new Set([...view.topology.nodes.all()].map(({ labels }) => labelValue(labels, topologyKey)));
+    if (topologyKey !== ZONE_LABEL && zones.size === 0) throw new Error(`no node has the label ${topologyKey}`);
     const unknown = zoneOrder.filter((zone) => !zones.has(zone));
     if (unknown.length > 0) throw new Error(`--zone-order names ${listSome(unknown)}, but no node is in such a zone`);
     await view.lookUpDaemonSets(view.selected);
@@ -93,6 +92,11 @@ export class DrainView {
     return node?.uid === uid ? node : undefined;
   }
 
+  /** As it was last seen, if it has gone. */
+  latest(node: Node): Node {
+    return this.current(node) ?? node;
+  }
+
   podsOn({ name }: Identity): Pod[] {
     return [...(this.podsByNode.get(name)?.values() ?? [])];
   }
@@ -110,23 +114,15 @@ export class DrainView {
   /** The node on which this same run had got as far as removing its annotations. */
   completed(): Node | undefined {
     const { restart, selector = '' } = this.options;
-    return this.nodes().find((node) => {
-      const progress = progressOf(node);
-      return (
-        !restart &&
-        progress?.isComplete &&
-        progress.selector === selector &&
-        progress.finished?.command === fingerprint(this.options.exec)
-      );
-    });
+    const isOurs = (progress?: Progress): boolean =>
+      progress?.selector === selector && progress.finished?.command === fingerprint(this.options.exec);
+    return restart ? undefined : this.nodes().find((node) => progressOf(node)?.isComplete && isOurs(progressOf(node)));
   }
 
   /** As in kubectl, the time counts from the end of the grace period. */
   isOverdue(pod: Pod): boolean {
-    const { skipWaitForDeleteTimeout: seconds } = this.options;
-    return (
-      Boolean(seconds) && this.clock.wallTime() > (this.detailOf(pod).deletedAt ?? Infinity) + (seconds ?? 0) * 1000
-    );
+    const patienceMs = (this.options.skipWaitForDeleteTimeout || Infinity) * 1000;
+    return this.clock.wallTime() > (this.detailOf(pod).deletedAt ?? Infinity) + patienceMs;
   }
 
   enforcing(pod: Pod): Census[] {

@@ -2,7 +2,6 @@ import { spawn } from 'node:child_process';
 import type { Writable } from 'node:stream';
 import { fileURLToPath } from 'node:url';
 import type { Clock } from '../runtime/clock.js';
-import type { Guard } from './exec.js';
 
 // Together less than the part of a Lease that is left after a heartbeat.
 const SILENCE_SHARE = 0.45;
@@ -10,7 +9,7 @@ const GRACE_SHARE = 0.3;
 const TICKS = 10;
 
 /** Keeps telling `watchdog-main` which commands run, and that we do. */
-export class Watchdog implements Guard {
+export class Watchdog {
   private readonly input: Writable;
   private readonly silenceMs: number;
   /** For each process group, whether we fell silent for so long that it may have been stopped. */
@@ -37,6 +36,7 @@ export class Watchdog implements Guard {
     this.tick();
   }
 
+  /** Gives whether it may have stopped the group. */
   forget(group: number): boolean {
     this.tick();
     const wasStopped = this.groups.get(group) === true;

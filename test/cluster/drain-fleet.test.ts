@@ -104,7 +104,7 @@ test('a dry run forecasts each zone, and names what would block for good', async
   expect((await drain('a1', 'b2', '--dry-run')).code).toBe(0);
   expect(await drain('a1', 'a2', '--dry-run')).toMatchObject({
     code: 1,
-    stderr: expect.stringMatching(/kafka-0.*nowhere to go.*--uncordon/),
+    stderr: expect.stringMatching(/kafka-0, .*kafka-3: .*nowhere to go.*--uncordon/),
   });
 
   const explain = async () => (await cluster.zonewarden(['explain', 'pod/kafka-0', '-n', ns.name])).stdout;

@@ -1,13 +1,14 @@
-import { expect, onTestFinished, test } from 'vitest';
-import { BUILT_IN_BUDGETS, DEPLOYMENTS, JOBS, LEASES, NODES, pathOf, PODS } from '../../src/kube/resources.js';
+import { expect, test } from 'vitest';
+import { BUILT_IN_BUDGETS, DAEMON_SETS, DEPLOYMENTS, JOBS } from '../../src/kube/resources.js';
+import { naturally } from '../../src/runtime/text.js';
 import { podTemplate } from '../../src/sandbox/workloads.js';
 import { ZONE_LABEL } from '../../src/topology/zone.js';
 import type { TestNamespace } from '../support/cluster.js';
-import { eventsOf, linesOf, NAMES, useDrains } from '../support/drain.js';
+import { eventsOf, NAMES, useDrains } from '../support/drain.js';
 import { randomSource } from '../support/random.js';
 
 let ns: TestNamespace;
-const { cluster, scratch, cordoned, setNodeReady, drain, startDrain, workload } = useDrains((each) => (ns = each));
+const { drain, startDrain, workload } = useDrains((each) => (ns = each));
 
 const HOSTNAME = 'kubernetes.io/hostname';
 const selector = { matchLabels: { app: 'web' } };
@@ -40,7 +41,12 @@ const drawn = Array.from({ length: Number(process.env.RUNS ?? 6) }, (_, index) =
   flags: random(2) ? ['--uncordon'] : [],
 }));
 
-test.each([{ shape: 'one a node', budget: 'built-in', nodes: ['a1', 'a2'], flags: [] }, ...drawn])(
+const chosen = [
+  { shape: 'one a node', budget: 'built-in', nodes: ['a1', 'a2'], flags: [] },
+  { shape: 'one a node', budget: '100%', nodes: ['a1', 'a2'], flags: ['--canary=1'] },
+];
+
+test.each([...chosen, ...drawn])(
   'the forecast for $shape under $budget on $nodes with $flags is what the drain does',
   async ({ shape, budget, nodes, flags }) => {
     const [replicas, spec] = SHAPES[shape];
@@ -61,8 +67,8 @@ test.each([{ shape: 'one a node', budget: 'built-in', nodes: ['a1', 'a2'], flags
       return { startMs: 500 };
     });
     const run = startDrain(...nodes, ...flags, '-ojson');
-    // It waits for a node that no wave will bring.
-    const isStuck = () => /"waiting".*NowhereToGo/.test(run.log().trim().split('\n').at(-1));
+    // It waits for a node that no wave will bring. It says so once, and other news may follow.
+    const isStuck = () => /"waiting".*NowhereToGo/.test(run.log());
     let exitCode;
     void run.exited.then((code) => (exitCode = code));
     await expect.poll(() => exitCode !== undefined || (forecast.code === 1 && isStuck())).toBe(true);
@@ -94,6 +100,37 @@ test("a built-in budget that selects a Job's pod fails the forecast, and one on 
   await ns.delete(JOBS, 'backup');
 });
 
+test("the forecast says that the last zone's pods will be stranded, and fails for pods that a command may never take", async () => {
+  await workload(DEPLOYMENTS, 'web', {}, { nodeSelector: { [HOSTNAME]: 'a1' } });
+  await workload(DAEMON_SETS, 'agent', {});
+  await ns.untilReady(7);
+  await ns.budget('agent', { maxUnavailable: 0 });
+  const forecast = (...flags: string[]) => drain('a1', '--ignore-daemonsets', '--dry-run', ...flags);
+  expect(await forecast()).toMatchObject({ code: 0, stdout: expect.stringMatching(/web-.* will have nowhere to go/) });
+  expect(await forecast('--exec=true')).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/agent-.*maxUnavailable is 0/),
+  });
+});
+
+test('the forecast fails if a budget would wait for the replacement of a pod that is not Ready', async () => {
+  await ns.statefulSet('kafka', 3);
+  await ns.budget();
+  await ns.setReady('kafka-0', false);
+  const { code, stderr } = await drain('a1', 'a2', 'b1', '--dry-run');
+  expect([code, stderr]).toEqual([1, expect.stringMatching(/kafka-0: .*nowhere to go/)]);
+});
+
+test('pods that are replaced first, and fit only the nodes that are drained, move with --uncordon', async () => {
+  await workload(DEPLOYMENTS, 'web', { replicas: 2 }, { nodeSelector: { [ZONE_LABEL]: 'a' } });
+  await ns.untilReady(2);
+  expect((await ns.pods()).map(({ node }) => node).sort(naturally)).toEqual(['a1', 'a2']);
+  await ns.budget('web', { maxUnavailable: 0, replaceFirst: true });
+  expect((await drain('a1', 'a2', '--uncordon', '--dry-run')).stderr).toBe('');
+  const { code, stdout } = await drain('a1', 'a2', '--uncordon', '--timeout=40s');
+  expect([code, stdout]).toEqual([0, expect.stringContaining('open again')]);
+});
+
 test("the drain prints the API server's warnings", async () => {
   await ns.statefulSet('kafka', 3);
   await ns.budget('kafka', { maxUnavailable: 0, enforcement: 'Warn' });
@@ -101,42 +138,4 @@ test("the drain prints the API server's warnings", async () => {
     ({ event }) => event === 'warning',
   );
   expect(warnings).toMatchObject([{ message: expect.stringMatching(/^would be refused by budget kafka: .*raised$/) }]);
-});
-
-test('a node is back once its kubelet has shown that it is alive, also for a second run', async () => {
-  const lease = pathOf(LEASES, 'kube-node-lease', 'a1');
-  await cluster.client.create(pathOf(LEASES, 'kube-node-lease'), { metadata: { name: 'a1' }, spec: {} });
-  onTestFinished(() => cluster.client.delete(lease));
-  const renew = () =>
-    cluster.client.mergePatch(lease, { spec: { renewTime: new Date().toISOString().replace('Z', '000Z') } });
-  const boot = (bootID: string) =>
-    cluster.client.mergePatch(pathOf(NODES, '', 'a1', 'status'), { status: { nodeInfo: { bootID } } });
-  const ran = () => linesOf(scratch('ran'));
-  const args = ['a1', 'b1', 'c1', '--uncordon', '--exec', `echo $NODE >> ${scratch('ran')}`];
-
-  const first = startDrain(...args);
-  await expect.poll(() => first.log()).toContain('a1: has not yet shown by its Lease');
-  await renew();
-  first.signal('SIGINT');
-  await first.exited;
-  expect([ran(), await cordoned()]).toEqual([['a1'], ['a1']]);
-
-  // Its pod holds zone b back until a1 has gone down again.
-  await ns.create(PODS, 'slow', { spec: podTemplate({}, { nodeName: 'b1' }).spec });
-  ns.behave(() => ({ stopMs: Infinity }));
-  const second = startDrain(...args, '--force');
-  await expect.poll(() => second.log()).toContain('a1: has not yet shown by its Lease');
-  await expect.poll(async () => [await renew(), second.log()].at(-1), { interval: 500 }).toContain('a1: uncordoned');
-  await setNodeReady('a1', 'Unknown');
-  ns.behave(() => ({}));
-  await expect.poll(() => second.log()).toContain('a1: went down after it was finished');
-  expect(ran()).toEqual(['a1']);
-  await setNodeReady('a1', 'True');
-  expect([await second.exited, ran()]).toEqual([0, ['a1', 'b1', 'c1']]);
-
-  await boot('before');
-  const third = startDrain('a1', '--uncordon', '--reboots', '--exec', 'true');
-  await expect.poll(async () => [await renew(), third.log()].at(-1)).toContain('a1: has no new boot ID yet');
-  await boot('after');
-  expect([await third.exited, await cordoned()]).toEqual([0, []]);
 });

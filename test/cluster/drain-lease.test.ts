@@ -13,7 +13,9 @@ import { ALL, linesOf, NAMES, useDrains } from '../support/drain.js';
 import { randomSource } from '../support/random.js';
 
 let ns: TestNamespace;
-const { cluster, scratch, nodes, cordoned, annotated, patchNode, drain, startDrain } = useDrains((each) => (ns = each));
+const { cluster, scratch, nodes, cordoned, annotated, patchNode, setBootId, drain, startDrain } = useDrains(
+  (each) => (ns = each),
+);
 
 const SEEDS = Number(process.env.DRAIN_SEEDS ?? 2);
 const SHORT = '--lease-duration=5s';
@@ -44,6 +46,8 @@ test("a second drain is kept from a live run's nodes and from no others, whateve
   expect(await drain('b1', '--restart')).toMatchObject(refusedBy(runs[1]));
   expect((await drain('status', 'a1')).stdout).toContain('is under way');
   expect(await drain('c2', '--uncordon', ...modest)).toMatchObject({ code: 0 });
+  // A run that may not get the node's Lease would otherwise give it a minute.
+  await setBootId('b1', 'rebooted');
   writeFileSync(scratch('go'), '');
   expect(await Promise.all(runs.map(({ exited }) => exited))).toEqual([0, 0]);
   expect([await cordoned(), await annotated(), await leases()]).toEqual([['a1', 'a2', 'b1'], [], []]);

@@ -6,7 +6,9 @@ import { type TestNamespace } from '../support/cluster.js';
 import { ALL, linesOf, useDrains } from '../support/drain.js';
 
 let ns: TestNamespace;
-const { cluster, scratch, cordoned, drain, startDrain, workload } = useDrains((each) => (ns = each));
+const drains = useDrains((each) => (ns = each));
+const { cluster, scratch, cordoned, drain, startDrain, workload } = drains;
+const { patchNode, setNodeReady, setBootId, renewLease, dropLeases } = drains;
 
 const record = () => `echo $NODE >> ${scratch('ran')}`;
 const ran = () => linesOf(scratch('ran'));
@@ -85,4 +87,84 @@ test('the zone that a policy allows goes first, and is finished after the window
   await drain('b1', 'b2', '--exec=false');
   await cluster.client.mergePatch(path, { spec: { windows: [{ schedule: '0 0 29 2 *', duration: '1s' }] } });
   expect((await drain('b1', 'b2', '--uncordon', '--exec=true')).code).toBe(0);
+});
+
+const NOT_BACK = 'has not yet shown by its Lease';
+
+async function takeDown(name: string) {
+  await setNodeReady(name, 'Unknown');
+  onTestFinished(() => setNodeReady(name, 'True'));
+}
+
+async function limitAgents() {
+  await workload(DAEMON_SETS, 'agent', {});
+  await ns.untilReady(6);
+  await ns.budget('agent', { maxUnavailable: 1 });
+}
+
+test.each([
+  { what: 'the next zone', args: ['a1', 'b1', '--uncordon'] },
+  { what: 'the next zone without --uncordon', args: ['a1', 'b1'] },
+  {
+    what: "the next zone under someone else's cordon",
+    args: ['a1', 'b1', '--uncordon'],
+    prepare: () => patchNode('a1', { spec: { unschedulable: true } }),
+  },
+  { what: 'the others if it is the canary', args: ['a1', 'a2', '--uncordon', '--canary=1'] },
+  { what: "a budget's room", args: ['a1', 'a2', '--uncordon', '--ignore-daemonsets'], prepare: limitAgents },
+])('a node that is not back holds $what, also in a second run', async ({ args, prepare }) => {
+  await prepare?.();
+  for (const name of ['a1', 'a2']) await renewLease(name);
+  const start = async () => {
+    const run = startDrain(...args, '--exec', record());
+    await expect.poll(() => run.log()).toMatch(new RegExp(`${NOT_BACK}|Drained`));
+    expect(ran()).toHaveLength(1);
+    return run;
+  };
+  const first = await start();
+  first.signal('SIGINT');
+  await first.exited;
+  const second = await start();
+  await dropLeases();
+  expect([await second.exited, ran().sort()]).toEqual([0, args.slice(0, 2)]);
+});
+
+test('a node is back after two renewals, whatever its clock says, or with --reboots after a new boot ID', async () => {
+  let days = 0;
+  const renew = () => renewLease('a1', new Date(Date.now() - ++days * 86_400_000));
+  await renew();
+  const first = startDrain('a1', '--uncordon', '--exec=true');
+  await expect.poll(() => first.log()).toContain(NOT_BACK);
+  await expect.poll(() => renew().then(() => first.log()), { interval: 500 }).toContain('a1: uncordoned');
+  await first.exited;
+
+  await setBootId('a1', 'before');
+  const second = startDrain('a1', '--uncordon', '--reboots', '--exec=true');
+  await expect.poll(() => renew().then(() => second.log())).toContain('a1: has no new boot ID yet');
+  await setBootId('a1', 'after');
+  expect([await second.exited, await cordoned()]).toEqual([0, []]);
+});
+
+test.each([[['--uncordon']], [[]]])('a node that goes down late holds the next zone, with %j', async (flags) => {
+  const run = startDrain('a1', 'b1', 'c1', ...flags, '--exec', `test $NODE = a1 || { ${untilGo()}; }`);
+  await expect.poll(ran).toEqual(['b1']);
+  await takeDown('a1');
+  writeFileSync(scratch('go'), '');
+  await expect.poll(() => run.log()).toMatch(/a1: went down after it was finished|Drained/);
+  expect(ran()).toEqual(['b1']);
+  await setNodeReady('a1', 'True');
+  expect([await run.exited, ran()]).toEqual([0, ['b1', 'c1']]);
+});
+
+test("under someone else's cordon, a node is awaited if its command took it down, and not if it was dead", async () => {
+  for (const name of ['a1', 'b1']) await patchNode(name, { spec: { unschedulable: true } });
+  await renewLease('a1');
+  await takeDown('a1');
+  const run = startDrain('a1', 'b1', '--uncordon', '--exec', `test $NODE = a1 || { ${untilGo()}; }`);
+  await expect.poll(ran, { timeout: 20_000 }).toEqual(['b1']);
+  await takeDown('b1');
+  writeFileSync(scratch('go'), '');
+  await expect.poll(() => run.log()).toContain('b1: not Ready');
+  await setNodeReady('b1', 'True');
+  expect([await run.exited, await cordoned()]).toEqual([0, ['a1', 'b1']]);
 });

@@ -136,6 +136,9 @@ test('it says when replacements have nowhere to go, and a second run with --unco
   first.signal('SIGTERM');
   expect(await first.exited).toBe(143);
   expect(await cordoned()).toEqual(['a1', 'a2']);
+  // The pods of b1 could move, but it would wait for those that the first run left stranded.
+  const forecast = await drain('a1', 'a2', 'b1', '--dry-run');
+  expect(forecast).toMatchObject({ code: 1, stderr: expect.stringMatching(/kafka-0.*nowhere to go/) });
 
   expect(await drain(...ALL, '--uncordon')).toMatchObject({ code: 0 });
   expect(await cordoned()).toEqual([]);

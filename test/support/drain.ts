@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { afterEach, beforeEach, onTestFinished } from 'vitest';
 import { CLAIM_KEY } from '../../src/drain/claim.js';
 import { PROGRESS_KEY } from '../../src/drain/progress.js';
-import { DAEMON_SETS, DEPLOYMENTS, NODES, pathOf, PODS, STATEFUL_SETS } from '../../src/kube/resources.js';
+import { microTime } from '../../src/kube/lease.js';
+import { DAEMON_SETS, DEPLOYMENTS, LEASES, NODES, pathOf, PODS, STATEFUL_SETS } from '../../src/kube/resources.js';
 import { waitFor } from '../../src/runtime/clock.js';
 import { packagePath } from '../../src/runtime/package.js';
 import { Daemon } from '../../src/sandbox/processes.js';
@@ -11,6 +12,7 @@ import { podTemplate } from '../../src/sandbox/workloads.js';
 import { trimNode } from '../../src/topology/node.js';
 import { useCluster, type TestNamespace } from './cluster.js';
 
+const NODE_LEASES = 'kube-node-lease';
 export const ALL = ['-l', 'kubernetes.io/os=linux'];
 export const NAMES = ['a1', 'a2', 'b1', 'b2', 'c1', 'c2'];
 export const linesOf = (file: string) =>
@@ -37,6 +39,16 @@ export function useDrains(setNamespace: (ns: TestNamespace) => void) {
     cluster.client.mergePatch(pathOf(NODES, '', name, 'status'), {
       status: { conditions: [{ type: 'Ready', status }] },
     });
+  const setBootId = (name: string, bootID: string) =>
+    cluster.client.mergePatch(pathOf(NODES, '', name, 'status'), { status: { nodeInfo: { bootID } } });
+  /** As a kubelet does. Until then the node has no Lease, and goes by Ready. */
+  const renewLease = async (name: string, at = new Date()) => {
+    const lease = { metadata: { name }, spec: { renewTime: microTime(at.getTime()) } };
+    await cluster.client
+      .mergePatch(pathOf(LEASES, NODE_LEASES, name), lease)
+      .catch(() => cluster.client.create(pathOf(LEASES, NODE_LEASES), lease));
+  };
+  const dropLeases = () => cluster.client.delete(pathOf(LEASES, NODE_LEASES));
   const drain = (...args: string[]) => cluster.zonewarden(['drain', '--timeout=2m', ...args]);
 
   function startDrain(...args: string[]) {
@@ -62,6 +74,7 @@ export function useDrains(setNamespace: (ns: TestNamespace) => void) {
   });
 
   afterEach(async () => {
+    await dropLeases();
     for (const resource of [STATEFUL_SETS, DEPLOYMENTS, DAEMON_SETS]) {
       await cluster.client.delete(pathOf(resource, ns.name));
     }
@@ -87,6 +100,9 @@ export function useDrains(setNamespace: (ns: TestNamespace) => void) {
     annotated,
     patchNode,
     setNodeReady,
+    setBootId,
+    renewLease,
+    dropLeases,
     drain,
     startDrain,
     barePod,

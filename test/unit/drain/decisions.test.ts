@@ -47,7 +47,7 @@ test.each([
 
 test("like refusals share a line, and a webhook's text cannot steer the terminal", () => {
   const waits = [1, 2].map((n) => ({ reason: 'Refused', subject: `p${n}`, message: `down ${n}s\u001b[2J` }));
-  expect(describeWaits(waits, false)).toEqual(['    p1, p2: down 1s\\u001b[2J']);
+  expect(describeWaits(waits, {})).toEqual(['    p1, p2: down 1s\\u001b[2J']);
 });
 
 test('durations are read as kubectl reads them', () => {
