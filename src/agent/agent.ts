@@ -101,7 +101,7 @@ class Workspace {
     if (limits) {
       const restarts = new EarlyRestarts(limits, this.options);
       void repeat({ task: 'early restarts', intervalMs: RESTARTS_MS, signal, log, clock }, async () => {
-        if (this.lock.isHeld) await restarts.pass(new Map(pods().map(({ uid, raw }) => [uid, raw])));
+        if (this.lock.isHeld) await restarts.pass(pods());
       });
     }
     return repeat({ task: 'checkpoints', intervalMs: 50, signal, log, clock }, async () => {

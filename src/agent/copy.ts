@@ -1,5 +1,5 @@
 import { localEnvironment } from './environment.js';
-import type { Container, NodePod, PodSpec, RawPod, Volume } from './pod.js';
+import { allContainers, type Container, type NodePod, type PodSpec, type RawPod, type Volume } from './pod.js';
 import { NotStaticError, type SourceReader } from './sources.js';
 import { isAccountVolume, localVolume, type LocalVolume } from './volumes.js';
 
@@ -54,10 +54,6 @@ function undeclarePorts(container: Container): void {
     }
   }
   delete container.ports;
-}
-
-function allContainers(spec: PodSpec | undefined): Container[] {
-  return [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])];
 }
 
 async function localiseVolumes(spec: PodSpec, pod: RawPod, read: SourceReader): Promise<LocalVolume[]> {

@@ -1,13 +1,14 @@
-// Follows the back-off annotations where no resize can: the kubelet reckons its delay from a container's last exit, and
-// starts it at once when the runtime has no record of one.
+// Follows the back-off annotations where no resize can. The kubelet reckons its delay from a container's last exit, so
+// with no record of one it starts the container at its next sync of the pod. A removal does not bring that forward.
 import fs from 'node:fs';
 import { join } from 'node:path';
 import type { Logger } from 'pino';
-import { hasBackoffAnnotation, validValues } from '../backoff/annotations.js';
+import { parse } from 'yaml';
+import { hasBackoffAnnotation, restartsOn, validValues } from '../backoff/annotations.js';
 import { DEFAULT_CURVE, failureDelayMs } from '../backoff/curve.js';
 import { RateLimiter } from '../backoff/rate-limiter.js';
 import type { Clock } from '../runtime/clock.js';
-import { entryOf, groupBy } from '../runtime/maps.js';
+import { groupBy } from '../runtime/maps.js';
 import {
   callRuntime,
   CONTAINER_EXITED,
@@ -17,7 +18,7 @@ import {
 } from './container-runtime.js';
 import { namesIn } from './disk.js';
 import { logFolderOf } from './pod-logs.js';
-import { isLive, type RawPod } from './pod.js';
+import { allContainers, isLive, type NodePod, type RawPod } from './pod.js';
 
 export interface RestartLimits {
   runtimeSocket: string;
@@ -36,32 +37,49 @@ interface Loop {
 // The kubelet must have seen the exit, or it would not see the record go.
 const LEAST_WAIT_MS = 1500;
 
-/** The annotations to follow, unless the container is the server's to restart. */
-function annotationsFor(
-  { annotations }: Sandbox,
-  pod: RawPod | undefined,
-  container: string,
-): Record<string, string> | undefined {
-  if (annotations['kubernetes.io/config.source'] === 'file') return annotations;
-  const isInit = pod?.spec?.initContainers?.some(({ name, restartPolicy }) => name === container && !restartPolicy);
-  return pod && isLive(pod) && (isInit || pod.status?.qosClass === 'BestEffort')
-    ? pod.metadata?.annotations
-    : undefined;
+/** Every manifest that may be this static pod's, such as a backup beside it. The kubelet adds the node's name. */
+function manifestsOf({ metadata: { name, namespace } }: Sandbox, folder: string): RawPod[] {
+  const files = namesIn(folder).filter((file) => !file.startsWith('.'));
+  return files.flatMap((file) => {
+    try {
+      const pod = parse(fs.readFileSync(join(folder, file), 'utf8')) as RawPod;
+      return name.startsWith(`${pod.metadata?.name}-`) && namespace === (pod.metadata?.namespace ?? 'default')
+        ? pod
+        : [];
+    } catch {
+      // The kubelet passes over it too.
+      return [];
+    }
+  });
+}
+
+/** Whether the container of a pod from the API is one that the server cannot resize. */
+function isBeyondResize(pod: RawPod, container: string): boolean {
+  const isInit = pod.spec?.initContainers?.some(({ name, restartPolicy }) => name === container && !restartPolicy);
+  return isLive(pod) && (isInit || pod.status?.qosClass === 'BestEffort');
+}
+
+/** The record of a final exit is all that keeps a container from running again. A clean one may always be final. */
+function wouldRestart(pods: readonly RawPod[], container: string, exitCode: number): boolean {
+  const verdicts = pods.flatMap(({ spec }) =>
+    allContainers(spec)
+      .filter(({ name }) => name === container)
+      .map((each) => restartsOn(exitCode, each, spec?.restartPolicy)),
+  );
+  return exitCode !== 0 && verdicts.length > 0 && verdicts.every(Boolean);
 }
 
 export class EarlyRestarts {
   private readonly limiter = new RateLimiter();
   private loops = new Map<string, Loop>();
-  /** By container: the exit code of each run that is still known, and the codes that another run has followed. */
-  private exits = new Map<string, { codes: Map<string, number>; restarted: Set<number | undefined> }>();
 
   constructor(
     private readonly limits: RestartLimits,
-    private readonly options: { clock: Clock; log: Logger; podLogsFolder?: string },
+    private readonly options: { clock: Clock; log: Logger; manifestsFolder: string; podLogsFolder?: string },
   ) {}
 
-  /** `pods` are those that the API shows, by UID. */
-  async pass(pods: ReadonlyMap<string, RawPod>): Promise<void> {
+  /** `pods` are those that the API shows. */
+  async pass(pods: readonly NodePod[]): Promise<void> {
     const { runtimeSocket: socket, restartsPerMinute } = this.limits;
     const { clock } = this.options;
     const sandboxes = (await callRuntime(socket, 'ListPodSandbox')).items;
@@ -70,14 +88,16 @@ export class EarlyRestarts {
     const due: { loop: Loop; sandbox: Sandbox; runs: RuntimeContainer[] }[] = [];
     const known = new Set(uids.values());
     this.loops = new Map([...this.loops].filter(([key]) => known.has(key.split('/')[0] ?? '')));
-    this.exits = new Map([...this.exits].filter(([key]) => known.has(key.split('/')[0] ?? '')));
     for (const [key, runs] of groupBy(containers, ({ sandbox, metadata }) => `${uids.get(sandbox)}/${metadata.name}`)) {
       const last = runs.sort((left, right) => left.metadata.attempt - right.metadata.attempt).at(-1);
       const sandbox = sandboxes.find(({ id, state }) => id === last?.sandbox && state === SANDBOX_READY);
-      if (!last || !sandbox) continue;
-      const annotations = annotationsFor(sandbox, pods.get(sandbox.metadata.uid), last.metadata.name);
-      if (!annotations || !hasBackoffAnnotation(annotations) || !(await this.willRestart(key, runs))) continue;
-      const loop = await this.follow(key, last, annotations);
+      if (!last || !sandbox || runs.some(({ state }) => state !== CONTAINER_EXITED)) continue;
+      const pod = pods.find(({ uid, raw }) => uid === sandbox.metadata.uid && isBeyondResize(raw, last.metadata.name));
+      const isStatic = sandbox.annotations['kubernetes.io/config.source'] === 'file';
+      const annotations = isStatic ? sandbox.annotations : pod?.raw.metadata?.annotations;
+      if (!annotations || !hasBackoffAnnotation(annotations)) continue;
+      const specs = (): RawPod[] => (pod ? [pod.raw] : manifestsOf(sandbox, this.options.manifestsFolder));
+      const loop = await this.follow(key, last, annotations, specs);
       if (loop.dueAt <= clock.now()) due.push({ loop, sandbox, runs });
     }
     for (const { loop, sandbox, runs } of due.sort((left, right) => left.loop.servedAt - right.loop.servedAt)) {
@@ -88,23 +108,11 @@ export class EarlyRestarts {
     }
   }
 
-  /** Restart rules can make any exit code final, so the kubelet must have restarted this container on that code before. */
-  private async willRestart(key: string, runs: readonly RuntimeContainer[]): Promise<boolean> {
-    const { codes, restarted } = entryOf(this.exits, key, () => ({ codes: new Map(), restarted: new Set() }));
-    for (const { id } of runs.filter((run) => run.state === CONTAINER_EXITED && !codes.has(run.id)))
-      codes.set(id, (await callRuntime(this.limits.runtimeSocket, 'ContainerStatus', id)).status.exitCode);
-    const last = runs.at(-1)?.id ?? '';
-    for (const [id, code] of codes) {
-      if (id !== last) restarted.add(code);
-      if (!runs.some((run) => run.id === id)) codes.delete(id);
-    }
-    return runs.every(({ state }) => state === CONTAINER_EXITED) && restarted.has(codes.get(last));
-  }
-
   private async follow(
     key: string,
     { id, metadata }: RuntimeContainer,
     annotations: Record<string, string>,
+    specs: () => RawPod[],
   ): Promise<Loop> {
     const known = this.loops.get(key);
     if (known?.id === id) return known;
@@ -116,8 +124,7 @@ export class EarlyRestarts {
     const delayMs = Math.max(failureDelayMs(curve, failures), this.limits.minDelayMs, LEAST_WAIT_MS);
     const { clock } = this.options;
     const waitedMs = Math.max(0, clock.wallTime() - finishedAt / 1e6);
-    // A clean exit may be final, and then its record is all that keeps the container from running again.
-    const dueAt = exitCode === 0 ? Infinity : clock.now() - waitedMs + delayMs;
+    const dueAt = wouldRestart(specs(), metadata.name, exitCode) ? clock.now() - waitedMs + delayMs : Infinity;
     const loop = { id, failures, dueAt, servedAt: known?.servedAt ?? 0 };
     this.loops.set(key, loop);
     return loop;

@@ -24,6 +24,10 @@ export function hasStayedUp(pod: RawPod, milliseconds: number, now: number): boo
   return isReady(pod) && !starts.some((startedAt) => now - startedAt < milliseconds);
 }
 
+export function allContainers(spec: PodSpec | undefined): Container[] {
+  return [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])];
+}
+
 export function containerNames({ spec }: RawPod): string[] {
   return spec?.containers.map(({ name }) => name) ?? [];
 }

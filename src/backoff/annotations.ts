@@ -1,3 +1,4 @@
+import type { V1Container } from '@kubernetes/client-node';
 import { DEFAULT_CURVE, FALLBACKS, RANGES, type Curve } from './curve.js';
 
 export type Annotations = Readonly<Record<string, string>>;
@@ -36,6 +37,19 @@ export function isLeftAlone(annotations: Annotations, spec: Restartable | undefi
       (restartPolicy !== 'Never' && index < (spec?.containers?.length ?? 0)) || restartPolicyRules?.length,
   );
   return annotations[MIRROR_ANNOTATION] !== undefined || (spec?.restartPolicy === 'Never' && !hasOwnRule);
+}
+
+/** The kubelet's rule: a matching restart rule, or else the container's own policy, or else the pod's. */
+export function restartsOn(
+  exitCode: number,
+  { restartPolicy, restartPolicyRules = [] }: Pick<V1Container, keyof OwnRules>,
+  podPolicy: string | undefined,
+): boolean {
+  const isRuled = restartPolicyRules.some(
+    ({ exitCodes }) => (exitCodes?.values ?? []).includes(exitCode) === (exitCodes?.operator === 'In'),
+  );
+  const policy = restartPolicy ?? podPolicy;
+  return isRuled || (policy !== 'Never' && (policy !== 'OnFailure' || exitCode !== 0));
 }
 
 function parse(field: Field, text: string): Curve[Field] | undefined {

@@ -1,7 +1,7 @@
 // What back-off needs of a pod beyond the topology's view of it.
 import type { V1Container, V1ContainerStateTerminated, V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
 import type { Wire } from '../kube/identity.js';
-import { hasBackoffAnnotation, isLeftAlone, POLICY_ANNOTATION, validValues } from './annotations.js';
+import { hasBackoffAnnotation, isLeftAlone, POLICY_ANNOTATION, restartsOn, validValues } from './annotations.js';
 import type { Curve } from './curve.js';
 import { resizeRecordOf, type ResizeRecord } from './resize-record.js';
 
@@ -81,12 +81,7 @@ function isFinal(pod: Wire<V1Pod>, spec: Wire<V1Container>, kind: ExitedContaine
     const isWorkDone = statuses.length > 0 && statuses.every(({ state }) => state?.terminated?.exitCode === 0);
     return pod.spec?.restartPolicy === 'OnFailure' && isWorkDone;
   }
-  const isRuled = spec.restartPolicyRules?.some(
-    ({ exitCodes }) => (exitCodes?.values ?? []).includes(exitCode) === (exitCodes?.operator === 'In'),
-  );
-  if (isRuled) return false;
-  const policy = spec.restartPolicy ?? pod.spec?.restartPolicy;
-  return policy === 'Never' || (exitCode === 0 && (kind === 'init' || policy === 'OnFailure'));
+  return (kind === 'init' && exitCode === 0) || !restartsOn(exitCode, spec, pod.spec?.restartPolicy);
 }
 
 /** After a reboot the init containers run again, while the others still show their last exit. */
