@@ -151,7 +151,7 @@ export async function runLiveAgent(options: AgentOptions, role: LiveRole): Promi
       const server = await workspace.probe();
       const session = server ? await connect(server) : undefined;
       workspace.reporter.events = session?.events;
-      await controller.pass(!!server, session, !server && workspace.apiServers.hasBadCertificate);
+      await controller.pass(!!server, session, workspace.apiServers.hasBadCertificate);
       if (role.standby && workspace.staticPods.put(STANDBY, role.standby)) log.info('wrote the standby');
       return !!server && !controller.isBusy;
     },
@@ -200,7 +200,7 @@ export async function runStandby(options: AgentOptions, role: StandbyRole): Prom
     // Without its manifest this pod is on its way out, and must leave nothing new behind.
     const controller = workspace.staticPods.has(STANDBY) ? await workspace.takeCharge() : undefined;
     const isApiUp = !!controller && !!(await workspace.probe());
-    await controller?.pass(isApiUp, undefined, !isApiUp && workspace.apiServers.hasBadCertificate);
+    await controller?.pass(isApiUp, undefined, workspace.apiServers.hasBadCertificate);
     const isGone = isApiUp && hasTrailEnded && (await workspace.apiServers.isWitnessGone(clock.wallTime()));
     abandonedAt = isGone ? (abandonedAt ?? clock.now()) : undefined;
     if (abandonedAt !== undefined && clock.now() - abandonedAt >= options.graceMs) workspace.eraseEverything();

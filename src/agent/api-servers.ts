@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { Type, type Static } from 'typebox';
-import { hasCode, KubeClient } from '../kube/client.js';
+import { ApiError, hasCode, KubeClient } from '../kube/client.js';
 import type { ClientConfig } from '../kube/kubeconfig.js';
 import { messageOf } from '../runtime/errors.js';
 import { entryOf } from '../runtime/maps.js';
@@ -32,8 +32,7 @@ export class ApiServers {
   private readonly clients = new Map<string, KubeClient>();
   private known: Addresses = { version: FORMAT_VERSION, servers: [] };
   private last?: string;
-  /** Whether an address answered the last probe with a certificate that the CA does not vouch for. */
-  hasBadCertificate = false;
+  private failures: unknown[] = [];
 
   /** The standby has no `own`. */
   constructor(
@@ -66,12 +65,18 @@ export class ApiServers {
   /** An address at which the API is ready, the same one for as long as it lasts. */
   async answering(): Promise<string | undefined> {
     const { last } = this;
-    this.hasBadCertificate = false;
+    this.failures = [];
     if (last && (await this.answers(last))) return last;
     const servers = new Set([this.own?.cluster.server, ...this.known.servers]);
     const others = [...servers].filter((server) => server !== undefined).filter((server) => server !== last);
     const tries = others.map(async (server) => ((await this.answers(server)) ? server : Promise.reject(new Error())));
     return (this.last = await Promise.any(tries).catch(() => undefined));
+  }
+
+  /** Whether the last probe met only certificates that the CA does not vouch for. One may merely lack an address. */
+  get hasBadCertificate(): boolean {
+    const wasAnswered = this.last !== undefined || this.failures.some((error) => error instanceof ApiError);
+    return !wasAnswered && this.failures.some((error) => /certificate/i.test(messageOf(error)));
   }
 
   /** A token that has not expired is turned down once its ServiceAccount has gone. */
@@ -110,7 +115,7 @@ export class ApiServers {
       .then(
         () => true,
         (error: unknown) => {
-          this.hasBadCertificate ||= /certificate/i.test(messageOf(error));
+          this.failures.push(error);
           return hasCode(error, 401, 403, 429);
         },
       );

@@ -1,9 +1,10 @@
+import { randomBytes } from 'node:crypto';
 import type { Clock } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
 import { Stopwatches } from '../runtime/stopwatches.js';
 import { duration } from '../runtime/text.js';
 import { excludesOriginal } from './copy.js';
-import { areRivals, decide, isWithin, type Entry, type Limits, type Situation } from './decide.js';
+import { areRivals, decide, type Entry, type Limits, type Situation } from './decide.js';
 import { type Demand } from './demand.js';
 import type { Checkpoint, State } from './format.js';
 import { hasOutgrownFallback, heirOf, isWanted, stateAfter, inherits } from './lifecycle.js';
@@ -28,19 +29,21 @@ export interface Policy extends Limits {
 type PodsByNamespace = ReadonlyMap<string, NodePod[]>;
 
 const HAND_BACK = 'zonewarden.io/hand-back';
-const KEPT_SERVING = `it fails for a reason of its own, so a copy of its predecessor keeps serving. Roll it back, or annotate it with ${HAND_BACK}=true to try it regardless`;
+const KEPT_SERVING = `it fails for a reason of its own, so a copy keeps serving. Correct its data or roll it back, or annotate it with ${HAND_BACK}=true to try it regardless`;
 const LONGEST_PROOF_MS = 30_000;
 const DATA_TRIAL_MS = 20_000;
+// For the kubelet to read a manifest.
+const NOTICE_MS = 2000;
 const DEMAND_MS = 2000;
 const VERIFY_MS = 10_000;
 // A longer gap between passes was a stall, in which the API may have been silent.
 const LONGEST_PASS_MS = 10_000;
 
-/** A kubelet that has not reached the API since its start removes no pod, and starts none whose name is taken. */
-function manifestOf({ manifest, fallback, state }: Checkpoint, usesFallback = state.usesFallback): RawPod {
-  if (!fallback || !usesFallback) return manifest;
-  const { metadata } = fallback.manifest;
-  return { ...fallback.manifest, metadata: { ...metadata, name: metadata?.name?.replace(/checkpoint$/, 'last-good') } };
+/** Its UID is its own and not the manifest's hash, so that the kubelet takes a changed manifest for the same pod. */
+function manifestOf({ manifest, fallback, state }: Checkpoint, suffix = 'checkpoint'): RawPod {
+  const pod = (state.usesFallback && fallback?.manifest) || manifest;
+  const name = pod.metadata?.name?.replace(/checkpoint$/, suffix);
+  return { ...pod, metadata: { ...pod.metadata, name, uid: randomBytes(16).toString('hex') } };
 }
 
 /** Takes each checkpoint through its life: saved, activated, handed back and forgotten. */
@@ -104,7 +107,8 @@ export class CheckpointController {
     await this.readDemands(session);
     review();
     this.moveCopies(isApiUp, pods);
-    this.eachCheckpoint((checkpoint) => this.switchData(checkpoint, hasBadCertificate));
+    this.eachCheckpoint((checkpoint) => this.switchData(checkpoint, isApiUp, hasBadCertificate));
+    this.stopwatches.dropUnread();
     this.forget(pods, new Set(wanted.map(({ uid }) => uid)));
     this.store.sweep(
       this.inventory,
@@ -165,7 +169,7 @@ export class CheckpointController {
       const isOver = hasOutgrownFallback(entry, pods, terms);
       this.update(isOver ? { ...checkpoint, fallback: undefined } : checkpoint, {
         ...stateAfter(entry, pods, terms),
-        ...(isOver && { usesFallback: undefined }),
+        ...(isOver && { usesFallback: undefined, isUntrusted: undefined }),
       });
     }
   }
@@ -196,7 +200,7 @@ export class CheckpointController {
           (!!heir && runs(heir.uid, heir.raw)) ||
           successors.some((each) => runs(each.uid, each.manifest));
         const runningMs = isRunning ? this.stopwatches.read(`running/${uid}`) : undefined;
-        const fault = heir && (heir.uid !== uid || state.usesFallback) ? this.faultOf(heir) : undefined;
+        const fault = this.faultOf(checkpoint, heir);
         if (heir && fault === 'own' && this.active.has(uid))
           this.reporter.warn(heir, 'CheckpointKeptServing', KEPT_SERVING);
         // A copy that leaves the replacement no room must not start while that is on its way.
@@ -218,30 +222,58 @@ export class CheckpointController {
         });
       });
     }
-    this.stopwatches.dropUnread();
   }
 
   /** The old data may have expired, or the fault be elsewhere, so a copy that keeps failing tries both in turn. */
-  private switchData(checkpoint: Checkpoint, hasBadCertificate: boolean): void {
-    const { uid, fallback, state } = checkpoint;
-    const [since, now] = [this.active.get(uid), this.policy.clock.wallTime()];
-    if (!fallback || since === undefined || isWithin(DATA_TRIAL_MS, since, now)) return;
-    if (!hasBadCertificate && !hasRestartedSince(this.policy.podLogsFolder, manifestOf(checkpoint), since)) return;
-    const usesFallback = !state.usesFallback;
-    this.staticPods.put(uid, manifestOf(checkpoint, usesFallback));
-    this.reporter.warn(
-      checkpoint,
-      'CheckpointFellBack',
-      `the copy failed, and now has the ${usesFallback ? 'last good' : 'newest'} data`,
-    );
-    this.update(checkpoint, { usesFallback });
+  private switchData(checkpoint: Checkpoint, isApiUp: boolean, hasBadCertificate: boolean): void {
+    const { uid, manifest, fallback, state } = checkpoint;
+    const since = this.active.get(uid);
+    if (since === undefined) return;
+    const copy = this.staticPods.read(uid);
+    if (copy.spec?.activeDeadlineSeconds === 1) {
+      // Until it has reached the API, the kubelet keeps the name of a pod that has stopped.
+      if (this.stop(uid)) this.staticPods.put(uid, manifestOf(checkpoint, `copy-${randomBytes(2).toString('hex')}`));
+    } else if (state.isUntrusted && !(fallback && state.usesFallback) && isApiUp) {
+      // A copy tries a correction first, since nothing could stop an original that stayed up on a second mistake.
+      if (JSON.stringify(copy.spec) !== JSON.stringify(manifest.spec)) this.stop(uid);
+      else this.update(checkpoint, { isUntrusted: undefined });
+    } else if (fallback && this.stopwatches.read(`trial/${uid}`) >= DATA_TRIAL_MS) {
+      const isCrashing =
+        hasRestartedSince(this.policy.podLogsFolder, copy, since) &&
+        !containerNames(copy).every((name) => this.runningIn(copy)?.has(name));
+      if (!hasBadCertificate && !isCrashing) return;
+      const message = `the copy failed, and gets the ${state.usesFallback ? 'newest' : 'last good'} data`;
+      this.reporter.warn(checkpoint, 'CheckpointFellBack', message);
+      this.stop(uid);
+      this.update(checkpoint, {
+        usesFallback: !state.usesFallback,
+        isUntrusted: state.isUntrusted || hasBadCertificate,
+      });
+    }
   }
 
-  private faultOf({ raw }: NodePod): Situation['fault'] {
+  /**
+   * Says whether the copy has stopped. A kubelet that has not reached the API since its start leaves a pod running when
+   * its manifest goes, but it does end one that is past its deadline.
+   */
+  private stop(uid: string): boolean {
+    const { spec = { containers: [] }, ...copy } = this.staticPods.read(uid);
+    this.staticPods.put(uid, { ...copy, spec: { ...spec, activeDeadlineSeconds: 1 } });
+    return this.stopwatches.read(`stop/${uid}`) >= NOTICE_MS && !this.runningIn(copy);
+  }
+
+  private runningIn({ metadata: { uid = '' } = {} }: RawPod): Set<string> | undefined {
+    return runningContainers(this.policy.procFolder, new Set([uid])).get(uid);
+  }
+
+  /** Only a replacement, or an original whose data has failed a copy, must show that the copy is all that stops it. */
+  private faultOf({ uid, state }: Checkpoint, heir: NodePod | undefined): Situation['fault'] {
     const { podLogsFolder } = this.policy;
-    return raw.metadata?.annotations?.[HAND_BACK] === 'true' || !podLogsFolder
-      ? undefined
-      : faultOf(podLogsFolder, raw);
+    if (heir?.raw.metadata?.annotations?.[HAND_BACK] === 'true') return undefined;
+    if (state.isUntrusted) return 'own';
+    return heir && podLogsFolder && (heir.uid !== uid || state.usesFallback)
+      ? faultOf(podLogsFolder, heir.raw)
+      : undefined;
   }
 
   private take(situation: Situation): void {
@@ -253,7 +285,7 @@ export class CheckpointController {
       this.deactivate(checkpoint.uid);
       this.update(checkpoint, { boot, handedBackAt: now });
     }
-    if (step === 'expire') this.deactivate(checkpoint.uid);
+    if (step === 'expire' && this.stop(checkpoint.uid)) this.deactivate(checkpoint.uid);
     if (step === 'expire' || step === 'refuseAsTooOld') {
       const message = `the checkpoint may not start: it is older than ${duration(this.policy.maxAgeMs)}`;
       this.reporter.warn(checkpoint, 'CheckpointTooOld', message);

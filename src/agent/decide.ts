@@ -81,7 +81,7 @@ function whileActive(situation: Situation, activatedAt: number, limits: Limits):
   // A replacement that has never stayed up must show that only the copy is in its way.
   const isReplaced = state.standing === 'departed';
   if (isReplaced && !heir) return isInTheWay && !isWithin(SCHEDULING_MS, activatedAt, now) ? 'handBack' : 'wait';
-  if ((isReplaced || state.usesFallback) && !isInTheWay && (situation.fault ?? 'clash') !== 'clash') return 'wait';
+  if (!isInTheWay && (situation.fault ?? 'clash') !== 'clash') return 'wait';
   const mayGo = runningMs !== undefined || isInTheWay || (heir && canRun(heir, activatedAt, now));
   return mayGo ? 'handBack' : 'wait';
 }

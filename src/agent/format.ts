@@ -25,6 +25,8 @@ const StateSchema = Type.Object({
   failedHandBacks: Type.Integer({ minimum: 0 }),
   /** A copy has failed on the newest data. */
   usesFallback: Type.Optional(Type.Boolean()),
+  /** Set from a certificate that the CA does not vouch for, until a copy on the newest data has brought the API up. */
+  isUntrusted: Type.Optional(Type.Boolean()),
 });
 
 const data = {

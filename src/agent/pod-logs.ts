@@ -2,7 +2,7 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { ifPresent, namesIn } from './disk.js';
-import type { RawPod } from './pod.js';
+import { allContainers, type RawPod } from './pod.js';
 
 const TAIL_BYTES = 16_384;
 const CLASH =
@@ -22,9 +22,7 @@ export function hasRestartedSince(root: string | undefined, { metadata, spec }: 
   const isRecent = (path: string): boolean =>
     path.endsWith('.log') && (fs.statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0) > since;
   return pods
-    .flatMap((pod) =>
-      [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])].map(({ name }) => join(root ?? '', pod, name)),
-    )
+    .flatMap((pod) => allContainers(spec).map(({ name }) => join(root ?? '', pod, name)))
     .some((folder) => namesIn(folder).filter((name) => isRecent(join(folder, name))).length > 1);
 }
 

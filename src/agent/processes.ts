@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { entryOf } from '../runtime/maps.js';
 import { hasErrorCode } from './disk.js';
 
-// systemd's cgroups have underscores in the UID.
-const POD_CGROUP = /pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12})/g;
+// systemd's cgroups have underscores in the UID, and a static pod's has no hyphens.
+const POD_CGROUP = /pod([0-9a-f]{8}(?:[-_]?[0-9a-f]{4}){3}[-_]?[0-9a-f]{12})/g;
 const START_TIME_FIELD = 19;
 
 function readOfProcess(path: string): string {

@@ -27,6 +27,10 @@ export class StaticPods {
     return new Map(uids.map((uid) => [uid, fs.statSync(this.pathOf(uid)).mtimeMs]));
   }
 
+  read(id: string): RawPod {
+    return JSON.parse(this.textOf(id) ?? '{}') as RawPod;
+  }
+
   /** Gives false, and writes nothing, if it is there already. */
   put(id: string, pod: RawPod): boolean {
     const annotations = { ...pod.metadata?.annotations, [SIGNATURE]: 'zonewarden-agent' };

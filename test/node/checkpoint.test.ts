@@ -110,6 +110,13 @@ function logsOf(pattern: RegExp) {
   return logs.map((file) => readFileSync(join(podLogs, file), 'utf8')).join('');
 }
 
+/** The pods that a copy has refused to give way to. */
+async function keptServing() {
+  const fieldSelector = 'reason=CheckpointKeptServing';
+  const events = await rig.client.list<Record<string, never>>(pathOf(EVENTS, SYSTEM), { fieldSelector });
+  return events.map(({ involvedObject }) => involvedObject.uid);
+}
+
 function showAgentLogsOnFailure() {
   onTestFailed(() => console.error(logsOf(/zonewarden-agent/)));
 }
@@ -238,16 +245,21 @@ test("a chain of static pods, one with an init container, comes up without the k
   console.log(`the chain was up after ${((performance.now() - startedAt) / 1000).toFixed(1)} s`);
 });
 
-test('a mistake in a Secret does not take the copy down, and correcting it ends the copy', async () => {
+test('a copy that stays up on an untrusted certificate gives way to the last good one until that is corrected', async () => {
   showAgentLogsOnFailure();
   await untilProven();
   const record = join(state, 'checkpoints', await originalUid(), 'checkpoint.json');
+  // The right key, in a certificate that is its own issuer.
+  const key = join(rig.directory, 'pki/apiserver.key');
+  const untrusted = await rig.script('x', 'openssl', 'req', '-x509', '-key', key, '-subj', '/CN=apiserver');
   const setCertificate = (text: string) =>
     rig.client.mergePatch(pathOf(SECRETS, SYSTEM, 'apiserver'), { stringData: { 'apiserver.crt': text } });
-  await setCertificate('no certificate');
+  await setCertificate(untrusted);
   await expect.poll(() => readFileSync(record, 'utf8')).toContain('"fallback"');
   await reboot();
   await expect.poll(isAnswering, SLOW).toBe(true);
+  // The original would stay up on that certificate too.
+  await expect.poll(() => keptServing(), SLOW).toHaveLength(1);
   expect([copies().length, logsOf(/zonewarden-agent/).includes('CheckpointFellBack')]).toEqual([1, true]);
   await setCertificate(readFileSync(join(rig.directory, 'pki/apiserver.crt'), 'utf8'));
   await expectOriginalToServe();
@@ -261,8 +273,7 @@ test('a bad flag is survived past the grace period and through a reboot, and rol
   const good = [`zonewarden-${uid}.json`];
   const typo = [{ op: 'add', path: '/spec/template/spec/containers/0/command/-', value: '--no-such-flag' }];
   await rig.client.jsonPatch(pathOf(DAEMON_SETS, SYSTEM, 'kube-apiserver'), typo);
-  const warnings = () => rig.client.list(pathOf(EVENTS, SYSTEM), { fieldSelector: 'reason=CheckpointKeptServing' });
-  await expect.poll(warnings, SLOW).toHaveLength(1);
+  await expect.poll(async () => (await keptServing()).filter((each) => each !== uid), SLOW).toHaveLength(1);
   for (const end = performance.now() + (GRACE_SECONDS + 10) * 1000; performance.now() < end; await sleep(500))
     expect(copies()).toEqual(good);
 
