@@ -10,7 +10,7 @@ import { CheckpointController, type Policy } from './controller.js';
 import { namesIn } from './disk.js';
 import { EarlyRestarts, type RestartLimits } from './early-restarts.js';
 import { Lock } from './lock.js';
-import { serveMetrics } from './metrics.js';
+import { agentRegistry, serveMetrics } from './metrics.js';
 import type { NodePod, RawPod } from './pod.js';
 import { Reporter } from './reporter.js';
 import { Session } from './session.js';
@@ -26,12 +26,6 @@ export interface LiveRole {
   /** Whether to use the addresses that API servers advertise, when the configured one is silent. */
   learnsAddresses: boolean;
   metrics?: { port: number; host?: string };
-}
-
-/** The static pod, which starts and stops copies while there is no live agent. */
-export interface StandbyRole {
-  agentNamespace: string;
-  podLogsFolder: string;
 }
 
 export interface AgentOptions extends Policy {
@@ -121,19 +115,18 @@ class Workspace {
 }
 
 export async function runLiveAgent(options: AgentOptions, role: LiveRole): Promise<void> {
-  const { log, clock, namespaces } = options;
+  const { log, clock } = options;
   const workspace = new Workspace(options, role.config);
   let current: { server: string; session: Session; upkeepAt: number } | undefined;
 
-  if (role.metrics) serveMetrics(role.metrics.port, role.metrics.host, () => workspace.controller, log);
+  const registry = agentRegistry(() => workspace.controller);
+  if (role.metrics) serveMetrics(role.metrics, registry, log);
 
   const connect = async (server: string): Promise<Session> => {
     if (current?.server !== server) {
       current?.session.close();
-      const scope = { node: role.node, namespaces };
-      const session = new Session(workspace.apiServers.configFor(server), scope, options, () =>
-        workspace.wakeup.ring(),
-      );
+      const config = workspace.apiServers.configFor(server);
+      const session = new Session(config, role.node, options, () => workspace.wakeup.ring());
       current = { server, session, upkeepAt: 0 };
     }
     if (clock.now() >= current.upkeepAt) {
@@ -175,16 +168,17 @@ export async function runLiveAgent(options: AgentOptions, role: LiveRole): Promi
   workspace.lock.release();
 }
 
-export async function runStandby(options: AgentOptions, role: StandbyRole): Promise<void> {
+/** The static pod, which starts and stops copies while the DaemonSet in that namespace has no live agent here. */
+export async function runStandby(options: AgentOptions, agentNamespace: string): Promise<void> {
   const { clock } = options;
   const workspace = new Workspace(options);
-  const trail = new AgentTrail(role.agentNamespace);
+  const trail = new AgentTrail(agentNamespace);
   let abandonedAt: number | undefined;
 
   // They serve only to notice an uninstall, so a wrong path must not keep the copies from starting.
   const podLogs = (): string[] => {
     try {
-      return namesIn(role.podLogsFolder);
+      return namesIn(options.podLogsFolder);
     } catch (error) {
       workspace.reporter.warn({ uid: STANDBY }, 'CheckpointFailed', `cannot list the pod logs: ${messageOf(error)}`);
       return [];

@@ -46,7 +46,8 @@ export class ApiServers {
   load(): void {
     const text = ifPresent(() => fs.readFileSync(this.file, 'utf8'));
     if (text !== undefined) this.known = validate(JSON.parse(text));
-    this.close();
+    for (const client of this.clients.values()) client.close();
+    this.clients.clear();
   }
 
   /** Writes only what is new. The addresses learnt longest ago make room. */
@@ -84,13 +85,9 @@ export class ApiServers {
     const { token, expirationTimestamp = '' } = this.known.witness ?? {};
     if (!this.last || !(now < Date.parse(expirationTimestamp))) return false;
     const client = new KubeClient({ ...this.configFor(this.last), user: { name: 'witness', token } });
-    return client
-      .get('/version', CALL_TIMEOUT_MS)
-      .then(
-        () => false,
-        (error: unknown) => hasCode(error, 401),
-      )
-      .finally(() => client.close());
+    const answer = await client.get('/version', CALL_TIMEOUT_MS).catch((error: unknown) => error);
+    client.close();
+    return hasCode(answer, 401);
   }
 
   configFor(server: string): ClientConfig {
@@ -102,22 +99,15 @@ export class ApiServers {
     removeFile(this.file);
   }
 
-  close(): void {
-    for (const client of this.clients.values()) client.close();
-    this.clients.clear();
-  }
-
-  private answers(server: string): Promise<boolean> {
+  private async answers(server: string): Promise<boolean> {
     const client = entryOf(this.clients, server, () => new KubeClient(this.configFor(server)));
-    // The verbose form ends in a newline, which a stream needs.
-    return client
-      .stream('/readyz?verbose', CALL_TIMEOUT_MS, new AbortController().signal, () => undefined)
-      .then(
-        () => true,
-        (error: unknown) => {
-          this.failures.push(error);
-          return hasCode(error, 401, 403, 429);
-        },
-      );
+    try {
+      // The verbose form ends in a newline, which a stream needs.
+      await client.stream('/readyz?verbose', CALL_TIMEOUT_MS, new AbortController().signal, () => undefined);
+      return true;
+    } catch (error) {
+      this.failures.push(error);
+      return hasCode(error, 401, 403, 429);
+    }
   }
 }

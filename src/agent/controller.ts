@@ -4,8 +4,8 @@ import { messageOf } from '../runtime/errors.js';
 import { Stopwatches } from '../runtime/stopwatches.js';
 import { duration } from '../runtime/text.js';
 import { excludesOriginal } from './copy.js';
-import { areRivals, decide, type Entry, type Limits, type Situation } from './decide.js';
-import { type Demand } from './demand.js';
+import { areRivals, decide, type Contender, type Entry, type Limits, type Situation } from './decide.js';
+import { readDemand, type Demand } from './demand.js';
 import type { Checkpoint, State } from './format.js';
 import { hasOutgrownFallback, heirOf, isWanted, stateAfter, inherits } from './lifecycle.js';
 import { faultOf, hasRestartedSince } from './pod-logs.js';
@@ -22,7 +22,7 @@ export interface Policy extends Limits {
   markKeys: readonly string[];
   graceMs: number;
   procFolder: string;
-  podLogsFolder?: string;
+  podLogsFolder: string;
   clock: Clock;
 }
 
@@ -70,13 +70,9 @@ export class CheckpointController {
     this.stopwatches = new Stopwatches(policy.clock);
   }
 
-  get hasActiveCopies(): boolean {
-    return this.active.size > 0;
-  }
-
   /** Whether a copy serves, or may soon have to. */
   get isBusy(): boolean {
-    return this.hasActiveCopies || [...this.demands.values()].includes('abandoned');
+    return this.active.size > 0 || [...this.demands.values()].includes('abandoned');
   }
 
   counts(): { saved: number; active: number; unprotected: number } {
@@ -110,20 +106,16 @@ export class CheckpointController {
     this.eachCheckpoint((checkpoint) => this.switchData(checkpoint, isApiUp, hasBadCertificate));
     this.stopwatches.dropUnread();
     this.forget(pods, new Set(wanted.map(({ uid }) => uid)));
-    this.store.sweep(
-      this.inventory,
-      (uid) => this.active.has(uid),
-      (uid, work) => this.isolate({ uid }, work),
-    );
+    this.store.sweep(this.inventory, this.active, (uid, work) => this.isolate({ uid }, work));
   }
 
   private async readDemands(session: Session | undefined): Promise<void> {
     const departed = [...this.inventory.sound.values()].filter(({ state }) => state.standing === 'departed');
     const isKnown = departed.every(({ uid }) => this.demands.has(uid));
     if (session && isKnown && this.policy.clock.now() - this.demandsAt < DEMAND_MS) return;
-    // A failed read must neither start a copy nor lose a checkpoint.
+    const terms = { proofMs: this.proofMs, now: this.policy.clock.wallTime() };
     const reads = departed.map(
-      async (each) => [each.uid, await session?.demandFor(each, this.proofMs).catch(() => 'short' as const)] as const,
+      async (each) => [each.uid, session && (await readDemand(session, each, terms))] as const,
     );
     this.demands = new Map(await Promise.all(reads));
     this.demandsAt = this.policy.clock.now();
@@ -150,7 +142,7 @@ export class CheckpointController {
     for (const checkpoint of this.inventory.sound.values()) this.isolate(checkpoint, () => work(checkpoint));
   }
 
-  private entryOf(checkpoint: Checkpoint): Entry & { rivals: Entry[] } {
+  private entryOf(checkpoint: Checkpoint): Contender {
     const entry = (each: Checkpoint): Entry => ({ checkpoint: each, activatedAt: this.active.get(each.uid) });
     const rivals = [...this.inventory.sound.values()].filter((other) => areRivals(checkpoint, other));
     return { ...entry(checkpoint), rivals: rivals.map(entry) };
@@ -160,12 +152,8 @@ export class CheckpointController {
     if (!this.policy.namespaces.includes(checkpoint.namespace)) this.update(checkpoint, { standing: 'retired' });
     else if (pods) {
       const entry = this.entryOf(checkpoint);
-      const terms = {
-        ...this.policy,
-        now: this.policy.clock.wallTime(),
-        proofMs: this.proofMs,
-        demand: this.demands.get(checkpoint.uid),
-      };
+      const now = this.policy.clock.wallTime();
+      const terms = { ...this.policy, now, proofMs: this.proofMs, demand: this.demands.get(checkpoint.uid) };
       const isOver = hasOutgrownFallback(entry, pods, terms);
       this.update(isOver ? { ...checkpoint, fallback: undefined } : checkpoint, {
         ...stateAfter(entry, pods, terms),
@@ -185,43 +173,32 @@ export class CheckpointController {
 
   private moveCopies(isApiUp: boolean, pods: PodsByNamespace): void {
     const apiUpMs = isApiUp ? this.stopwatches.read('api') : undefined;
-    if (this.inventory.sound.size > 0 && (!isApiUp || this.isBusy)) {
-      const uids = [...this.inventory.sound.keys(), ...[...pods.values()].flat().map(({ uid }) => uid)];
-      const running = runningContainers(this.policy.procFolder, new Set(uids));
-      const runs = (uid: string, pod: RawPod): boolean => containerNames(pod).every((n) => running.get(uid)?.has(n));
-      const boot = bootId(this.policy.procFolder);
-      this.eachCheckpoint((checkpoint) => {
-        const { uid, manifest, state } = checkpoint;
-        const entry = this.entryOf(checkpoint);
-        const heir = heirOf(checkpoint, pods.get(checkpoint.namespace) ?? []);
-        const successors = state.standing === 'placed' ? [] : entry.rivals.map((rival) => rival.checkpoint);
-        const isRunning =
-          runs(uid, manifest) ||
-          (!!heir && runs(heir.uid, heir.raw)) ||
-          successors.some((each) => runs(each.uid, each.manifest));
-        const runningMs = isRunning ? this.stopwatches.read(`running/${uid}`) : undefined;
-        const fault = this.faultOf(checkpoint, heir);
-        if (heir && fault === 'own' && this.active.has(uid))
-          this.reporter.warn(heir, 'CheckpointKeptServing', KEPT_SERVING);
-        // A copy that leaves the replacement no room must not start while that is on its way.
-        const isAbandoned =
-          state.standing === 'departed' &&
-          this.demands.get(uid) === 'abandoned' &&
-          (!heir || (fault === 'own' && !excludesOriginal(manifest)));
-        const strandedMs =
-          isRunning || (isApiUp && !isAbandoned) ? undefined : this.stopwatches.read(`stranded/${uid}`);
-        this.take({
-          ...entry,
-          now: this.policy.clock.wallTime(),
-          boot,
-          heir: heir?.raw,
-          fault,
-          apiUpMs,
-          runningMs,
-          strandedMs,
-        });
-      });
-    }
+    if (this.inventory.sound.size === 0 || (isApiUp && !this.isBusy)) return;
+    const uids = [...this.inventory.sound.keys(), ...[...pods.values()].flat().map(({ uid }) => uid)];
+    const running = runningContainers(this.policy.procFolder, new Set(uids));
+    const runs = (uid: string, pod: RawPod): boolean => containerNames(pod).every((n) => running.get(uid)?.has(n));
+    const boot = bootId(this.policy.procFolder);
+    const now = this.policy.clock.wallTime();
+    this.eachCheckpoint((checkpoint) => {
+      const { uid, manifest, state } = checkpoint;
+      const entry = this.entryOf(checkpoint);
+      const heir = heirOf(checkpoint, pods.get(checkpoint.namespace) ?? []);
+      const successors = state.standing === 'placed' ? [] : entry.rivals.map((rival) => rival.checkpoint);
+      const isRunning =
+        (!!heir && runs(heir.uid, heir.raw)) ||
+        [checkpoint, ...successors].some((each) => runs(each.uid, each.manifest));
+      const runningMs = isRunning ? this.stopwatches.read(`running/${uid}`) : undefined;
+      const fault = this.faultOf(checkpoint, heir);
+      if (heir && fault === 'own' && this.active.has(uid))
+        this.reporter.warn(heir, 'CheckpointKeptServing', KEPT_SERVING);
+      // A copy that leaves the replacement no room must not start while that is on its way.
+      const isAbandoned =
+        state.standing === 'departed' &&
+        this.demands.get(uid) === 'abandoned' &&
+        (!heir || (fault === 'own' && !excludesOriginal(manifest)));
+      const strandedMs = isRunning || (isApiUp && !isAbandoned) ? undefined : this.stopwatches.read(`stranded/${uid}`);
+      this.take({ ...entry, now, boot, heir: heir?.raw, fault, apiUpMs, runningMs, strandedMs });
+    });
   }
 
   /** The old data may have expired, or the fault be elsewhere, so a copy that keeps failing tries both in turn. */
@@ -268,12 +245,9 @@ export class CheckpointController {
 
   /** Only a replacement, or an original whose data has failed a copy, must show that the copy is all that stops it. */
   private faultOf({ uid, state }: Checkpoint, heir: NodePod | undefined): Situation['fault'] {
-    const { podLogsFolder } = this.policy;
     if (heir?.raw.metadata?.annotations?.[HAND_BACK] === 'true') return undefined;
     if (state.isUntrusted) return 'own';
-    return heir && podLogsFolder && (heir.uid !== uid || state.usesFallback)
-      ? faultOf(podLogsFolder, heir.raw)
-      : undefined;
+    return heir && (heir.uid !== uid || state.usesFallback) ? faultOf(this.policy.podLogsFolder, heir.raw) : undefined;
   }
 
   private take(situation: Situation): void {
@@ -298,11 +272,8 @@ export class CheckpointController {
     if (!this.store.read(uid)) return;
     this.staticPods.put(uid, manifestOf(checkpoint));
     this.active.set(uid, now);
-    this.reporter.tell(
-      checkpoint,
-      'CheckpointActivated',
-      `started a static copy: ${apiUpMs === undefined ? 'the pod and the API are both down' : 'no replacement has come up'}`,
-    );
+    const cause = apiUpMs === undefined ? 'the pod and the API are both down' : 'no replacement has come up';
+    this.reporter.tell(checkpoint, 'CheckpointActivated', `started a static copy: ${cause}`);
     const hasFailed = state.handedBackAt !== undefined && state.boot === boot;
     const failedHandBacks = state.failedHandBacks + (hasFailed ? 1 : 0);
     this.update(checkpoint, { boot, handedBackAt: undefined, failedHandBacks });
@@ -322,7 +293,7 @@ export class CheckpointController {
     const earlier = this.unplacedMs;
     this.unplacedMs = new Map();
     for (const uid of new Set([...sound.keys(), ...damaged.keys(), ...this.active.keys()])) {
-      if (wanted.has(uid) || this.isLastGood(uid, pods)) continue;
+      if (wanted.has(uid) || this.isLastGood(sound.get(uid), pods)) continue;
       const namespace = sound.get(uid)?.namespace ?? '';
       // Of a damaged checkpoint we know only the UID, so every namespace must have answered.
       const isKnown = namespaces.includes(namespace) ? pods.has(namespace) : namespaces.every((each) => pods.has(each));
@@ -338,14 +309,10 @@ export class CheckpointController {
   }
 
   /** It is kept, however long that takes, until a successor has proved itself or none is wanted. */
-  private isLastGood(uid: string, pods: PodsByNamespace): boolean {
-    const checkpoint = this.inventory.sound.get(uid);
+  private isLastGood(checkpoint: Checkpoint | undefined, pods: PodsByNamespace): boolean {
     if (checkpoint?.state.standing !== 'departed') return false;
-    return (
-      this.active.has(uid) ||
-      this.demands.get(uid) !== undefined ||
-      !!heirOf(checkpoint, pods.get(checkpoint.namespace) ?? [])
-    );
+    const { uid, namespace } = checkpoint;
+    return this.active.has(uid) || !!this.demands.get(uid) || !!heirOf(checkpoint, pods.get(namespace) ?? []);
   }
 
   private remove(uid: string): void {

@@ -16,11 +16,14 @@ export interface Entry {
   activatedAt?: number;
 }
 
-export interface Situation extends Entry {
-  now: number;
-  boot: string;
+export interface Contender extends Entry {
   /** The checkpoints of the pod's predecessors and successors, which would want the same ports and files. */
   rivals: Entry[];
+}
+
+export interface Situation extends Contender {
+  now: number;
+  boot: string;
   /** The original or its replacement, if the API shows one. */
   heir?: RawPod;
   /** Why a replacement does not stay up, as `faultOf` gives it. */
@@ -52,11 +55,8 @@ export function isWithin(milliseconds: number, time: number | undefined, now: nu
 
 /** After a hand-back the original has some time to itself, even if the API went with the copy. A reboot ends it. */
 function isOnTrial({ handedBackAt, failedHandBacks, boot }: State, situation: Situation): boolean {
-  const { now } = situation;
-  return (
-    boot === situation.boot &&
-    isWithin(Math.min(FIRST_TRIAL_MS * 2 ** failedHandBacks, LONGEST_TRIAL_MS), handedBackAt, now)
-  );
+  const trialMs = Math.min(FIRST_TRIAL_MS * 2 ** failedHandBacks, LONGEST_TRIAL_MS);
+  return boot === situation.boot && isWithin(trialMs, handedBackAt, situation.now);
 }
 
 /** Each hand-back that failed doubles the time until the next, so a broken original costs ever less. */
@@ -103,7 +103,10 @@ function whileDormant(situation: Situation, limits: Limits): Step {
   return mustGiveWay ? 'wait' : 'activate';
 }
 
-/** What to do with one checkpoint's copy. */
+/**
+ * What to do with one checkpoint's copy. It starts once the pod has been stranded for `activateMs`, and goes once the
+ * kubelet can run the original with no API. A hand-back after which the original does not come up brings it back.
+ */
 export function decide(situation: Situation, limits: Limits): Step {
   const { activatedAt } = situation;
   return activatedAt === undefined ? whileDormant(situation, limits) : whileActive(situation, activatedAt, limits);

@@ -1,10 +1,12 @@
 // What the controller of a pod that has gone wants now.
-import { hasCode, type KubeClient } from '../kube/client.js';
+import { hasCode } from '../kube/client.js';
 import type { KubeObject } from '../kube/identity.js';
 import { DAEMON_SETS, DEPLOYMENTS, pathOf, PODS, REPLICA_SETS, STATEFUL_SETS } from '../kube/resources.js';
 import { matches, type LabelSelector } from '../kube/selector.js';
+import { CALL_TIMEOUT_MS } from './api-servers.js';
 import type { Checkpoint } from './format.js';
 import { hasStayedUp, isLive, isReady, type RawPod, lineageOf } from './pod.js';
+import type { Session } from './session.js';
 
 /** `met`: it wants no more than it has. `short`: some pod of it serves. `abandoned`: none does. */
 export type Demand = 'met' | 'short' | 'abandoned';
@@ -39,32 +41,25 @@ export function demandOf(
 
 /** Undefined for an owner of another kind, or one that we may not read. */
 export async function readDemand(
-  client: KubeClient,
+  { client, node }: Session,
   { lineage = '' }: Checkpoint,
-  terms: { node: string; proofMs: number; now: number },
-  timeoutMs: number,
+  terms: { proofMs: number; now: number },
 ): Promise<Demand | undefined> {
   const [namespace, kind, name, podName] = lineage.split('/');
   const resource = OWNERS.find((each) => each.kind === kind);
   if (!resource) return undefined;
   try {
-    const owner = (await client.findDated<Owner>(pathOf(resource, namespace, name), timeoutMs))?.body;
+    const owner = (await client.findDated<Owner>(pathOf(resource, namespace, name), CALL_TIMEOUT_MS))?.body;
     if (!owner) return 'met';
-    const query = new URLSearchParams({
-      labelSelector: Object.entries(owner.spec.selector.matchLabels ?? {})
-        .map((pair) => pair.join('='))
-        .join(),
-    }).toString();
-    const { items } = await client.get<{ items: RawPod[] }>(`${pathOf(PODS, namespace)}?${query}`, timeoutMs);
-    return demandOf(
-      owner,
-      items.filter(
-        (pod) => matches(owner.spec.selector, pod.metadata?.labels ?? {}) && lineageOf(pod)?.split('/')[2] === name,
-      ),
-      { ...terms, podName },
-    );
+    const { selector } = owner.spec;
+    const labelSelector = Object.entries(selector.matchLabels ?? {}).map((pair) => pair.join('='));
+    const query = new URLSearchParams({ labelSelector: labelSelector.join() }).toString();
+    const { items } = await client.get<{ items: RawPod[] }>(`${pathOf(PODS, namespace)}?${query}`, CALL_TIMEOUT_MS);
+    const isOwn = (pod: RawPod): boolean =>
+      matches(selector, pod.metadata?.labels ?? {}) && lineageOf(pod)?.split('/')[2] === name;
+    return demandOf(owner, items.filter(isOwn), { ...terms, node, podName });
   } catch (error) {
-    if (hasCode(error, 403)) return undefined;
-    throw error;
+    // A failed read must neither start a copy nor lose a checkpoint.
+    return hasCode(error, 403) ? undefined : 'short';
   }
 }

@@ -75,7 +75,7 @@ export class EarlyRestarts {
 
   constructor(
     private readonly limits: RestartLimits,
-    private readonly options: { clock: Clock; log: Logger; manifestsFolder: string; podLogsFolder?: string },
+    private readonly options: { clock: Clock; log: Logger; manifestsFolder: string; podLogsFolder: string },
   ) {}
 
   /** `pods` are those that the API shows. */
@@ -85,7 +85,7 @@ export class EarlyRestarts {
     const sandboxes = (await callRuntime(socket, 'ListPodSandbox')).items;
     const uids = new Map(sandboxes.map(({ id, metadata }) => [id, metadata.uid]));
     const containers = (await callRuntime(socket, 'ListContainers')).items;
-    const due: { loop: Loop; sandbox: Sandbox; runs: RuntimeContainer[] }[] = [];
+    const due: { loop: Loop; sandbox: Sandbox; runs: RuntimeContainer[]; last: RuntimeContainer }[] = [];
     const known = new Set(uids.values());
     this.loops = new Map([...this.loops].filter(([key]) => known.has(key.split('/')[0] ?? '')));
     for (const [key, runs] of groupBy(containers, ({ sandbox, metadata }) => `${uids.get(sandbox)}/${metadata.name}`)) {
@@ -98,13 +98,13 @@ export class EarlyRestarts {
       if (!annotations || !hasBackoffAnnotation(annotations)) continue;
       const specs = (): RawPod[] => (pod ? [pod.raw] : manifestsOf(sandbox, this.options.manifestsFolder));
       const loop = await this.follow(key, last, annotations, specs);
-      if (loop.dueAt <= clock.now()) due.push({ loop, sandbox, runs });
+      if (loop.dueAt <= clock.now()) due.push({ loop, sandbox, runs, last });
     }
-    for (const { loop, sandbox, runs } of due.sort((left, right) => left.loop.servedAt - right.loop.servedAt)) {
+    for (const { loop, sandbox, runs, last } of due.sort((left, right) => left.loop.servedAt - right.loop.servedAt)) {
       if (clock.now() < this.limiter.nextAt(restartsPerMinute)) return;
       this.limiter.spend((loop.servedAt = clock.now()));
       for (const { id } of runs) await callRuntime(socket, 'RemoveContainer', id);
-      this.tidyLogs(sandbox, runs.at(-1)?.metadata);
+      this.tidyLogs(sandbox, last);
     }
   }
 
@@ -131,10 +131,9 @@ export class EarlyRestarts {
   }
 
   /** The kubelet removes only the logs of containers that it removes itself. The last one's stays. */
-  private tidyLogs({ metadata: pod }: Sandbox, container: RuntimeContainer['metadata'] | undefined): void {
+  private tidyLogs({ metadata: pod }: Sandbox, { metadata: container }: RuntimeContainer): void {
     const { log, podLogsFolder } = this.options;
-    log.info({ ...pod, container: container?.name }, 'restarted a container early');
-    if (!podLogsFolder || !container) return;
+    log.info({ ...pod, container: container.name }, 'restarted a container early');
     const folder = logFolderOf(podLogsFolder, pod, container.name);
     for (const name of namesIn(folder))
       if (parseInt(name, 10) < container.attempt) fs.rmSync(join(folder, name), { force: true });

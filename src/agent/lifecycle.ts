@@ -1,5 +1,5 @@
 import { isMarked, isMeantToFinish, optsOut } from '../checkpoint/marks.js';
-import { isWithin, type Entry } from './decide.js';
+import { isWithin, type Contender } from './decide.js';
 import { type Demand } from './demand.js';
 import type { Checkpoint, State } from './format.js';
 import { isLive, lineageOf, type NodePod, hasStayedUp } from './pod.js';
@@ -11,11 +11,8 @@ const LONGEST_CONFIRMATION_GAP_MS = 3_600_000;
 /** An heir needs no mark: a pod that is made just after an outage misses the webhook. */
 export function isWanted({ raw }: NodePod, markKeys: readonly string[], isHeir = false): boolean {
   const annotations = raw.metadata?.annotations ?? {};
-  return (
-    isLive(raw) &&
-    !isMeantToFinish(raw.spec) &&
-    (isMarked(annotations, markKeys) || (isHeir && !optsOut(annotations, markKeys)))
-  );
+  const asks = isMarked(annotations, markKeys) || (isHeir && !optsOut(annotations, markKeys));
+  return asks && isLive(raw) && !isMeantToFinish(raw.spec);
 }
 
 export function inherits(
@@ -40,18 +37,14 @@ export function heirOf({ uid, lineage }: Checkpoint, pods: readonly NodePod[]): 
   return live.find((pod) => pod.uid === uid) ?? live.find(({ raw }) => lineage && lineageOf(raw) === lineage);
 }
 
-function isContested(entry: Entry & { rivals: Entry[] }, now: number): boolean {
+function isContested(entry: Contender, now: number): boolean {
   return [entry, ...entry.rivals].some(
     (each) => each.activatedAt !== undefined || isWithin(HANDOVER_MS, each.checkpoint.state.handedBackAt, now),
   );
 }
 
 /** Whether every container has started with the newest data, and stayed Ready on it. */
-export function hasOutgrownFallback(
-  entry: Entry & { rivals: Entry[] },
-  pods: readonly NodePod[],
-  { now, proofMs = 0 }: Terms,
-): boolean {
+export function hasOutgrownFallback(entry: Contender, pods: readonly NodePod[], { now, proofMs = 0 }: Terms): boolean {
   const { uid, fallback } = entry.checkpoint;
   const pod = pods.find((each) => each.uid === uid)?.raw;
   if (!fallback || !pod || !hasStayedUp(pod, proofMs, now) || isContested(entry, now)) return false;
@@ -69,9 +62,13 @@ interface Terms {
   demand?: Demand;
 }
 
-/** A checkpoint's state, in the light of the pods that a reachable API places on the node. */
+/**
+ * A checkpoint's state, in the light of the pods that a reachable API places on the node. A pod that has been Ready, and
+ * that a controller will replace, is `departed` until a successor has stayed Ready for `proofMs` with no copy about.
+ * A deleted bare pod, an opted-out pod and a replaced one are `retired`.
+ */
 export function stateAfter(
-  entry: Entry & { rivals: Entry[] },
+  entry: Contender,
   pods: readonly NodePod[],
   { now, markKeys, maxAgeMs, proofMs = 0, demand }: Terms,
 ): State {

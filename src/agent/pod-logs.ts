@@ -8,21 +8,17 @@ const TAIL_BYTES = 16_384;
 const CLASH =
   /address (already )?in use|EADDRINUSE|resource temporarily unavailable|(is|already) locked|(acquire|obtain) (\w+ )?lock/i;
 
-export function logFolderOf(
-  root: string,
-  pod: { namespace?: string; name?: string; uid?: string },
-  container: string,
-): string {
+export function logFolderOf(root: string, pod: NonNullable<RawPod['metadata']>, container: string): string {
   return join(root, `${pod.namespace}_${pod.name}_${pod.uid}`, container);
 }
 
 /** Whether a container of this static pod has had two runs since then. The kubelet adds the node's name to the pod's. */
-export function hasRestartedSince(root: string | undefined, { metadata, spec }: RawPod, since: number): boolean {
-  const pods = root ? namesIn(root).filter((name) => name.startsWith(`${metadata?.namespace}_${metadata?.name}-`)) : [];
+export function hasRestartedSince(root: string, { metadata, spec }: RawPod, since: number): boolean {
+  const pods = namesIn(root).filter((name) => name.startsWith(`${metadata?.namespace}_${metadata?.name}-`));
   const isRecent = (path: string): boolean =>
     path.endsWith('.log') && (fs.statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0) > since;
   return pods
-    .flatMap((pod) => allContainers(spec).map(({ name }) => join(root ?? '', pod, name)))
+    .flatMap((pod) => allContainers(spec).map(({ name }) => join(root, pod, name)))
     .some((folder) => namesIn(folder).filter((name) => isRecent(join(folder, name))).length > 1);
 }
 

@@ -52,12 +52,8 @@ export class Saver {
     if (damage) this.reporter.warn(pod, 'CheckpointDamaged', `the checkpoint is damaged and was skipped: ${damage}`);
     const copy = await copyOf(pod, this.markKeys, read);
     const previous = sound.get(uid);
-    const initial = { standing: 'placed', wasReady: false, failedHandBacks: 0 } as const;
-    const state: State = {
-      ...(previous?.state ?? initial),
-      confirmedAt: this.clock.wallTime(),
-      usesFallback: undefined,
-    };
+    const known = previous?.state ?? { standing: 'placed', wasReady: false, failedHandBacks: 0 };
+    const state: State = { ...known, confirmedAt: this.clock.wallTime(), usesFallback: undefined };
     if (!isWanted(pod, this.markKeys)) state.isInherited = true;
     const saved = this.store.save({ namespace, name, uid, lineage: lineageOf(pod.raw), state }, copy, previous);
     sound.set(uid, saved);

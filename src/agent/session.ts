@@ -9,15 +9,8 @@ import type { ClientConfig } from '../kube/kubeconfig.js';
 import { CONFIG_MAPS, pathOf, PODS, SECRETS, SERVICE_ACCOUNTS } from '../kube/resources.js';
 import type { Clock } from '../runtime/clock.js';
 import { CALL_TIMEOUT_MS, type Witness } from './api-servers.js';
-import { readDemand, type Demand } from './demand.js';
-import { type Checkpoint } from './format.js';
 import type { NodePod, RawPod } from './pod.js';
 import type { Entries, SourceData, SourceKind } from './sources.js';
-
-export interface Scope {
-  node: string;
-  namespaces: readonly string[];
-}
 
 function entriesOf(data: Record<string, string> | undefined, encoding: BufferEncoding): Entries {
   return new Map(Object.entries(data ?? {}).map(([key, value]) => [key, Buffer.from(value, encoding)]));
@@ -27,20 +20,18 @@ function entriesOf(data: Record<string, string> | undefined, encoding: BufferEnc
 export class Session {
   readonly events: EventRecorder;
   private readonly clock: Clock;
-  private readonly client: KubeClient;
-  private readonly node: string;
+  readonly client: KubeClient;
   private readonly fieldSelector: string;
   private readonly views = new Map<string, { watch: Informer<RawPod, NodePod>; pods: Collection<NodePod> }>();
   private readonly stopper = new AbortController();
 
   constructor(
     config: ClientConfig,
-    { node, namespaces }: Scope,
-    { log, clock }: Pick<Connection, 'log' | 'clock'>,
+    readonly node: string,
+    { namespaces, log, clock }: { namespaces: readonly string[] } & Pick<Connection, 'log' | 'clock'>,
     onChange: () => void,
   ) {
     this.clock = clock;
-    this.node = node;
     this.client = new KubeClient(config);
     const fieldSelector = (this.fieldSelector = `spec.nodeName=${node}`);
     const connection = { client: this.client, log, clock, signal: this.stopper.signal };
@@ -90,15 +81,6 @@ export class Session {
       data: entriesOf(data, kind === 'Secret' ? 'base64' : 'utf8'),
       binaryData: entriesOf(binaryData, 'base64'),
     };
-  }
-
-  demandFor(checkpoint: Checkpoint, proofMs: number): Promise<Demand | undefined> {
-    return readDemand(
-      this.client,
-      checkpoint,
-      { node: this.node, proofMs, now: this.clock.wallTime() },
-      CALL_TIMEOUT_MS,
-    );
   }
 
   /** Where the server that answers says it can be reached without a Service. */

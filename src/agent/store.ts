@@ -69,13 +69,10 @@ export class Store {
       manifest.spec?.volumes?.push({ name, hostPath: { path: join(data, name), type: 'Directory' } });
     }
     if (isSameData && JSON.stringify(previous.manifest) === JSON.stringify(manifest)) return previous;
+    // However often the data changes, the fallback is the last that a container is known to have been Ready on.
     const good = previous?.fallback ?? (previous?.state.wasReady ? previous : undefined);
-    const fallback = good && {
-      generation: good.generation,
-      files: good.files,
-      manifest: good.manifest,
-      outdatedAt: about.state.confirmedAt,
-    };
+    const outdatedAt = about.state.confirmedAt;
+    const fallback = good && { generation: good.generation, files: good.files, manifest: good.manifest, outdatedAt };
     const checkpoint = { ...about, generation, files, manifest, ...(fallback && { fallback }) };
 
     for (const folder of [this.root, dirname(data), data]) ensureFolder(folder, 0o700);
@@ -102,10 +99,10 @@ export class Store {
   /** Removes superseded data and what an interrupted save left. A pod whose copy is active keeps all its data. */
   sweep(
     { sound, damaged }: Inventory,
-    isActive: (uid: string) => boolean,
+    active: ReadonlyMap<string, unknown>,
     attempt = (_uid: string, work: () => void): void => work(),
   ): void {
-    for (const uid of this.uids().filter((each) => !damaged.has(each) && !isActive(each))) {
+    for (const uid of this.uids().filter((each) => !damaged.has(each) && !active.has(each))) {
       const current = sound.get(uid);
       attempt(uid, () => (current ? this.removeDataBut(uid, current) : this.remove(uid)));
     }

@@ -32,10 +32,10 @@ type Restartable = { restartPolicy?: string; containers?: OwnRules[]; initContai
 
 /** A change to a mirror pod never reaches its containers, and those of the other kind are never restarted. */
 export function isLeftAlone(annotations: Annotations, spec: Restartable | undefined): boolean {
-  const hasOwnRule = [...(spec?.containers ?? []), ...(spec?.initContainers ?? [])].some(
-    ({ restartPolicy = 'Never', restartPolicyRules }, index) =>
-      (restartPolicy !== 'Never' && index < (spec?.containers?.length ?? 0)) || restartPolicyRules?.length,
-  );
+  const { containers = [], initContainers = [] } = spec ?? {};
+  const hasOwnRule =
+    containers.some(({ restartPolicy = 'Never' }) => restartPolicy !== 'Never') ||
+    [...containers, ...initContainers].some(({ restartPolicyRules }) => restartPolicyRules?.length);
   return annotations[MIRROR_ANNOTATION] !== undefined || (spec?.restartPolicy === 'Never' && !hasOwnRule);
 }
 

@@ -19,7 +19,7 @@ const STATUS_INTERVAL_MS = 1000;
 
 /** Wires up crash-loop back-off: the policies' watch, the pod webhook and the controller. */
 export function backoffFeature(context: FeatureContext<BackoffSettings>): Feature {
-  const { connection, topology, watches, isLeader, mayAct } = context;
+  const { connection, topology, watches, isLeader, mayAct, settings } = context;
   const { client, log, clock } = connection;
   context.reads('nodes', 'pods');
   const policies = new Collection<Policy>();
@@ -35,15 +35,7 @@ export function backoffFeature(context: FeatureContext<BackoffSettings>): Featur
     onWaiting: () => wakeup.ring(),
     onEarlyRestart: (pod, savedMs) => reporter.restartedEarly(pod, savedMs),
   });
-  const backoff: BackoffContext = {
-    client,
-    clock,
-    topology,
-    tracker,
-    reporter,
-    settings: context.settings,
-    mayAct,
-  };
+  const backoff: BackoffContext = { client, clock, topology, tracker, reporter, settings, mayAct };
   const evictor = new Evictor(backoff);
   const restarter = new Restarter(backoff, evictor);
   connection.signal.addEventListener('abort', () => evictor.close());
@@ -63,7 +55,7 @@ export function backoffFeature(context: FeatureContext<BackoffSettings>): Featur
         task: 'back-off status',
         runsOn: 'leader',
         intervalMs: STATUS_INTERVAL_MS,
-        run: statusWriter(client, policies, tracker, topology, clock),
+        run: statusWriter(backoff, policies),
       },
     ],
   };

@@ -1,12 +1,6 @@
 import { Counter, type Registry } from 'prom-client';
 
-export interface BackoffMetrics {
-  earlyRestarts: Counter<'namespace'>;
-  savedSeconds: Counter<'namespace'>;
-  limited: Counter<'namespace'>;
-  blocked: Counter<'namespace' | 'reason'>;
-  evictions: Counter<'namespace'>;
-}
+export type BackoffMetrics = Record<'earlyRestarts' | 'savedSeconds' | 'limited' | 'blocked' | 'evictions', Counter>;
 
 export function backoffMetrics(registry: Registry): BackoffMetrics {
   const counter = (name: string, help: string, ...more: string[]): Counter =>

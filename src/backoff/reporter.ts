@@ -1,15 +1,10 @@
 import type { Logger } from 'pino';
 import type { EventRecorder, Notice } from '../kube/events.js';
-import { PODS } from '../kube/resources.js';
 import type { Pod } from '../topology/pod.js';
 import type { CrashLoop } from './decide.js';
 import type { BackoffMetrics } from './metrics.js';
 import { describeObstacle, type Obstacle } from './obstacle.js';
 import type { TrackedPod } from './tracker.js';
-
-function about({ namespace, name, uid }: Pod): Notice['about'] {
-  return { apiVersion: PODS.apiVersion, kind: PODS.kind, namespace, name, uid };
-}
 
 /** Tells users what the controller did and could not do: Events, metrics and the log. */
 export class Reporter {
@@ -41,26 +36,24 @@ export class Reporter {
     (tracked.told ??= new Set()).add(reason);
     const { pod } = tracked;
     const message = `container ${container} cannot be restarted early: ${describeObstacle(obstacle)}. ${next}`;
-    this.events.record({
-      about: about(pod),
-      type: 'Warning',
-      reason: 'EarlyRestartUnavailable',
-      topic: reason,
-      message,
-    });
+    this.tell(pod, { type: 'Warning', reason: 'EarlyRestartUnavailable', topic: reason, message });
     this.metrics.blocked.inc({ namespace: pod.namespace, reason });
     this.log.info({ namespace: pod.namespace, name: pod.name, reason, message }, 'cannot restart early');
   }
 
   evicted(pod: Pod): void {
     const message = 'evicted to end its back-off, since it cannot be restarted in place and its fallback is Evict';
-    this.events.record({ about: about(pod), type: 'Normal', reason: 'BackoffEvicted', message });
+    this.tell(pod, { type: 'Normal', reason: 'BackoffEvicted', message });
     this.metrics.evictions.inc({ namespace: pod.namespace });
     this.log.info({ namespace: pod.namespace, name: pod.name }, 'evicted a pod in back-off');
   }
 
   evictionRefused(pod: Pod, cause: string): void {
     const message = `its fallback is Evict, but the eviction was refused and will be tried again: ${cause}`;
-    this.events.record({ about: about(pod), type: 'Warning', reason: 'BackoffEvictionRefused', message });
+    this.tell(pod, { type: 'Warning', reason: 'BackoffEvictionRefused', message });
+  }
+
+  private tell({ namespace, name, uid }: Pod, notice: Omit<Notice, 'about'>): void {
+    this.events.record({ about: { apiVersion: 'v1', kind: 'Pod', namespace, name, uid }, ...notice });
   }
 }

@@ -54,16 +54,12 @@ export class Restarter {
 
     const allowedAt = queue.limiter.nextAt(settings().restartsPerNodePerMinute);
     queue.visitAt = Math.min(queue.visitAt, allowedAt);
-    if (allowedAt > now)
-      for (const { tracked, loop } of due) {
-        reporter.heldBack(tracked.pod, loop);
-        tracker.noteLimited(tracked);
-      }
-    else
-      await this.restart(
-        queue,
-        due.reduce((first, each) => (goesBefore(each, first) ? each : first)),
-      );
+    const first = due.reduce((earliest, each) => (goesBefore(each, earliest) ? each : earliest));
+    if (allowedAt <= now) return this.restart(queue, first);
+    for (const { tracked, loop } of due) {
+      reporter.heldBack(tracked.pod, loop);
+      tracker.noteLimited(tracked);
+    }
   }
 
   /** Gives the containers to resize, deals with the blocked ones, and brings the next visit forward for the rest. */

@@ -194,12 +194,8 @@ export class Tracker {
     const known = tracked.loops.get(container.name);
     if (known) this.confirmRestart(tracked.pod, known, container);
 
-    const history = historyOf(
-      known?.history,
-      container,
-      tracked.exits.startedAt,
-      this.curveOf(tracked).resetSeconds * 1000,
-    );
+    const resetMs = this.curveOf(tracked).resetSeconds * 1000;
+    const history = historyOf(known?.history, container, tracked.exits.startedAt, resetMs);
     // The node's clock may differ from ours, so it is trusted only for an exit that we did not see happen.
     const { finishedAt } = container.lastExit;
     const exitedAt = wasWatched || !finishedAt ? now : now - ageOf(finishedAt, this.options.clock);

@@ -107,20 +107,18 @@ export function annotate(object: unknown, policies: Iterable<Policy>): Outcome {
   return { ...allow('Annotated'), patch, details: { policy: policy.name } };
 }
 
+function notApplied(reason: string, cause: string): Outcome {
+  return { verdict: 'warned', reason, warnings: [`no BackoffPolicy was applied: ${cause}`] };
+}
+
 export function backoffWebhook(policies: Collection<Policy>): Webhook {
   return {
     review({ operation = 'CREATE', kind, subResource, namespace = '', object }) {
       const isNewPod = operation === 'CREATE' && !subResource && (kind?.kind ?? 'Pod') === 'Pod';
       if (!isNewPod) return { verdict: 'allowed', reason: 'LeftAlone' };
       const excess = excessAmong(BACKOFF_POLICIES, policies.in(namespace));
-      if (excess)
-        return { verdict: 'warned', reason: 'OverLimit', warnings: [`no BackoffPolicy was applied: ${excess}`] };
-      return annotate(object, policies.in(namespace).values());
+      return excess ? notApplied('OverLimit', excess) : annotate(object, policies.in(namespace).values());
     },
-    fallback: (_request, reason, cause) => ({
-      verdict: 'warned',
-      reason,
-      warnings: [`no BackoffPolicy was applied: ${cause}`],
-    }),
+    fallback: (_request, reason, cause) => notApplied(reason, cause),
   };
 }

@@ -65,6 +65,7 @@ async function run(flags: Flags, command: Command): Promise<void> {
   const termination = interruption();
   const [{ pino }, { runLiveAgent, runStandby }] = await Promise.all([import('pino'), import('../agent/agent.js')]);
   const formatters = { level: (level: string) => ({ level }) };
+  const { runtimeSocket, restartsPerMinute, minDelaySeconds } = flags;
   const options = {
     namespaces: flags.namespaces,
     markKeys: flags.annotationKeys,
@@ -72,13 +73,7 @@ async function run(flags: Flags, command: Command): Promise<void> {
     manifestsFolder: flags.manifestsDir,
     procFolder: flags.procDir,
     podLogsFolder: flags.podLogsDir,
-    restarts: flags.runtimeSocket
-      ? {
-          runtimeSocket: flags.runtimeSocket,
-          restartsPerMinute: flags.restartsPerMinute,
-          minDelayMs: flags.minDelaySeconds * 1000,
-        }
-      : undefined,
+    restarts: runtimeSocket ? { runtimeSocket, restartsPerMinute, minDelayMs: minDelaySeconds * 1000 } : undefined,
     activateMs: flags.activateSeconds * 1000,
     graceMs: flags.graceSeconds * 1000,
     maxAgeMs: flags.maxAgeSeconds * 1000,
@@ -86,9 +81,7 @@ async function run(flags: Flags, command: Command): Promise<void> {
     termination,
     clock: systemClock,
   };
-  if (flags.standbyFor) {
-    return runStandby(options, { agentNamespace: flags.standbyFor, podLogsFolder: flags.podLogsDir });
-  }
+  if (flags.standbyFor) return runStandby(options, flags.standbyFor);
   await runLiveAgent(options, {
     node: flags.node ?? command.error("error: required option '--node <name>' not specified"),
     config: await credentials(flags),

@@ -33,8 +33,8 @@ test('the standby starts copies even if it cannot read the folder of pod logs', 
   fs.writeFileSync(podLogsFolder, '');
   const stopper = new AbortController();
   const standby = runStandby(
-    { ...options, log: pino({ level: 'silent' }), termination: stopper.signal },
-    { agentNamespace: 'kube-system', podLogsFolder },
+    { ...options, podLogsFolder, log: pino({ level: 'silent' }), termination: stopper.signal },
+    'kube-system',
   );
   try {
     await vi.waitFor(() => expect(staticPods.has(UID)).toBe(true), 4000);
@@ -51,7 +51,7 @@ test('a checkpoint that cannot be removed is reported, and the others are still 
   fs.mkdirSync(record);
   const reporter = { tell: vi.fn<() => void>(), warn: vi.fn<() => void>() };
   const controller = new CheckpointController(store, staticPods, reporter, options);
-  await controller.pass(true, { pods: () => new Map([['kube-system', []]]), demandFor: async () => 'met' });
+  await controller.pass(true, { pods: () => new Map([['kube-system', []]]) });
   expect(store.read(OTHER_UID)).toBeUndefined();
   expect(reporter.warn).toHaveBeenCalledWith({ uid: UID }, 'CheckpointFailed', expect.any(String));
 });

@@ -57,7 +57,12 @@ async function isRestarted(source: string, exitCode: number, ...specs: object[])
   fs.writeFileSync(join(manifestsFolder, 'notes'), '{[');
   if (source === 'file')
     for (const [index, { raw }] of pods.entries()) fs.writeFileSync(join(manifestsFolder, `${index}`), stringify(raw));
-  const options = { clock: new ManualClock(), log: pino({ enabled: false }), manifestsFolder };
+  const options = {
+    clock: new ManualClock(),
+    log: pino({ enabled: false }),
+    manifestsFolder,
+    podLogsFolder: scratchFolder(),
+  };
   const restarts = new EarlyRestarts({ runtimeSocket, restartsPerMinute: 30, minDelayMs: 0 }, options);
   await restarts.pass(source === 'api' ? pods : []);
   return removed.length > 0;

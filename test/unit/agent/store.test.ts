@@ -60,13 +60,13 @@ test('a kill at any point of a save leaves the old checkpoint or the new one, an
     const old = save(store, 'old');
     const work = () => {
       save(store, 'new', old);
-      store.sweep(store.inventory(), () => false);
+      store.sweep(store.inventory(), new Map());
     };
     isFinished = writesOf(work, fatal).length <= fatal;
     outcomes.add(contentsOf(store.read(UID)).join());
 
     const { generation, fallback } = save(store, 'next', store.read(UID));
-    store.sweep(store.inventory(), () => false);
+    store.sweep(store.inventory(), new Map());
     expect(fs.readdirSync(join(folder, 'checkpoints', UID)).sort()).toEqual(
       ['checkpoint.json', generation, fallback.generation].sort(),
     );
@@ -91,7 +91,7 @@ test('the data of an active copy outlives a newer save', () => {
   const store = new Store(scratchFolder());
   const old = save(store, 'old');
   save(store, 'new', old);
-  store.sweep(store.inventory(), () => true);
+  store.sweep(store.inventory(), new Map([[UID, 0]]));
   expect(contentsOf(old)).toEqual(['old', 'old', 'old']);
 });
 
@@ -120,7 +120,7 @@ test.each([
   const record = join(folder, 'checkpoints', UID, 'checkpoint.json');
   fs.writeFileSync(record, spoil(fs.readFileSync(record, 'utf8')));
   const store = new Store(folder);
-  store.sweep(store.inventory(), () => false);
+  store.sweep(store.inventory(), new Map());
   expect(store.inventory()).toEqual({ sound: new Map(), damaged: new Map([[UID, expect.stringContaining(message)]]) });
 });
 
@@ -158,6 +158,6 @@ test('a sweep keeps the data of a save that failed after its rename', () => {
   save(store, 'old');
   const beforeTheSave = store.inventory();
   save(store, 'new', beforeTheSave.sound.get(UID));
-  store.sweep(beforeTheSave, () => false);
+  store.sweep(beforeTheSave, new Map());
   expect(contentsOf(store.read(UID))).toEqual(['new', 'new', 'new']);
 });
