@@ -203,7 +203,7 @@ export class CheckpointController {
 
   /** The old data may have expired, or the fault be elsewhere, so a copy that keeps failing tries both in turn. */
   private switchData(checkpoint: Checkpoint, isApiUp: boolean, hasBadCertificate: boolean): void {
-    const { uid, manifest, fallback, state } = checkpoint;
+    const { uid, fallback, state } = checkpoint;
     const since = this.active.get(uid);
     if (since === undefined) return;
     const copy = this.staticPods.read(uid);
@@ -212,7 +212,7 @@ export class CheckpointController {
       if (this.stop(uid)) this.staticPods.put(uid, manifestOf(checkpoint, `copy-${randomBytes(2).toString('hex')}`));
     } else if (state.isUntrusted && !(fallback && state.usesFallback) && isApiUp) {
       // A copy tries a correction first, since nothing could stop an original that stayed up on a second mistake.
-      if (JSON.stringify(copy.spec) !== JSON.stringify(manifest.spec)) this.stop(uid);
+      if (this.hasOlderCopy(checkpoint)) this.stop(uid);
       else this.update(checkpoint, { isUntrusted: undefined });
     } else if (fallback && this.stopwatches.read(`trial/${uid}`) >= DATA_TRIAL_MS) {
       const isCrashing =
@@ -222,10 +222,8 @@ export class CheckpointController {
       const message = `the copy failed, and gets the ${state.usesFallback ? 'newest' : 'last good'} data`;
       this.reporter.warn(checkpoint, 'CheckpointFellBack', message);
       this.stop(uid);
-      this.update(checkpoint, {
-        usesFallback: !state.usesFallback,
-        isUntrusted: state.isUntrusted || hasBadCertificate,
-      });
+      const isUntrusted = state.isUntrusted || hasBadCertificate;
+      this.update(checkpoint, { usesFallback: !state.usesFallback, isUntrusted });
     }
   }
 
@@ -243,11 +241,16 @@ export class CheckpointController {
     return runningContainers(this.policy.procFolder, new Set([uid])).get(uid);
   }
 
-  /** Only a replacement, or an original whose data has failed a copy, must show that the copy is all that stops it. */
-  private faultOf({ uid, state }: Checkpoint, heir: NodePod | undefined): Situation['fault'] {
+  private hasOlderCopy({ uid, manifest }: Checkpoint): boolean {
+    return this.active.has(uid) && JSON.stringify(this.staticPods.read(uid).spec) !== JSON.stringify(manifest.spec);
+  }
+
+  /** A replacement, or an original with newer data than the copy's, must show that the copy is all that stops it. */
+  private faultOf(checkpoint: Checkpoint, heir: NodePod | undefined): Situation['fault'] {
     if (heir?.raw.metadata?.annotations?.[HAND_BACK] === 'true') return undefined;
-    if (state.isUntrusted) return 'own';
-    return heir && (heir.uid !== uid || state.usesFallback) ? faultOf(this.policy.podLogsFolder, heir.raw) : undefined;
+    if (checkpoint.state.isUntrusted) return 'own';
+    const isUntried = heir && (heir.uid !== checkpoint.uid || this.hasOlderCopy(checkpoint));
+    return isUntried ? faultOf(this.policy.podLogsFolder, heir.raw) : undefined;
   }
 
   private take(situation: Situation): void {

@@ -51,7 +51,8 @@ test('a checkpoint that cannot be removed is reported, and the others are still 
   fs.mkdirSync(record);
   const reporter = { tell: vi.fn<() => void>(), warn: vi.fn<() => void>() };
   const controller = new CheckpointController(store, staticPods, reporter, options);
-  await controller.pass(true, { pods: () => new Map([['kube-system', []]]) });
+  const client = { findDated: async () => undefined };
+  await controller.pass(true, { pods: () => new Map([['kube-system', []]]), client });
   expect(store.read(OTHER_UID)).toBeUndefined();
   expect(reporter.warn).toHaveBeenCalledWith({ uid: UID }, 'CheckpointFailed', expect.any(String));
 });
@@ -156,4 +157,24 @@ test('a copy that is too old at boot is stopped before its manifest goes', async
   end();
   await run(3, 'down', 1000);
   expect(staticPods.has(UID)).toBe(false);
+});
+
+test('a copy stays for an original that fails by itself on data that came after the copy started', async () => {
+  const { store, staticPods, options } = nodeWith(UID);
+  const [clock, podLogsFolder] = [new ManualClock(), scratchFolder()];
+  const reporter = { tell: vi.fn<() => void>(), warn: vi.fn<() => void>() };
+  const controller = new CheckpointController(store, staticPods, reporter, { ...options, clock, podLogsFolder });
+  await controller.pass(false);
+  const terminated = { startedAt: new Date(Date.now() + 1000).toISOString() };
+  const status = { containerStatuses: [{ name: 'main', restartCount: 0, state: { terminated } }] };
+  const pods = new Map([['kube-system', [nodePod({ container: { args: ['bad'] }, status })]]]);
+  const logs = join(podLogsFolder, `kube-system_api_${UID}`, 'main');
+  fs.mkdirSync(logs, { recursive: true });
+  const staysAfter = async (log: string) => {
+    fs.writeFileSync(join(logs, '0.log'), log);
+    for (let pass = 0; pass < 2; pass++, await clock.advance(6000)) await controller.pass(true, { pods: () => pods });
+    return staticPods.has(UID);
+  };
+  expect(await staysAfter('cannot parse the configuration')).toBe(true);
+  expect(await staysAfter('address already in use')).toBe(false);
 });

@@ -35,11 +35,13 @@ async function serveRuntime(socket: string, source: string, exitCode: number): P
     ContainerStatus: { 1: { 7: exitCode } },
   };
   const removed: string[] = [];
-  const server = http2.createServer(async (request, response) => {
+  const server = http2.createServer((request, response) => {
     const method = request.url.split('/').at(-1) ?? '';
-    const id = (await buffer(request)).subarray(7).toString();
-    if (method === 'RemoveContainer') removed.push(id);
-    response.end(Buffer.concat([Buffer.alloc(5), encode(answers[method] ?? {})]));
+    void buffer(request).then((body) => {
+      // The ID follows the frame's header, a tag and a length.
+      if (method === 'RemoveContainer') removed.push(body.subarray(7).toString());
+      return response.end(Buffer.concat([Buffer.alloc(5), encode(answers[method] ?? {})]));
+    });
   });
   await once(server.listen(socket), 'listening');
   onTestFinished(() => void server.close());
