@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { pino } from 'pino';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { Collection } from '../../src/kube/collection.js';
@@ -86,12 +85,12 @@ test('a container that exits cleanly restarts in place 20 times a minute, and it
   await addPod('clean', 'twin', spec, { app: 'other' });
   await expect.poll(() => runsOf('game').length > 0 && pods.get('clean', 'game').status.podIP).toBeTruthy();
   const before = pods.get('clean', 'game');
-  await sleep(62_000);
+  await expect.poll(() => runsOf('game')[20]).toBeDefined();
 
-  const inFirstMinute = (history) => history.filter(({ start }) => start - history[0].start <= 60).length - 1;
-  const [game, twin] = [inFirstMinute(runsOf('game')), inFirstMinute(runsOf('twin'))];
-  console.log(`restarts in the first minute: ${game}, against the twin's ${twin}`);
-  expect(game).toBeGreaterThanOrEqual(20);
+  const seconds = runsOf('game')[20].start - runsOf('game')[0].start;
+  const twin = runsOf('twin').length - 1;
+  console.log(`20 restarts took ${seconds} s, in which the twin had ${twin}`);
+  expect(seconds).toBeLessThanOrEqual(60);
   expect(twin).toBeLessThanOrEqual(3);
 
   const after = pods.get('clean', 'game');

@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync, existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, onTestFailed, test, onTestFinished } from 'vitest';
+import { beforeAll, expect, onTestFailed, onTestFinished, test } from 'vitest';
 import { toolchainFromEnvironment } from '../../src/cli/toolchain.js';
 import { DAEMON_SETS, NODES, pathOf, PODS, EVENTS, SECRETS } from '../../src/kube/resources.js';
 import { waitFor } from '../../src/runtime/clock.js';
@@ -15,8 +15,10 @@ const SYSTEM = 'kube-system';
 const manifests = join(rig.directory, 'manifests');
 const state = join(rig.directory, 'var-lib/zonewarden');
 const podLogs = join(rig.directory, 'var-log/pods');
+const chain = join(rig.directory, 'chain');
+const LINKS = ['link-1', 'link-2', 'link-3'];
 const STANDBY = 'zonewarden-standby.json';
-const GRACE_SECONDS = 30;
+const GRACE_SECONDS = 15;
 const SLOW = { timeout: 240_000, interval: 500 };
 
 function apiServerSet(binaries: string, nodeCores: number) {
@@ -149,8 +151,36 @@ async function untilProven() {
   await expect.poll(() => stateOf().checkpoint.state.handedBackAt).toBeUndefined();
 }
 
-test('the agent saves an API server that runs as a pod, and keeps a static copy of itself', async () => {
-  showAgentLogsOnFailure();
+function addStaticPod(name: string, spec: object, annotations = {}) {
+  const usual = { hostNetwork: true, terminationGracePeriodSeconds: 1 };
+  const pod = { apiVersion: 'v1', kind: 'Pod', metadata: { name, annotations }, spec: { ...usual, ...spec } };
+  writeFileSync(join(manifests, `${name}.json`), JSON.stringify(pod));
+}
+
+/** Each link fails until the one before it is up. The second does so in an init container. */
+function addChain() {
+  mkdirSync(chain);
+  const volumes = [{ name: 'chain', hostPath: { path: chain } }];
+  const volumeMounts = [{ name: 'chain', mountPath: '/chain' }];
+  const shell = (name: string, script: string) => [
+    { name, image: BUSYBOX, command: ['sh', '-c', script], volumeMounts },
+  ];
+  for (const [index, name] of LINKS.entries()) {
+    const needs = `echo trying; test -e /chain/${index} || exit 1`;
+    const serves = `touch /chain/${index + 1}; exec sleep 600`;
+    const parts =
+      index === 1
+        ? { initContainers: shell('wait', needs), containers: shell('main', serves) }
+        : { containers: shell('main', `${needs}; ${serves}`) };
+    addStaticPod(name, { volumes, ...parts }, { 'zonewarden.io/backoff-max-seconds': '2' });
+  }
+}
+
+function kubeletLog() {
+  return readFileSync(join(rig.directory, 'log/kubelet.log'), 'utf8');
+}
+
+beforeAll(async () => {
   const files = ['apiserver.crt', 'apiserver.key', 'ca.crt', 'sa.key'];
   const sources = files.map((file) => `--from-file=${join(rig.directory, 'pki', file)}`);
   await rig.kubectl(['-n', SYSTEM, 'create', 'secret', 'generic', 'apiserver', ...sources]);
@@ -167,6 +197,12 @@ test('the agent saves an API server that runs as a pod, and keeps a static copy 
   });
   const chart = packagePath('charts/zonewarden-agent');
   await rig.helm(['install', 'zonewarden-agent', chart, '-n', SYSTEM, '--wait', '--values=-'], values);
+  // It fails in the background of the first test, so that the second need not wait for that.
+  addChain();
+});
+
+test('the agent saves an API server that runs as a pod, and keeps a static copy of itself', async () => {
+  showAgentLogsOnFailure();
   await expect
     .poll(async () => (await pods()).find(({ metadata }) => metadata.name === `zonewarden-agent-standby-${NODE}`))
     .toMatchObject({ status: { phase: 'Running' } });
@@ -181,6 +217,23 @@ test('the agent saves an API server that runs as a pod, and keeps a static copy 
   await untilProven();
 });
 
+test("a chain of static pods, one with an init container, comes up without the kubelet's delay growing", async () => {
+  showAgentLogsOnFailure();
+  onTestFinished(() => LINKS.forEach((name) => rmSync(join(manifests, `${name}.json`))));
+  const early = (name: string) =>
+    logsOf(/zonewarden-agent/).match(new RegExp(`${name}.*restarted a container early`, 'g'))?.length ?? 0;
+  await expect.poll(() => Math.min(...LINKS.map(early))).toBeGreaterThanOrEqual(2);
+  const logs = readdirSync(podLogs, { recursive: true, encoding: 'utf8' }).filter((file) => /link-1.*log$/.test(file));
+  expect(logs.length).toBeLessThanOrEqual(3);
+  expect(logsOf(/link-1/)).toContain('trying');
+
+  writeFileSync(join(chain, '0'), '');
+  await expect.poll(() => existsSync(join(chain, '3'))).toBe(true);
+  // Each restart of the kubelet's own doubles this, so every one after its first was the agent's.
+  const delays = [...kubeletLog().matchAll(/back-off (\w+) restarting failed container=\w+ pod=link-/g)];
+  expect(new Set(delays.map(([, delay]) => delay))).toEqual(new Set(['10s']));
+});
+
 test('after a reboot the API comes back by itself, the original takes over and the copy goes', async () => {
   showAgentLogsOnFailure();
   const uid = await originalUid();
@@ -191,58 +244,6 @@ test('after a reboot the API comes back by itself, the original takes over and t
   await expectRecovery(since);
   expect(await originalUid()).toBe(uid);
   expect(activations() - before).toBe(1);
-});
-
-test("a chain of static pods, one with an init container, comes up without the kubelet's delays", async () => {
-  showAgentLogsOnFailure();
-  const folder = join(rig.directory, 'chain');
-  mkdirSync(folder);
-  const annotations = { 'zonewarden.io/backoff-max-seconds': '2' };
-  const container = (name: string, script: string) => ({
-    name,
-    image: BUSYBOX,
-    command: ['sh', '-c', script],
-    volumeMounts: [{ name: 'chain', mountPath: '/chain' }],
-  });
-  const files = [1, 2, 3].map((link) => {
-    const [needs, serves] = [
-      `echo trying; test -e /chain/${link - 1} || exit 1`,
-      `touch /chain/${link}; exec sleep 600`,
-    ];
-    const parts =
-      link === 2
-        ? { initContainers: [container('wait', needs)], containers: [container('main', serves)] }
-        : { containers: [container('main', `${needs}; ${serves}`)] };
-    const spec = {
-      hostNetwork: true,
-      terminationGracePeriodSeconds: 1,
-      volumes: [{ name: 'chain', hostPath: { path: folder } }],
-      ...parts,
-    };
-    const file = join(manifests, `link-${link}.json`);
-    writeFileSync(
-      file,
-      JSON.stringify({ apiVersion: 'v1', kind: 'Pod', metadata: { name: `link-${link}`, annotations }, spec }),
-    );
-    return file;
-  });
-  onTestFinished(() => files.forEach((file) => rmSync(file)));
-  // By itself, the kubelet would now wait 80 s.
-  const logs = () =>
-    readdirSync(podLogs, { recursive: true, encoding: 'utf8' }).filter((file) => /link-1.*log$/.test(file));
-  await expect.poll(() => logs().some((file) => file.endsWith('/4.log')), { timeout: 60_000 }).toBe(true);
-  expect(logs().length).toBeLessThanOrEqual(3);
-  expect(logsOf(/link-1/)).toContain('trying');
-  const early = (name: string) =>
-    logsOf(/zonewarden-agent/)
-      .split('\n')
-      .filter((line) => line.includes(name) && line.includes('restarted a container early')).length;
-  const [startedAt, before] = [performance.now(), [1, 2, 3].map((link) => early(`link-${link}`))];
-  writeFileSync(join(folder, '0'), '');
-  await expect.poll(() => existsSync(join(folder, '3'))).toBe(true);
-  // Only the agent's restarts are counted, so the kubelet's cannot pass for them.
-  expect(Math.min(...before)).toBeGreaterThan(0);
-  console.log(`the chain was up after ${((performance.now() - startedAt) / 1000).toFixed(1)} s`);
 });
 
 test('a copy that stays up on an untrusted certificate gives way to the last good one until that is corrected', async () => {
@@ -267,14 +268,16 @@ test('a copy that stays up on an untrusted certificate gives way to the last goo
 
 test('a bad flag is survived past the grace period and through a reboot, and rolling back ends the copy', async () => {
   showAgentLogsOnFailure();
-  await rig.script('start', 'kcm', 'scheduler');
+  // The outages above have left the kubelet's watches waiting up to a minute between tries.
+  await rig.script('stop', 'kubelet');
+  await rig.script('start', 'kubelet', 'kcm', 'scheduler');
   await untilProven();
   const uid = await originalUid();
   const good = [`zonewarden-${uid}.json`];
   const typo = [{ op: 'add', path: '/spec/template/spec/containers/0/command/-', value: '--no-such-flag' }];
   await rig.client.jsonPatch(pathOf(DAEMON_SETS, SYSTEM, 'kube-apiserver'), typo);
   await expect.poll(async () => (await keptServing()).filter((each) => each !== uid), SLOW).toHaveLength(1);
-  for (const end = performance.now() + (GRACE_SECONDS + 10) * 1000; performance.now() < end; await sleep(500))
+  for (const end = performance.now() + (GRACE_SECONDS + 5) * 1000; performance.now() < end; await sleep(500))
     expect(copies()).toEqual(good);
 
   await reboot();
@@ -298,12 +301,12 @@ test('an uninstall removes all that the agent wrote, and nothing else', async ()
 });
 
 test('without the agent, the same reboot leaves the API down', async () => {
-  const kubeletStarts = () => readFileSync(join(rig.directory, 'log/kubelet.log'), 'utf8').split('Started kubelet');
-  const before = kubeletStarts().length;
-  await reboot();
-  await expect.poll(() => kubeletStarts().length).toBeGreaterThan(before);
-  // An absence can only be watched for. Here the agent would have had a container running several times over.
-  await sleep(20_000);
-  expect(await rig.script('ctr', 'tasks', 'list', '--quiet')).toBe('');
+  await rig.powerOff();
+  // A static pod starts, as the standby would have.
+  addStaticPod('canary', { containers: [{ name: 'main', image: BUSYBOX, command: ['sleep', '600'] }] });
+  await rig.powerOn(['etcd', 'containerd', 'kubelet']);
+  await expect.poll(() => rig.script('x', 'pgrep', '-fx', 'sleep 600')).not.toBe('');
+  // Its sandbox and its container.
+  expect((await rig.script('ctr', 'tasks', 'list', '--quiet')).trim().split('\n')).toHaveLength(2);
   expect(await isAnswering()).toBe(false);
 });
