@@ -1,7 +1,7 @@
 // A cron schedule as a CronJob reads it. Cron libraries differ from that, and take milliseconds over a rare date.
 import { remembering } from '../runtime/maps.js';
 
-const [MINUTE_MS, HOUR_MS, DAY_MS] = [60_000, 3_600_000, 86_400_000];
+const [MINUTE_MS, QUARTER_MS, HOUR_MS, DAY_MS] = [60_000, 900_000, 3_600_000, 86_400_000];
 // 29 February may be eight years away.
 const MOST_MONTHS = 97;
 const NAMES = ['jan feb mar apr may jun jul aug sep oct nov dec', 'sun mon tue wed thu fri sat'].map((all) =>
@@ -42,15 +42,17 @@ function valuesOf(text: string, index: number): number[] {
   return [...values].sort((left, right) => left - right);
 }
 
-const offsetsOf = remembering(1000, (timeZone): ((time: number) => number) => {
+const offsetsOf = remembering(1000, (timeZone: string): ((time: number) => number) => {
   // JavaScript also takes abbreviations, and reads BST as Bangladesh.
   if (/^(?!UTC|UCT|GMT|[CEMW]ET|[EMH]ST|PRC|RO[CK])[a-z]{3}$|^[-+]/i.test(timeZone))
     throw new Error(`${timeZone} is no IANA time zone`);
   const format = new Intl.DateTimeFormat('en', { timeZone, timeZoneName: 'longOffset' });
-  return (time) => {
-    const [, sign, hours = 0, minutes = 0] = /GMT([-+])(\d+):(\d+)/.exec(format.format(time)) ?? [];
+  // Asking is slow, and clocks change only on a quarter of an hour.
+  const offsetIn = remembering(16, (quarter: number): number => {
+    const [, sign, hours = 0, minutes = 0] = /GMT([-+])(\d+):(\d+)/.exec(format.format(quarter * QUARTER_MS)) ?? [];
     return (sign === '-' ? -1 : 1) * (Number(hours) * HOUR_MS + Number(minutes) * MINUTE_MS);
-  };
+  });
+  return (time) => offsetIn(Math.floor(time / QUARTER_MS));
 });
 
 /** The first time after this one. A time that the clocks skip comes at the change, and one that they repeat comes once. */

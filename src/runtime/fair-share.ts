@@ -1,4 +1,6 @@
-import type { Clock } from './clock.js';
+import { setImmediate as nextIteration } from 'node:timers/promises';
+import { pause, type Clock } from './clock.js';
+import { KeyedLimit } from './concurrency.js';
 
 // What one key may spend at a stretch, so that only lasting work is ever paced.
 const BURST_MS = 250;
@@ -7,6 +9,7 @@ const BURST_MS = 250;
 export class FairShare {
   /** When each key's spending will have been paid for. */
   private readonly paidAt = new Map<string, number>();
+  private readonly lines = new KeyedLimit(1);
 
   constructor(
     private readonly clock: Clock,
@@ -18,6 +21,14 @@ export class FairShare {
     const owedMs = (this.paidAt.get(key) ?? -Infinity) - this.clock.now();
     if (owedMs < 0) this.paidAt.delete(key);
     return Math.max(0, owedMs - BURST_MS / this.share);
+  }
+
+  /** Lets a key's callers go on one at a time and in order, each once the work of the one before is paid for. */
+  turn(key: string): Promise<void> {
+    return this.lines.run(key, async () => {
+      await nextIteration();
+      if (this.restMs(key) > 0) await pause(this.clock, this.restMs(key));
+    });
   }
 
   /** Charges the time that the work takes until it returns, which for a promise is its first wait. */

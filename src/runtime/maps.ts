@@ -15,11 +15,11 @@ export function groupBy<K, V>(items: Iterable<V>, keyOf: (item: V) => K): Map<K,
   return groups;
 }
 
-/** Remembers the answers for the last few texts. */
-export function remembering<T>(most: number, compute: (text: string) => T): (text: string) => T {
-  const known = new Map<string, T>();
-  return (text) => {
-    if (known.size >= most && !known.has(text)) known.clear();
-    return entryOf(known, text, () => compute(text));
+/** Remembers the answers for the last few keys. */
+export function remembering<V, K = string>(most: number, compute: (key: K) => V): (key: K) => V {
+  const known = new Map<K, V>();
+  return (key) => {
+    if (known.size >= most && !known.has(key)) known.clear();
+    return entryOf(known, key, () => compute(key));
   };
 }

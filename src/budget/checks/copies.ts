@@ -28,12 +28,16 @@ export interface CopiesTask {
   selected: Pod[];
   last: Placement | undefined;
   allowance: Allowance;
-  mostSets: number;
+  /** What the namespace's other sources have on record. */
+  others: () => Placement[];
   /** Whether the pod has been approved or lost since the sample began. */
   hasLeft: (pod: Pod) => boolean;
 }
 
 const PODS_TRIED = 3;
+// In one namespace, since they stay in memory.
+const MOST_SETS = 200_000;
+const MOST_GROUPS = 400_000;
 const COPIES_AT_A_STRETCH = 3000;
 
 async function gather(
@@ -134,29 +138,33 @@ function sizing(
 }
 
 export async function sampleCopies(pods: Pods, task: CopiesTask): Promise<Placement | FailedSample> {
-  const { source, census, last, allowance, mostSets } = task;
+  const { source, census, last, allowance } = task;
   const [asked, addresses] = [census.healthyPods(), new Map(last?.addresses)];
   const groups = await gather(pods, task, asked, addresses);
   if (!(groups instanceof Groups)) return groups;
+  let [count, since] = [0, allowance.clock.now()];
+  const others = task.others();
+  const mostSets = others.reduce((left, { sets }) => left - sets.length, MOST_SETS);
+  const mostGroups = others.reduce((left, { sizes }) => left - (sizes?.size ?? 0), MOST_GROUPS);
   const present = new Map(asked.filter((pod) => !task.hasLeft(pod)).map(({ name, uid }) => [name, uid]));
   if (source.withAnsweringPod) groups.addAlone([...present.keys()]);
 
   const zones = new Map(census.pods().map((pod) => [pod.name, census.zoneOf(pod)]));
-  const [sets, byPod, seen] = [
-    [] as MemberSet[],
-    indexByPod([]),
-    new Map<string, { peers: Set<string>; size: number }>(),
-  ];
+  const sets: MemberSet[] = [];
+  const seen = new Map<string, { peers: Set<string>; size: number }>();
+  const byPod = indexByPod([]);
   const [byZone, fragile] = [new Map<string, Tally>(), { groups: 0, example: '' }];
   const { lostOf, ...sized } = sizing(task, present);
-  let [count, since] = [0, allowance.clock.now()];
   for (const { set, isNew, isMove } of groups.sets(lostOf)) {
     const { members, example } = set;
     const unassigned = set.unassigned + (set.lost ?? 0);
     const floor = floorFor(source, members.length + unassigned);
+    if (sets.length > mostSets || (sized.sizes?.size ?? 0) > mostGroups) {
+      const what = sets.length > mostSets ? 'distinct sets of members' : 'groups';
+      return { kind: 'error', subject: 'the namespace', problem: `is past its limit on ${what}` };
+    }
     if (isNew) {
-      if (sets.push(set) > mostSets)
-        return { kind: 'error', subject: 'the namespace', problem: 'is past its limit on distinct sets of members' };
+      sets.push(set);
       indexByPod([set], byPod);
       for (const member of members) {
         const holding = entryOf(seen, member, () => ({ peers: new Set<string>(), size: 0 }));
@@ -170,10 +178,11 @@ export async function sampleCopies(pods: Pods, task: CopiesTask): Promise<Placem
         entryOf(byZone, zone, () => ({ groups: 0, example })).groups++;
     if (placed.length > 0 && members.length + unassigned <= floor && fragile.groups++ === 0) fragile.example = example;
     if ((count += members.length) < COPIES_AT_A_STRETCH) continue;
-    await allowance.pace(since);
-    [count, since] = [0, allowance.clock.now()];
+    allowance.charge(since);
+    [count, since] = [0, await allowance.turn()];
   }
   const kept = holdingsOf(task, present, seen);
+  allowance.charge(since);
   const isWhole = present.size === census.totals().expected && kept.unlisted.size === 0;
   const risks = (!isWhole && last?.risks) || { byZone, fragile: fragile.groups > 0 ? fragile : undefined };
   return { sets, byPod, present, ...kept, ...sized, sampledAt: allowance.clock.now(), addresses, risks };

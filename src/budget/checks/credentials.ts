@@ -23,8 +23,9 @@ type Secret = KubeObject & { data?: Record<string, string> };
 
 /** Of an answer's text, for a message. */
 export function shown(text: string, secrets: readonly string[] = []): string {
-  const hidden = secrets.reduce((left, secret) => left.replaceAll(secret, '***'), text);
-  return truncate(hidden, MOST_CHARACTERS_SHOWN) || '""';
+  // One character stands in at first, so that no secret is found again in the stars of another.
+  const hidden = secrets.reduce((left, secret) => left.replaceAll(secret, '\0'), text);
+  return truncate(hidden.slice(0, MOST_CHARACTERS_SHOWN + 1).replaceAll('\0', '***'), MOST_CHARACTERS_SHOWN) || '""';
 }
 
 function credentialsIn({ data = {} }: Secret): Credentials {

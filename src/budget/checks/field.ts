@@ -1,3 +1,4 @@
+import { remembering } from '../../runtime/maps.js';
 import type { Expectation, Fault } from '../check.js';
 
 export function isWithin(value: number, { min = -Infinity, max = Infinity }: Expectation): boolean {
@@ -14,19 +15,23 @@ export function textOf(value: unknown): string | undefined {
   return typeof value === 'string' || typeof value === 'number' || typeof value === 'boolean' ? `${value}` : undefined;
 }
 
-export function stepsOf(path: string): string[] {
-  return [...path.matchAll(/\[([^\]]+)\]|([^.[]+)/g)].map(([, bracketed, plain = '']) => bracketed ?? plain);
+export const stepsOf = remembering(1000, (path: string): readonly string[] =>
+  [...path.matchAll(/\[([^\]]+)\]|([^.[]+)/g)].map(([, bracketed, plain = '']) => bracketed ?? plain),
+);
+
+function childrenAt(value: unknown, step: string): unknown[] {
+  if (step === '*' && typeof value === 'object' && value !== null) return Object.values(value);
+  if (!Array.isArray(value) || !step.includes('=')) return [childOf(value, step)];
+  const [key, wanted] = [step.slice(0, step.indexOf('=')), step.slice(step.indexOf('=') + 1)];
+  return value.filter((item) => textOf(childOf(item, key)) === wanted);
 }
 
-/** Follows `a.b`, `a[0]`, `a[*]` and `a[key=value]`. A branch that ends early gives `undefined`. */
-export function valuesAt(value: unknown, steps: readonly string[], from = 0): unknown[] {
+/** Follows `a.b`, `a[0]`, `a[*]` and `a[key=value]`. A branch that ends early gives `undefined`, and costs no more. */
+export function valuesAt(value: unknown, steps: readonly string[], from = 0, found: unknown[] = []): unknown[] {
   const step = steps[from];
-  if (step === undefined) return [value];
-  const follow = (child: unknown): unknown[] => valuesAt(child, steps, from + 1);
-  if (step === '*' && typeof value === 'object' && value !== null) return Object.values(value).flatMap(follow);
-  if (!step.includes('=') || !Array.isArray(value)) return follow(childOf(value, step));
-  const [key, wanted] = [step.slice(0, step.indexOf('=')), step.slice(step.indexOf('=') + 1)];
-  return value.filter((item) => textOf(childOf(item, key)) === wanted).flatMap(follow);
+  if (step === undefined || value === undefined) found.push(value);
+  else for (const child of childrenAt(value, step)) valuesAt(child, steps, from + 1, found);
+  return found;
 }
 
 export function judgeField(document: unknown, expect: Expectation): Fault | undefined {

@@ -2,14 +2,25 @@
 import { createHash } from 'node:crypto';
 import { entryOf } from '../../runtime/maps.js';
 import type { CopySource, MemberSet } from '../copies.js';
-import { textsAt, type Item } from './items.js';
+import { textOf } from './field.js';
+import type { Item } from './items.js';
 import { CheckError } from './request.js';
 
 const MOST_GROUPS = 200_000;
 const MOST_COPIES = 256;
+const TOO_MANY_COPIES = `lists a group of more than ${MOST_COPIES} copies`;
 const LONGEST_NAME = 100;
 const MOST_SPELLINGS = 10_000;
 const UNASSIGNED = '\0';
+
+/** Null stands for a copy that is assigned to no member. */
+function textsAt(item: Item, key: string): string[] {
+  return item(key).map((value) => {
+    const text = value === null ? '' : textOf(value);
+    if (text === undefined) throw new CheckError(`lists an item with no value at ${key}`);
+    return text;
+  });
+}
 
 export class Groups {
   show = (text: string): string => text;
@@ -40,7 +51,7 @@ export class Groups {
   add(item: Item, answering: string): void {
     const { groupBy = [], member, withAnsweringPod } = this.source;
     const parts = groupBy.map((key) => textsAt(item, key).join(','));
-    const whole = (withAnsweringPod ? [answering, ...parts] : parts).join('/');
+    const whole = (withAnsweringPod ? [answering, ...parts] : parts).join('/').toWellFormed();
     const name =
       whole.length > LONGEST_NAME ? whole.slice(0, 60) + createHash('sha1').update(whole).digest('hex') : whole;
     this.hasItems = true;
@@ -49,7 +60,8 @@ export class Groups {
       const [from = UNASSIGNED, ...others] = text ? this.podsIn(text) : [];
       const to = text.includes('->') ? others.pop() : undefined;
       for (const mark of [from, ...others]) this.join(name, mark);
-      if (to) entryOf(this.moves, name, () => []).push([from, to]);
+      if (to && entryOf(this.moves, name, () => []).push([from, to]) > MOST_COPIES)
+        throw new CheckError(TOO_MANY_COPIES);
     }
   }
 
@@ -88,10 +100,12 @@ export class Groups {
 
   private join(name: string, mark: string): void {
     const marks = this.groups.get(name) ?? '';
-    if (mark === UNASSIGNED || !marks.includes(mark)) this.groups.set(name, marks + mark);
+    // A name that is kept is copied, since a slice keeps the whole of its line in memory.
+    if (mark === UNASSIGNED || !marks.includes(mark))
+      this.groups.set(marks ? name : Buffer.from(name).toString(), marks + mark);
     if (this.groups.size > MOST_GROUPS)
       throw new CheckError(`lists more than ${MOST_GROUPS.toLocaleString('en')} groups`);
-    if (marks.length >= MOST_COPIES) throw new CheckError(`lists a group of more than ${MOST_COPIES} copies`);
+    if (marks.length >= MOST_COPIES) throw new CheckError(TOO_MANY_COPIES);
   }
 
   /** A member may come with a port, in a URL, in a list, or beside the one that it is moving to. */

@@ -1,10 +1,12 @@
 // Reads the copies that one answer lists, as it arrives: a whole page would stall the event loop and swell the heap.
-import { JSONParser } from '@streamparser/json';
-import { entryOf } from '../../runtime/maps.js';
+import { JSONParser, TokenType } from '@streamparser/json';
 import type { CopySource } from '../copies.js';
-import { stepsOf, textOf, valuesAt } from './field.js';
+import { stepsOf, valuesAt } from './field.js';
 import { seriesIn } from './metric-page.js';
 import { CheckError, MEBIBYTE } from './request.js';
+
+// Each value costs the parser as much as it is deep.
+const MOST_DEPTH = 100;
 
 /** Gives the values at a path or a label of one item. */
 export type Item = (key: string) => unknown[];
@@ -15,7 +17,6 @@ async function readJsonItems(
   onItem: (item: Item) => void,
 ): Promise<void> {
   const steps = stepsOf(field);
-  const paths = new Map<string, string[]>();
   // The parser knows no filters and no keys with dots, so it hands over whatever lies before the first of those.
   const end = [...steps, '='].findIndex((step) => /[=.]/.test(step));
   const isFilter = steps[end]?.includes('=') ?? false;
@@ -23,17 +24,16 @@ async function readJsonItems(
     paths: [['$', ...steps.slice(0, end), ...(isFilter ? ['*'] : [])].join('.')],
     keepStack: false,
   });
-  let unread = 0;
+  let [unread, depth] = [0, 0];
+  parser.onToken = ({ token }) => {
+    if (token === TokenType.RIGHT_BRACE || token === TokenType.RIGHT_BRACKET) depth--;
+    else if ((token === TokenType.LEFT_BRACE || token === TokenType.LEFT_BRACKET) && ++depth > MOST_DEPTH)
+      throw new CheckError(`sent JSON that is nested more than ${MOST_DEPTH} deep`);
+  };
   parser.onValue = ({ value }) => {
     unread = 0;
     for (const item of valuesAt(isFilter ? [value] : value, steps, end))
-      if (item !== undefined && item !== null)
-        onItem((key) =>
-          valuesAt(
-            item,
-            entryOf(paths, key, () => stepsOf(key)),
-          ),
-        );
+      if (item !== undefined && item !== null) onItem((key) => valuesAt(item, stepsOf(key)));
   };
   parser.onError = (error) => {
     throw error instanceof CheckError ? error : new CheckError('sent an answer that is not JSON');
@@ -53,13 +53,4 @@ export async function readItems(
   if (source.field) return readJsonItems(chunks, source.field, onItem);
   for await (const found of seriesIn(chunks, source))
     for (const { labels } of found) onItem((key) => [labels.get(key)]);
-}
-
-/** Null stands for a copy that is assigned to no member. */
-export function textsAt(item: Item, key: string): string[] {
-  return item(key).map((value) => {
-    const text = value === null ? '' : textOf(value);
-    if (text === undefined) throw new CheckError(`lists an item with no value at ${key}`);
-    return text;
-  });
 }

@@ -6,11 +6,13 @@ import { shown } from './credentials.js';
 import { judgeField } from './field.js';
 import { CheckError, type Allowance } from './request.js';
 
+const CHARACTERS_PER_MS = 50_000;
+
 /** Reads only the kinds that the administrator lists, whatever else our own RBAC allows. */
 export async function checkObject(
   client: KubeClient,
   allowed: ChecksSettings['objects'],
-  { namespace, timeoutMs }: Allowance,
+  allowance: Allowance,
   { apiVersion, kind, name }: NonNullable<Check['object']>,
   expect: Expectation,
 ): Promise<Fault | undefined> {
@@ -18,11 +20,14 @@ export async function checkObject(
   const plural = allowed.find((entry) => entry.apiGroup === group && entry.kind === kind)?.resource;
   if (!plural) throw new CheckError("is of a kind that the chart's checks.objects does not list");
   const object = await client
-    .get(pathOf({ apiVersion, kind, plural }, namespace, name), timeoutMs)
+    .get(pathOf({ apiVersion, kind, plural }, allowance.namespace, name), allowance.timeoutMs)
     .catch((error: unknown) => {
       if (!(error instanceof ApiError)) throw new CheckError('could not be read: the API gave no answer');
       throw new CheckError(error.code === 404 ? 'was not found' : `could not be read (HTTP ${error.code})`);
     });
+  const since = await allowance.turn();
   const fault = judgeField(object, expect);
+  // The client's call and its parsing cannot be timed from here.
+  allowance.charge(since - 1 - JSON.stringify(object).length / CHARACTERS_PER_MS);
   return fault?.kind === 'value' ? { ...fault, value: shown(fault.value) } : fault;
 }

@@ -2,11 +2,12 @@
 import http from 'node:http';
 import https from 'node:https';
 import { text } from 'node:stream/consumers';
-import { setImmediate as nextIteration } from 'node:timers/promises';
 import { pause, type Clock } from '../../runtime/clock.js';
 import type { FairShare } from '../../runtime/fair-share.js';
 
 export const MEBIBYTE = 1024 * 1024;
+// What Node spends on a connection after it has been asked for, as measured.
+const [CONNECTION_MS, HANDSHAKE_MS] = [0.5, 2];
 
 /** Its message follows the subject in a sentence, and is safe to show. */
 export class CheckError extends Error {}
@@ -21,9 +22,10 @@ export function problemOf(error: unknown): string {
 
 /** What one sample may spend. */
 export class Allowance {
-  /** The time spent resting, which counts towards no time-out. */
-  private restedMs = 0;
-  private rest?: Promise<unknown>;
+  /** The time spent waiting for turns, which counts towards no time-out. */
+  private waitedMs = 0;
+  private waiting = 0;
+  private waitingSince = 0;
 
   constructor(
     readonly clock: Clock,
@@ -33,16 +35,29 @@ export class Allowance {
   ) {}
 
   now(): number {
-    return this.clock.now() - this.restedMs;
+    return (this.waiting > 0 ? this.waitingSince : this.clock.now()) - this.waitedMs;
   }
 
-  /** Charges the work since then to the namespace, and lets requests be answered before any more is done. */
-  async pace(since: number): Promise<void> {
+  /** Waits until the namespace may do more, and gives the time. */
+  async turn(): Promise<number> {
+    if (this.waiting++ === 0) this.waitingSince = this.clock.now();
+    await this.share.turn(this.namespace);
+    if (--this.waiting === 0) this.waitedMs += this.clock.now() - this.waitingSince;
+    return this.clock.now();
+  }
+
+  charge(since: number): void {
     this.share.charge(this.namespace, since);
-    const restMs = this.rest ? 0 : this.share.restMs(this.namespace);
-    this.restedMs += restMs;
-    if (restMs > 0) this.rest = pause(this.clock, restMs).then(() => (this.rest = undefined));
-    await (this.rest ?? nextIteration());
+  }
+
+  /** Does the work in a turn. `untimedMs` is for what it leaves Node to do later. */
+  async spend<T>(work: () => T, untimedMs = 0): Promise<T> {
+    const since = await this.turn();
+    try {
+      return work();
+    } finally {
+      this.charge(since - untimedMs);
+    }
   }
 }
 
@@ -58,7 +73,8 @@ export type Reader<T> = (chunks: AsyncIterable<Buffer>) => Promise<T>;
 export async function request<T>(call: Call, allowance: Allowance, read: Reader<T>): Promise<T> {
   const { isSecure, body, mostBytes, ...options } = call;
   // A connection of its own, as a probe has, so that none outlives its pod.
-  const outgoing = (isSecure ? https : http).request({ ...options, agent: false });
+  const connect = (): http.ClientRequest => (isSecure ? https : http).request({ ...options, agent: false });
+  const outgoing = await allowance.spend(connect, isSecure ? HANDSHAKE_MS : CONNECTION_MS);
   const [over, deadline] = [new AbortController(), allowance.now() + allowance.timeoutMs];
   const expire = async (): Promise<never> => {
     while (!over.signal.aborted && allowance.now() < deadline)
@@ -86,9 +102,12 @@ async function* limited(body: AsyncIterable<Buffer>, mostBytes: number, allowanc
   let bytes = 0;
   for await (const chunk of body) {
     if ((bytes += chunk.length) > mostBytes) throw new CheckError(`sent more than ${mostBytes / MEBIBYTE} MiB`);
-    const since = allowance.clock.now();
-    yield chunk;
-    await allowance.pace(since);
+    const since = await allowance.turn();
+    try {
+      yield chunk;
+    } finally {
+      allowance.charge(since);
+    }
   }
 }
 
@@ -98,12 +117,9 @@ export async function readJson<T>(
   read: (json: never) => T,
 ): Promise<T> {
   const body = await text(chunks);
-  const since = allowance.clock.now();
-  try {
-    return read(JSON.parse(body) as never);
-  } catch {
-    throw new CheckError('sent an answer that is not JSON');
-  } finally {
-    await allowance.pace(since);
-  }
+  return allowance
+    .spend(() => read(JSON.parse(body) as never))
+    .catch(() => {
+      throw new CheckError('sent an answer that is not JSON');
+    });
 }

@@ -2,7 +2,7 @@ import type { Connection } from '../../kube/informer.js';
 import { matches } from '../../kube/selector.js';
 import { pause } from '../../runtime/clock.js';
 import { FairShare } from '../../runtime/fair-share.js';
-import { entryOf } from '../../runtime/maps.js';
+import { entryOf, groupBy } from '../../runtime/maps.js';
 import { isAvailable } from '../../topology/availability.js';
 import type { Pod } from '../../topology/pod.js';
 import type { Check, FailedSample, Fault } from '../check.js';
@@ -31,18 +31,23 @@ const POLL_MS = 5;
 const MOST_CHECKS_AT_ONCE = 16;
 // Each may hold many megabytes.
 const MOST_COPIES_AT_ONCE = 2;
-const MOST_SETS = 200_000;
 // Of the event loop's time, for one namespace. It is apart from the controllers' share, so that passes do not lapse.
 const SHARE = 0.2;
+// For finding and starting what is due, which long answers must not hold up.
+const STARTS_SHARE = 0.05;
+
+/** With when an eviction was last asked for. */
+type Checked = { budget: Budget; askedAt: number };
 
 /** Keeps every check and every source of copies sampled. Each replica does, so no pass has to be shared or stored. */
 export class Sampler {
   /** The samples under way, by namespace and pool. Slow ones have a pool of their own, and so hold up no other. */
   private readonly underWay = new Map<string, Set<string>>();
-  /** By the budget's UID, with when an eviction was last asked for. */
-  private readonly checked = new Map<string, { budget: Budget; askedAt: number }>();
+  /** By the budget's UID. */
+  private readonly checked = new Map<string, Checked>();
   private readonly running = new Set<string>();
   private readonly share: FairShare;
+  private readonly starts: FairShare;
   private readonly secrets: Secrets;
   private readonly pods: Pods;
 
@@ -54,6 +59,7 @@ export class Sampler {
     ownNamespace: string,
   ) {
     this.share = new FairShare(connection.clock, SHARE);
+    this.starts = new FairShare(connection.clock, STARTS_SHARE);
     this.secrets = new Secrets(connection.client, ownNamespace);
     this.pods = new Pods(connection.client, this.secrets);
     state.budgets.onChange((previous, next) => {
@@ -67,27 +73,12 @@ export class Sampler {
     return this.checked.size > 0;
   }
 
-  /** Starts the samples that are due, longest overdue first, and waits for none. */
-  run(budgets = [...this.checked.values()]): void {
-    const now = this.connection.clock.now();
-    const all = budgets.flatMap(({ budget, askedAt }) =>
-      probesOf(budget).map((check) => ({ budget, check, at: this.dueAt(budget, check, askedAt) })),
-    );
-    for (const { budget, check } of all.filter(({ at }) => at <= now).sort((left, right) => left.at - right.at)) {
-      const [key, poolKey] = [
-        `${budget.uid} ${keyOf(check)}`,
-        [budget.namespace, this.isQuick(budget, check), isCopySource(check)].join(),
-      ];
-      if (this.running.has(key) || this.share.restMs(budget.namespace) > 0) continue;
-      const pool = entryOf(this.underWay, poolKey, () => new Set<string>());
-      if (pool.size >= (isCopySource(check) ? MOST_COPIES_AT_ONCE : MOST_CHECKS_AT_ONCE)) continue;
-      for (const set of [pool, this.running]) set.add(key);
-      void this.share
-        .spend(budget.namespace, () => this.sample(budget, check))
-        .finally(() => {
-          for (const set of [pool, this.running]) set.delete(key);
-          if (pool.size === 0) this.underWay.delete(poolKey);
-        });
+  /** Starts the samples that are due, and waits for none. */
+  run(budgets: Iterable<Checked> = this.checked.values()): void {
+    for (const [namespace, own] of groupBy(budgets, ({ budget }) => budget.namespace)) {
+      const mayGoOn = (): boolean => this.starts.restMs(namespace) === 0;
+      for (const { budget, check } of mayGoOn() ? this.starts.spend(namespace, () => this.dueAmong(own)) : [])
+        if (mayGoOn()) this.starts.spend(namespace, () => this.start(budget, check));
     }
   }
 
@@ -111,19 +102,50 @@ export class Sampler {
     };
   }
 
+  /** First those that an eviction waits for, and then the longest overdue. */
+  private dueAmong(budgets: readonly Checked[]): { budget: Budget; check: Check }[] {
+    const now = this.connection.clock.now();
+    return budgets
+      .flatMap(({ budget, askedAt }) => {
+        const isAsked = now - askedAt < DEMAND_MS;
+        return probesOf(budget).map((check) => ({ budget, check, isAsked, at: this.dueAt(budget, check, isAsked) }));
+      })
+      .filter(({ budget, check, at }) => at <= now && this.hasRoom(budget, check))
+      .sort((left, right) => Number(right.isAsked) - Number(left.isAsked) || left.at - right.at);
+  }
+
+  private poolOf(budget: Budget, check: Check): string {
+    return `${budget.namespace} ${this.isQuick(budget, check)} ${isCopySource(check)}`;
+  }
+
+  private hasRoom(budget: Budget, check: Check): boolean {
+    const most = isCopySource(check) ? MOST_COPIES_AT_ONCE : MOST_CHECKS_AT_ONCE;
+    return (this.underWay.get(this.poolOf(budget, check))?.size ?? 0) < most;
+  }
+
+  private start(budget: Budget, check: Check): void {
+    const [key, poolKey] = [`${budget.uid} ${keyOf(check)}`, this.poolOf(budget, check)];
+    if (this.running.has(key) || !this.hasRoom(budget, check)) return;
+    const pool = entryOf(this.underWay, poolKey, () => new Set<string>());
+    for (const set of [pool, this.running]) set.add(key);
+    void this.sample(budget, check).finally(() => {
+      for (const set of [pool, this.running]) set.delete(key);
+      if (pool.size === 0) this.underWay.delete(poolKey);
+    });
+  }
+
   private isQuick(budget: Budget, check: Check): boolean {
     const last = this.results.lastSample(budget, check);
     return last !== undefined && last.endedAt - last.begunAt < QUICK_MS;
   }
 
-  private dueAt(budget: Budget, check: Check, askedAt: number): number {
+  private dueAt(budget: Budget, check: Check, isAsked: boolean): number {
     const last = this.results.lastSample(budget, check);
     if (!last) return 0;
     const { begunAt, endedAt } = last;
     if (begunAt <= this.results.changedAt(budget, check)) return begunAt + WAITING_PERIOD_MS;
     if (check.periodSeconds) return begunAt + check.periodSeconds * 1000;
     const wait = this.results.waitFor(budget, check);
-    const isAsked = this.connection.clock.now() - askedAt < DEMAND_MS;
     const { recoveries = [] } = this.state.ledgers.of(budget.namespace).spec;
     if (wait && (isAsked || recoveries.some((each) => each.budget === budget.name))) return begunAt + WAITING_PERIOD_MS;
     const periodMs = isAsked || wait?.kind === 'holding' ? FRESH_MS : wait ? FAILING_PERIOD_MS : REST_PERIOD_MS;
@@ -134,12 +156,8 @@ export class Sampler {
   private async sample(budget: Budget, check: Check): Promise<void> {
     const census = this.censusOf(budget);
     const record = this.results.begin(budget, check);
-    const allowance = new Allowance(
-      this.connection.clock,
-      this.share,
-      budget.namespace,
-      (check.timeoutSeconds ?? 3) * 1000,
-    );
+    const timeoutMs = (check.timeoutSeconds ?? 3) * 1000;
+    const allowance = new Allowance(this.connection.clock, this.share, budget.namespace, timeoutMs);
     if (!census) return;
     const answer = await (isCopySource(check)
       ? this.locate(census, check, allowance)
@@ -155,18 +173,18 @@ export class Sampler {
   private locate(census: Census, source: CopySource, allowance: Allowance): Promise<Placement | FailedSample> {
     const { namespace } = census.budget;
     const last = census.checks.copies?.find((each) => each.source.name === source.name)?.placement;
-    const all = this.state.snapshot(namespace).censuses.flatMap(({ checks }) => checks.copies ?? []);
-    const mostSets = all.reduce(
-      (left, { placement }) => left - (placement === last ? 0 : (placement?.sets.length ?? 0)),
-      MOST_SETS,
-    );
+    const others = (): Placement[] =>
+      this.state
+        .snapshot(namespace)
+        .censuses.flatMap(({ checks }) => checks.copies ?? [])
+        .flatMap(({ placement }) => (placement && placement !== last ? placement : []));
     const selected = [...this.state.topology.pods.in(namespace).values()].filter(
       (pod) => census.selects(pod) && pod.node,
     );
     const hasLeft = (pod: Pod): boolean =>
       this.state.topology.pods.get(namespace, pod.name)?.uid !== pod.uid ||
       (this.censusOf(census.budget)?.lossesIn(census.zoneOf(pod)).has(pod.name) ?? false);
-    return sampleCopies(this.pods, { source, census, selected, last, allowance, mostSets, hasLeft });
+    return sampleCopies(this.pods, { source, census, selected, last, allowance, others, hasLeft });
   }
 
   private async ask(census: Census, check: Check, allowance: Allowance): Promise<FailedSample | undefined> {

@@ -27,6 +27,8 @@ interface Watch {
   returnedAt: number;
   /** When a pod was last seen to be lost or to be back, or else when this process began to look. */
   recoveredAt: number;
+  /** Every look at the namespace asks for it, so it is kept until a result changes or lapses. */
+  stamp?: { text: string; until: number };
 }
 
 export const REST_PERIOD_MS = 15_000;
@@ -53,11 +55,8 @@ export function keyOf(check: Check): string {
   return isCopySource(check) ? `copies ${check.name}` : check.name;
 }
 
-function hasLapsed({ begunAt, endedAt }: Sample, { periodSeconds }: Check, now: number): boolean {
-  return (
-    now - endedAt >
-    (periodSeconds ? periodSeconds * 1000 : REST_PERIOD_MS) + Math.max(LAPSE_MS, 3 * (endedAt - begunAt))
-  );
+function lapsesAt({ begunAt, endedAt }: Sample, { periodSeconds = REST_PERIOD_MS / 1000 }: Check): number {
+  return endedAt + periodSeconds * 1000 + Math.max(LAPSE_MS, 3 * (endedAt - begunAt));
 }
 
 /** What this replica's own samples say. Nothing is stored, so a new process opens no zone until it has seen a pass. */
@@ -82,12 +81,13 @@ export class CheckResults implements CheckSource {
 
   /** Gives the function that records the sample. It does nothing if the budget has changed meanwhile. */
   begin(budget: Budget, check: Check): (failure: FailedSample | undefined, placement?: Placement) => void {
-    const { results } = this.watchOf(budget);
+    const watch = this.watchOf(budget);
     const begunAt = this.clock.now();
     return (failure, placement) => {
-      const last = results.get(keyOf(check));
-      const isUnbroken = last && !last.failure && !hasLapsed(last, check, begunAt);
-      results.set(keyOf(check), {
+      watch.stamp = undefined;
+      const last = watch.results.get(keyOf(check));
+      const isUnbroken = last && !last.failure && begunAt <= lapsesAt(last, check);
+      watch.results.set(keyOf(check), {
         begunAt,
         endedAt: this.clock.now(),
         failure,
@@ -98,11 +98,11 @@ export class CheckResults implements CheckSource {
   }
 
   noteChange(budget: Budget): void {
-    this.watchOf(budget).recoveredAt = this.clock.now();
+    Object.assign(this.watchOf(budget), { recoveredAt: this.clock.now(), stamp: undefined });
   }
 
   noteReturn(budget: Budget): void {
-    this.watchOf(budget).returnedAt = this.clock.now();
+    Object.assign(this.watchOf(budget), { returnedAt: this.clock.now(), stamp: undefined });
   }
 
   copiesOf(budget: Budget): Copies[] {
@@ -114,11 +114,16 @@ export class CheckResults implements CheckSource {
   }
 
   stampOf(budget: Budget): string {
+    const [watch, now] = [this.watchOf(budget), this.clock.now()];
+    if (watch.stamp && now <= watch.stamp.until) return watch.stamp.text;
+    let until = Infinity;
     const stamps = probesOf(budget).map((check) => {
-      const { failure, placement, endedAt } = this.lastSample(budget, check) ?? {};
-      return [this.waitFor(budget, check)?.kind, failure, placement && endedAt];
+      const last = this.lastSample(budget, check);
+      if (last && now <= lapsesAt(last, check)) until = Math.min(until, lapsesAt(last, check));
+      return [this.waitFor(budget, check)?.kind, last?.failure, last?.placement && last.endedAt];
     });
-    return JSON.stringify(stamps);
+    watch.stamp = { text: JSON.stringify(stamps), until };
+    return watch.stamp.text;
   }
 
   waitOf(budget: Budget): CheckWait | undefined {
@@ -130,7 +135,7 @@ export class CheckResults implements CheckSource {
     const { results, recoveredAt } = this.watchOf(budget);
     const result = results.get(keyOf(check));
     if (result?.failure) return { check, ...result.failure };
-    if (!result || hasLapsed(result, check, this.clock.now())) return { check, kind: 'unsampled' };
+    if (!result || this.clock.now() > lapsesAt(result, check)) return { check, kind: 'unsampled' };
     if (result.begunAt <= this.changedAt(budget, check)) return { check, kind: 'recovering' };
     const passedMs = result.begunAt - Math.max(result.passingSince, recoveredAt);
     return check.holdSeconds && passedMs < check.holdSeconds * 1000 ? { check, kind: 'holding' } : undefined;

@@ -1,11 +1,20 @@
 import { Readable } from 'node:stream';
 import fc from 'fast-check';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { sampleCopies } from '../../../src/budget/checks/copies.js';
 import { judgeField } from '../../../src/budget/checks/field.js';
+import { Groups } from '../../../src/budget/checks/groups.js';
+import { readItems } from '../../../src/budget/checks/items.js';
 import { judgeMetric } from '../../../src/budget/checks/metric-page.js';
 import { judgeAnswer } from '../../../src/budget/checks/prometheus-check.js';
+import { Allowance, request } from '../../../src/budget/checks/request.js';
+import { Sampler } from '../../../src/budget/checks/sampler.js';
 import { CheckResults } from '../../../src/budget/state/check-results.js';
+import { Collection } from '../../../src/kube/collection.js';
+import { FairShare } from '../../../src/runtime/fair-share.js';
+import { freePort, LOOPBACK } from '../../../src/sandbox/ports.js';
 import { ManualClock } from '../../support/clock.js';
+import { serve } from '../../support/pod-processes.js';
 import { budget } from './support/objects.js';
 
 const told = (fault) => fault?.value ?? fault?.problem ?? 'passes';
@@ -118,11 +127,13 @@ describe('a pass', () => {
   });
 
   test('lapses when it is not renewed, and when the check is edited', async () => {
-    const { clock, results, wait } = await sampled();
+    const { clock, results, subject, wait } = await sampled();
+    const stamp = results.stampOf(subject);
     await clock.advance(25_000);
-    expect(wait()).toBeUndefined();
+    expect([wait(), results.stampOf(subject)]).toEqual([undefined, stamp]);
     await clock.advance(1);
     expect(wait()).toBe('unsampled');
+    expect(results.stampOf(subject)).not.toBe(stamp);
     expect((await sampled()).results.waitOf(budget({ checks: [{ name: 'up', httpGet: {} }] })).kind).toBe('unsampled');
     expect(results.waitOf(budget())).toBeUndefined();
   });
@@ -138,5 +149,66 @@ describe('a pass', () => {
       (await begin(afterMs))(undefined);
       expect(wait()).toBe(kind);
     }
+  });
+});
+
+describe("a namespace's share", () => {
+  const ZEROS = `[${'0,'.repeat(300_000)}0]`;
+  const nested = (depth: number, text: string) => '['.repeat(depth) + text + ']'.repeat(depth);
+  const pageOf = (text: string) => Readable.from([Buffer.from(text)]);
+
+  test('a long path costs no more than the answer is large', () => {
+    const [answer, before] = [JSON.parse(nested(84, ZEROS)), process.cpuUsage()];
+    expect(told(judgeField(answer, { field: '[*]'.repeat(85), max: 0 }))).toBe('passes');
+    expect(process.cpuUsage(before).user / 1000).toBeLessThan(1000);
+  });
+
+  test.each([
+    [nested(101, '0'), { field: '[*]' }, 'nested more than 100 deep'],
+    [JSON.stringify(Array(300).fill({ at: 'a -> b' })), { field: '[*]', member: 'at' }, 'more than 256 copies'],
+  ])('copies that would cost without bound are refused: %#', async (text, source, problem) => {
+    const groups = new Groups(source, ['a', 'b'], new Map());
+    await expect(readItems(pageOf(text), source, (item) => groups.add(item, 'a'))).rejects.toThrow(problem);
+  });
+
+  test('the groups that are remembered have a limit', async () => {
+    const pod = { name: 'a', uid: 'a' };
+    const census = { healthyPods: () => [pod], pods: () => [pod], losses: () => [], zoneOf: () => 'a' };
+    const pods = { askAll: (_pods, { read }) => read(pageOf('[1, 2]'), pod, String) };
+    const clock = new ManualClock();
+    const sampleBeside = (size: number) =>
+      sampleCopies(pods, {
+        source: { field: '[*]', minAvailable: 1 },
+        census: { ...census, totals: () => ({ expected: 1 }) },
+        selected: [pod],
+        allowance: new Allowance(clock, new FairShare(clock, 1), 'ns', 1000),
+        others: () => [{ sets: [], sizes: { size } }],
+        hasLeft: () => false,
+      });
+    expect(told(await sampleBeside(399_999))).toBe('passes');
+    expect(told(await sampleBeside(400_000))).toBe('is past its limit on groups');
+  });
+
+  test('a connection is charged for what cannot be timed', async () => {
+    const [clock, port] = [new ManualClock(), await freePort()];
+    onTestFinished((await serve(LOOPBACK, port, (_request, response) => response.end())).stop);
+    const share = new FairShare(clock, 0.2);
+    share.spend('ns', () => (clock.now = () => 312.5));
+    expect(share.restMs('ns')).toBe(0);
+    await request({ host: LOOPBACK, port, mostBytes: 1 }, new Allowance(clock, share, 'ns', 1000), async () => 0);
+    expect(share.restMs('ns')).toBeGreaterThan(0);
+  });
+
+  test('a check that an eviction waits for goes before those that hang', async () => {
+    const clock = new ManualClock();
+    const [budgets, pods, started] = [new Collection(), new Collection(), []];
+    const sampler = new Sampler({ clock }, { budgets, topology: { pods } }, new CheckResults(clock));
+    sampler.sample = ({ name }) => new Promise(() => started.push(name));
+    for (let index = 0; index < 200; index++) budgets.put(budget({ checks: [{ name: 'up' }] }, `hanging-${index}`));
+    const healthy = budget({ selector: {}, checks: [{ name: 'up' }] }, 'healthy');
+    budgets.put(healthy);
+    sampler.demand(healthy);
+    sampler.run();
+    expect([started[0], started.length]).toEqual(['healthy', 16]);
   });
 });

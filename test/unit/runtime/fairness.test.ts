@@ -2,6 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { KeyedLimit, ownIteration, Passes } from '../../../src/runtime/concurrency.js';
 import { FairShare } from '../../../src/runtime/fair-share.js';
+import { ManualClock } from '../../support/clock.js';
 
 test('a key that works without end gets its share, and another is not paced', () => {
   let now = 0;
@@ -10,6 +11,17 @@ test('a key that works without end gets its share, and another is not paced', ()
   for (; now < 1_000_000; now += share.restMs('busy'), spent += 50) share.spend('busy', () => (now += 50));
   expect(spent / now).toBeCloseTo(0.1, 2);
   expect(share.restMs('quiet')).toBe(0);
+});
+
+test('work that waits for its turn does not start together', async () => {
+  const clock = new ManualClock();
+  const [share, starts] = [new FairShare(clock, 0.5), []];
+  for (let count = 0; count < 2; count++)
+    void share.turn('busy').then(() => starts.push(clock.now()) && share.charge('busy', clock.now() - 1000));
+  await expect.poll(() => clock.advance(0).then(() => starts)).toEqual([0]);
+  await share.turn('quiet');
+  await clock.advance(500);
+  expect(starts).toEqual([0, 500]);
 });
 
 test("one key's tasks queue, in order, and another's do not", async () => {

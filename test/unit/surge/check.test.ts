@@ -56,6 +56,7 @@ describe('reading', () => {
     ],
     ["YAML 1.1's yes", onHost.replace('hostNetwork: true', 'hostNetwork: yes'), [lineOf(onHost, 'containerPort')]],
     ['a repeated key', repeated, [lineOf(repeated, 'hostPort')]],
+    ['a flow list that is not indented', `a:\n  b: [\n  c\n  ]\n`, []],
     ['nothing', '# empty\n---\n', []],
   ])('%s', async (_, input, lines) => {
     const { findings, errors } = await read(input);
