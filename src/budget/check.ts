@@ -1,19 +1,17 @@
 // A budget's `checks`, and why one may keep a zone shut.
 import { Type, type Static } from 'typebox';
-import { stringMap } from '../kube/definition.js';
+import { intOrString, keyedBy, rules, stringMap, wholeNumber } from '../kube/definition.js';
 
 export const CHECKS_PASSING = 'ChecksPassing';
 /** The reason of a condition that is True, while its last sample is from before a pod left or came back. */
 export const AWAITING_SAMPLE = 'AwaitingSample';
 
-export const text = (description: string, maxLength: number, pattern?: string): Type.TString =>
+const text = (description: string, maxLength: number, pattern?: string): Type.TString =>
   Type.String({ description, minLength: 1, maxLength, ...(pattern && { pattern }) });
 
-export function rules(...pairs: [rule: string, message: string][]): Record<string, unknown> {
-  return { 'x-kubernetes-validations': pairs.map(([rule, message]) => ({ rule, message })) };
-}
-
-export const NAME = '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$';
+export const shortName = (description: string): Type.TString =>
+  text(description, 63, '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$');
+const objectName = (description: string): Type.TString => text(description, 253, '^[a-z0-9][-a-z0-9.]*$');
 
 const KEY = String.raw`[^.\[\]{}*]+`;
 const BRACKETS = String.raw`\[(\*|[^\[\]*?=!<>~ \x22\x27]+(=([^\[\]= \x22\x27][^\[\]]*)?)?)\]`;
@@ -34,7 +32,7 @@ export const metricFields = {
 };
 
 const seconds = (minimum: number, maximum: number, description: string): Type.TOptional<Type.TInteger> =>
-  Type.Optional(Type.Integer({ minimum, maximum, description }));
+  Type.Optional(wholeNumber(minimum, description, { maximum }));
 
 export const timingFields = {
   timeoutSeconds: seconds(1, 120, 'How long one answer may take. The default is 3.'),
@@ -43,14 +41,11 @@ export const timingFields = {
 
 export const HttpGetSchema = Type.Object(
   {
-    port: Type.Unsafe<number | string>({
-      'x-kubernetes-int-or-string': true,
-      description: "A number, or the name of one of the pod's ports.",
-      ...rules([
-        'type(self) == int ? self >= 1 && self <= 65535 : size(self) >= 1 && size(self) <= 15',
-        'must be from 1 to 65535, or the name of a port',
-      ]),
-    }),
+    port: intOrString(
+      "A number, or the name of one of the pod's ports.",
+      'type(self) == int ? self >= 1 && self <= 65535 : size(self) >= 1 && size(self) <= 15',
+      'must be from 1 to 65535, or the name of a port',
+    ),
     path: Type.Optional(text('With any query, in printable ASCII. The default is /.', 1024, '^/[!-~]*$')),
     scheme: Type.Optional(
       Type.Enum(['HTTP', 'HTTPS'], {
@@ -59,19 +54,12 @@ export const HttpGetSchema = Type.Object(
       }),
     ),
     secretName: Type.Optional(
-      text(
-        'A Secret with any of token, username, password, ca.crt, tls.crt and tls.key.',
-        253,
-        '^[a-z0-9][-a-z0-9.]*$',
-      ),
+      objectName('A Secret with any of token, username, password, ca.crt, tls.crt and tls.key.'),
     ),
     httpHeaders: Type.Optional(
       Type.Array(
         Type.Object({ name: text('Its name.', 64, '^[-A-Za-z0-9]+$'), value: text('Its value.', 1024, '^[ -~]*$') }),
-        {
-          maxItems: 8,
-          description: 'Headers to send. Anyone who may read the budget can read them.',
-        },
+        { maxItems: 8, description: 'Headers to send. Anyone who may read the budget can read them.' },
       ),
     ),
   },
@@ -105,14 +93,14 @@ const ExpectSchema = Type.Object(
 
 const CheckSchema = Type.Object(
   {
-    name: text('Names the check in refusals and metrics.', 63, NAME),
+    name: shortName('Names the check in refusals and metrics.'),
     httpGet: Type.Optional(HttpGetSchema),
     object: Type.Optional(
       Type.Object(
         {
           apiVersion: text('Its API version.', 317, '^([a-z0-9][-a-z0-9.]*/)?[a-z0-9]+$'),
           kind: text("Its kind, which the chart's checks.objects must list.", 63, '^[A-Za-z][-A-Za-z0-9]*$'),
-          name: text('Its name.', 253, '^[a-z0-9][-a-z0-9.]*$'),
+          name: objectName('Its name.'),
         },
         { description: "Reads an object in the budget's namespace." },
       ),
@@ -120,7 +108,7 @@ const CheckSchema = Type.Object(
     prometheus: Type.Optional(
       Type.Object(
         {
-          server: text("A name from the chart's checks.prometheus.", 63, NAME),
+          server: shortName("A name from the chart's checks.prometheus."),
           query: text('PromQL. $expectedPods and $recoveredAt, in Unix seconds, are filled in.', 4096),
         },
         { description: 'Passes when the answer is a vector that is whole, not empty, and holds no NaN.' },
@@ -142,8 +130,7 @@ const CheckSchema = Type.Object(
 
 export const ChecksSchema = Type.Array(CheckSchema, {
   maxItems: 8,
-  'x-kubernetes-list-type': 'map',
-  'x-kubernetes-list-map-keys': ['name'],
+  ...keyedBy('name'),
   description: 'A zone that was disrupted stays held until all of these pass. While one fails, no zone opens.',
 });
 

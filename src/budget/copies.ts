@@ -1,26 +1,16 @@
 // A budget's `copies`: how to ask an application where its data is, and what is kept of the answer.
 import { createHash } from 'node:crypto';
 import { Type, type Static } from 'typebox';
-import { countOrPercent, floorSchema } from '../kube/definition.js';
+import { countOrPercent, floorSchema, keyedBy, rules } from '../kube/definition.js';
 import { resolveFloor, resolveShare } from '../kube/int-or-percent.js';
 import { entryOf } from '../runtime/maps.js';
-import {
-  HttpGetSchema,
-  metricFields,
-  NAME,
-  path,
-  rules,
-  text,
-  timingFields,
-  type Check,
-  type CheckWait,
-} from './check.js';
+import { HttpGetSchema, metricFields, shortName, path, timingFields, type Check, type CheckWait } from './check.js';
 
 export const COPIES_KNOWN = 'CopiesKnown';
 
 const SourceSchema = Type.Object(
   {
-    name: text('Names the groups in refusals and metrics, such as streams or shards.', 63, NAME),
+    name: shortName('Names the groups in refusals and metrics, such as streams or shards.'),
     httpGet: HttpGetSchema,
     field: Type.Optional(path('A path to the items of a JSON answer. Each item is one copy.')),
     ...metricFields,
@@ -52,8 +42,7 @@ const SourceSchema = Type.Object(
 
 export const CopiesSchema = Type.Array(SourceSchema, {
   maxItems: 4,
-  'x-kubernetes-list-type': 'map',
-  'x-kubernetes-list-map-keys': ['name'],
+  ...keyedBy('name'),
   description: 'Where the application keeps its copies. No eviction takes too many of the same data.',
 });
 

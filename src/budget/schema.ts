@@ -2,13 +2,15 @@ import { Type, type Static } from 'typebox';
 import {
   conditionList,
   countOrPercent,
+  flag,
   floorSchema,
   labelKey,
   labelSelector,
+  wholeNumber,
   type Definition,
 } from '../kube/definition.js';
 import type { Notice } from '../kube/events.js';
-import { identityOf, type Identity, type KubeObject } from '../kube/identity.js';
+import { trimSpecified, type KubeObject, type Specified } from '../kube/identity.js';
 import { withBoundedSelector } from '../kube/limits.js';
 import { ZONE_BUDGETS } from '../kube/resources.js';
 import { ZONE_LABEL } from '../topology/zone.js';
@@ -18,9 +20,7 @@ import { HistorySchema } from './history.js';
 import { basisOf, RosterSchema, type Roster } from './roster.js';
 import { SubjectsSchema } from './subjects.js';
 import { WindowsSchema } from './windows.js';
-import { ServerSettingsSchema } from './zone-policy.js';
-
-const MOST_INT32 = 2_147_483_647;
+import { EnforcementSchema, ServerSettingsSchema } from './zone-policy.js';
 
 const SpecSchema = Type.Object(
   {
@@ -39,18 +39,14 @@ const SpecSchema = Type.Object(
     copies: Type.Optional(CopiesSchema),
     checks: Type.Optional(ChecksSchema),
     windows: Type.Optional(WindowsSchema),
-    backstop: Type.Optional(
-      Type.Boolean({
-        description:
-          'Keeps a PodDisruptionBudget of one pod over the pods that Zonewarden has not released, so that they are ' +
-          'protected while it is down. The default is false.',
-      }),
+    backstop: flag(
+      false,
+      'Keeps a PodDisruptionBudget of one pod over the pods that Zonewarden has not released, so that they are ' +
+        'protected while it is down.',
     ),
-    replaceFirst: Type.Optional(
-      Type.Boolean({
-        description:
-          "The eviction of a Deployment's Ready pod starts its replacement, and passes once that is available. The default is false.",
-      }),
+    replaceFirst: flag(
+      false,
+      "The eviction of a Deployment's Ready pod starts its replacement, and passes once that is available.",
     ),
     guardDeletes: Type.Optional(SubjectsSchema),
     toleratedUnavailable: Type.Optional(
@@ -67,28 +63,15 @@ const SpecSchema = Type.Object(
     zoneLabel: Type.Optional(
       labelKey({ description: "A pod label whose values are the zones, in place of its node's topologyKey." }),
     ),
-    maxDisruptedZones: Type.Integer({
-      minimum: 1,
-      maximum: MOST_INT32,
-      default: 1,
-      description: 'How many zones may have unavailable pods at the same time.',
-    }),
+    maxDisruptedZones: wholeNumber(1, 'How many zones may have unavailable pods at the same time.', { default: 1 }),
     unhealthyPodEvictionPolicy: Type.Enum(['AlwaysAllow', 'IfHealthyBudget'], {
       type: 'string',
       default: 'AlwaysAllow',
       description: 'When a running pod that is not Ready may be evicted: always, or only while the budget is met.',
     }),
-    enforcement: Type.Enum(['Enforce', 'Warn'], {
-      type: 'string',
-      default: 'Enforce',
-      description: 'Warn never refuses an eviction, and reports what Enforce would have refused.',
-    }),
+    enforcement: EnforcementSchema,
     settleSeconds: Type.Optional(
-      Type.Integer({
-        minimum: 0,
-        maximum: MOST_INT32,
-        description: 'Another zone opens only this long after the last one has recovered. The default is 0.',
-      }),
+      wholeNumber(0, 'Another zone opens only this long after the last one has recovered. The default is 0.'),
     ),
     partitionKey: Type.Optional(
       labelKey({
@@ -97,20 +80,13 @@ const SpecSchema = Type.Object(
           'The pods that lack it are one more partition.',
       }),
     ),
-    autoscalerHints: Type.Optional(
-      Type.Boolean({
-        description:
-          'Whether to keep autoscalers off the nodes whose pods this budget would refuse. The default is true.',
-      }),
-    ),
+    autoscalerHints: flag(true, 'Whether to keep autoscalers off the nodes whose pods this budget would refuse.'),
     expectedPods: Type.Optional(
-      Type.Integer({
-        minimum: 1,
-        maximum: MOST_INT32,
-        description:
-          'How many pods the selector should find in all. Set it for bare pods and for owners that do not say how ' +
+      wholeNumber(
+        1,
+        'How many pods the selector should find in all. Set it for bare pods and for owners that do not say how ' +
           'many they want, so that a missing pod is noticed.',
-      }),
+      ),
     ),
   },
   { description: 'Which pods to protect, and how much may be down at once.' },
@@ -156,18 +132,11 @@ const StatusSchema = Type.Partial(
 export type BudgetSpec = Static<typeof SpecSchema>;
 export type BudgetStatus = Static<typeof StatusSchema>;
 export type ZoneStatus = Static<typeof ZoneStatusSchema>;
+export type Budget = Specified<BudgetSpec, BudgetStatus>;
 
-export interface Budget extends Identity {
-  generation: number;
-  spec: BudgetSpec;
-  status?: BudgetStatus;
-}
-
-export function trimBudget(raw: KubeObject & { spec: BudgetSpec; status?: BudgetStatus }, previous?: Budget): Budget {
-  const generation = raw.metadata?.generation ?? 0;
-  // Selections are remembered by selector object, so a status update must not replace it.
-  const spec = previous?.generation === generation ? previous.spec : withBoundedSelector(raw.spec);
-  return { ...identityOf(raw), generation, spec, status: raw.status };
+export function trimBudget(raw: KubeObject & Pick<Budget, 'spec' | 'status'>, previous?: Budget): Budget {
+  const budget = trimSpecified(raw, previous);
+  return budget.spec === previous?.spec ? budget : { ...budget, spec: withBoundedSelector(budget.spec) };
 }
 
 export function referenceTo({ namespace, name, uid }: Budget): Notice['about'] {

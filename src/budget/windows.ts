@@ -1,8 +1,8 @@
 // When evictions may begin.
 import { Type, type Static } from 'typebox';
+import { rules } from '../kube/definition.js';
 import { messageOf } from '../runtime/errors.js';
 import { truncate } from '../runtime/text.js';
-import { rules } from './check.js';
 import { nextRun } from './schedule.js';
 
 const itemOf = (value: string): string => `([*?]|${value}(-${value})?)(/0*[1-9][0-9]*)?`;

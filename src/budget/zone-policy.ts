@@ -1,15 +1,21 @@
 import { Type, type Static } from 'typebox';
-import { conditionList, labelKey, labelSelector, type Definition } from '../kube/definition.js';
-import { identityOf, type Identity, type KubeObject } from '../kube/identity.js';
+import { conditionList, flag, labelKey, labelSelector, type Definition } from '../kube/definition.js';
+import { trimSpecified, type Specified } from '../kube/identity.js';
 import { ZONE_POLICIES } from '../kube/resources.js';
 import { ZONE_LABEL } from '../topology/zone.js';
 import { WindowsSchema } from './windows.js';
+
+export const EnforcementSchema = Type.Enum(['Enforce', 'Warn'], {
+  type: 'string',
+  default: 'Enforce',
+  description: 'Warn never refuses an eviction, and reports what Enforce would have refused.',
+});
 
 const SpecSchema = Type.Object(
   {
     namespaceSelector: labelSelector('The namespaces that it governs. An empty selector selects all.'),
     podSelector: Type.Optional(labelSelector('The pods that it governs there. The default is all.')),
-    frozen: Type.Optional(Type.Boolean({ description: 'No Ready pod may be evicted. The default is false.' })),
+    frozen: flag(false, 'No Ready pod may be evicted.'),
     windows: Type.Optional(WindowsSchema),
     onlyZones: Type.Optional(
       Type.Array(Type.String({ maxLength: 63 }), {
@@ -17,15 +23,9 @@ const SpecSchema = Type.Object(
         description: 'If there are any, Ready pods may leave only these zones.',
       }),
     ),
-    sameZone: Type.Optional(
-      Type.Boolean({ description: 'The budgets over these pods lose the same zone, or wait. The default is false.' }),
-    ),
+    sameZone: flag(false, 'The budgets over these pods lose the same zone, or wait.'),
     topologyKey: labelKey({ default: ZONE_LABEL, description: 'The node label whose values are the zones.' }),
-    enforcement: Type.Enum(['Enforce', 'Warn'], {
-      type: 'string',
-      default: 'Enforce',
-      description: 'Warn never refuses an eviction, and reports what Enforce would have refused.',
-    }),
+    enforcement: EnforcementSchema,
   },
   { description: 'Which pods it governs, and when and where they may be evicted.' },
 );
@@ -67,25 +67,9 @@ export type ZonePolicyStatus = Static<typeof StatusSchema>;
 export type ServerSettings = Static<typeof ServerSettingsSchema>;
 export type ZoneClaim = Static<typeof ClaimSchema>;
 
-export interface ZonePolicy extends Identity {
-  generation: number;
-  spec: Static<typeof SpecSchema>;
-  status?: ZonePolicyStatus;
-}
+export type ZonePolicy = Specified<Static<typeof SpecSchema>, ZonePolicyStatus>;
 
-export function trimZonePolicy(
-  raw: KubeObject & Pick<ZonePolicy, 'spec' | 'status'>,
-  previous?: ZonePolicy,
-): ZonePolicy {
-  const generation = raw.metadata?.generation ?? 0;
-  // Windows are remembered by object, so a status update must not replace them.
-  return {
-    ...identityOf(raw),
-    generation,
-    spec: previous?.generation === generation ? previous.spec : raw.spec,
-    status: raw.status,
-  };
-}
+export const trimZonePolicy = trimSpecified<ZonePolicy['spec'], ZonePolicyStatus>;
 
 export const ZONE_POLICY_DEFINITION: Definition = {
   resource: ZONE_POLICIES,

@@ -4,6 +4,7 @@ import { ConditionSchema, type Condition } from './conditions.js';
 import { API_GROUP, type Resource } from './resources.js';
 import type { LabelSelector } from './selector.js';
 
+const MOST_INT32 = 2_147_483_647;
 const LABEL_NAME = '[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?';
 const LABEL_KEY = `^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?${LABEL_NAME}$`;
 const LABEL_VALUE = { type: 'string', maxLength: 63, pattern: `^(${LABEL_NAME})?$` };
@@ -16,30 +17,34 @@ export function stringMap(description: string): TUnsafe<Record<string, string>> 
   return Type.Unsafe({ type: 'object', additionalProperties: { type: 'string' }, description });
 }
 
+export function rules(...pairs: [rule: string, message: string][]): Record<string, unknown> {
+  return { 'x-kubernetes-validations': pairs.map(([rule, message]) => ({ rule, message })) };
+}
+
+export function intOrString(description: string, ...rule: [rule: string, message: string]): TUnsafe<number | string> {
+  return Type.Unsafe({ 'x-kubernetes-int-or-string': true, description, ...rules(rule) });
+}
+
+export function wholeNumber(minimum: number, description: string, more?: Type.TNumberOptions): Type.TInteger {
+  return Type.Integer({ minimum, maximum: MOST_INT32, ...more, description });
+}
+
+export function flag(byDefault: boolean, description: string): Type.TOptional<Type.TBoolean> {
+  return Type.Optional(Type.Boolean({ description: `${description} The default is ${byDefault}.` }));
+}
+
 /** A whole number from `minimum` up, or a percentage. */
 export function countOrPercent(minimum: 0 | 1, description: string): TUnsafe<number | string> {
   const percent = minimum === 0 ? '^(100|[1-9]?[0-9])%$' : '^(100|[1-9][0-9]?)%$';
-  return Type.Unsafe({
-    'x-kubernetes-int-or-string': true,
-    description,
-    'x-kubernetes-validations': [
-      {
-        rule: `type(self) == int ? self >= ${minimum} && self <= 2147483647 : self.matches('${percent}')`,
-        message: `must be a whole number from ${minimum} up with no quotes, or a percentage from ${minimum}% to 100%`,
-      },
-    ],
-  });
+  const rule = `type(self) == int ? self >= ${minimum} && self <= ${MOST_INT32} : self.matches('${percent}')`;
+  const message = `must be a whole number from ${minimum} up with no quotes, or a percentage from ${minimum}% to 100%`;
+  return intOrString(description, rule, message);
 }
 
 export function floorSchema(description: string): TUnsafe<number | string> {
   const text = "self == 'Majority' || self.matches('^(100|[1-9]?[0-9])%$')";
-  const rule = `type(self) == int ? self >= 0 && self <= 2147483647 : ${text}`;
   const message = 'must be a whole number from 0 up with no quotes, a percentage from 0% to 100%, or Majority';
-  return Type.Unsafe({
-    'x-kubernetes-int-or-string': true,
-    description,
-    'x-kubernetes-validations': [{ rule, message }],
-  });
+  return intOrString(description, `type(self) == int ? self >= 0 && self <= ${MOST_INT32} : ${text}`, message);
 }
 
 export function labelSelector(description: string): TUnsafe<LabelSelector> {
@@ -51,12 +56,10 @@ export function labelSelector(description: string): TUnsafe<LabelSelector> {
       operator: { type: 'string', enum: ['In', 'NotIn', 'Exists', 'DoesNotExist'], description: 'The test.' },
       values: { type: 'array', maxItems: 1024, items: LABEL_VALUE, description: 'The values, for In and NotIn.' },
     },
-    'x-kubernetes-validations': [
-      {
-        rule: "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)",
-        message: 'In and NotIn need values; Exists and DoesNotExist take none',
-      },
-    ],
+    ...rules([
+      "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)",
+      'In and NotIn need values; Exists and DoesNotExist take none',
+    ]),
   };
   return Type.Unsafe({
     type: 'object',
@@ -68,23 +71,20 @@ export function labelSelector(description: string): TUnsafe<LabelSelector> {
         description: 'Labels that must all be present with these values.',
         maxProperties: 64,
         additionalProperties: LABEL_VALUE,
-        'x-kubernetes-validations': [
-          { rule: `self.all(key, key.matches('${LABEL_KEY}'))`, message: 'every key must be a valid label key' },
-        ],
+        ...rules([`self.all(key, key.matches('${LABEL_KEY}'))`, 'every key must be a valid label key']),
       },
       matchExpressions: { type: 'array', description: 'Tests that must all pass.', maxItems: 64, items: requirement },
     },
   });
 }
 
+/** Makes a list's items distinct in this field. */
+export function keyedBy(key: string): Record<string, unknown> {
+  return { 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': [key] };
+}
+
 export function conditionList(description: string): TUnsafe<Condition[]> {
-  return Type.Unsafe({
-    type: 'array',
-    items: ConditionSchema,
-    description,
-    'x-kubernetes-list-type': 'map',
-    'x-kubernetes-list-map-keys': ['type'],
-  });
+  return Type.Unsafe({ type: 'array', items: ConditionSchema, description, ...keyedBy('type') });
 }
 
 export interface Definition {
@@ -100,7 +100,7 @@ export interface Definition {
 }
 
 export function customResourceDefinition(definition: Definition): object {
-  const { resource, description, shortNames, spec, status, columns, rules } = definition;
+  const { resource, description, shortNames, spec, status, columns } = definition;
   const version = {
     name: 'v1',
     served: true,
@@ -113,7 +113,7 @@ export function customResourceDefinition(definition: Definition): object {
         description,
         required: ['spec'],
         properties: { apiVersion: Type.String(), kind: Type.String(), metadata: { type: 'object' }, spec, status },
-        'x-kubernetes-validations': rules,
+        'x-kubernetes-validations': definition.rules,
       },
     },
   };

@@ -24,6 +24,23 @@ export function identityOf({ metadata }: KubeObject): Identity {
   };
 }
 
+/** One of our kinds. */
+export interface Specified<Spec, Status> extends Identity {
+  generation: number;
+  spec: Spec;
+  status?: Status;
+}
+
+/** Selections and windows are remembered by object, so a status update must not replace the spec. */
+export function trimSpecified<Spec, Status>(
+  raw: KubeObject & { spec: Spec; status?: Status },
+  previous?: Specified<Spec, Status>,
+): Specified<Spec, Status> {
+  const generation = raw.metadata?.generation ?? 0;
+  const { spec } = previous?.generation === generation ? previous : raw;
+  return { ...identityOf(raw), generation, spec, status: raw.status };
+}
+
 /** Compares two resource versions of one resource type. They are decimal integers of any length. */
 export function isAtLeast(version: string, other: string): boolean {
   return version.length === other.length ? version >= other : version.length > other.length;

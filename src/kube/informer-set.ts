@@ -56,10 +56,7 @@ export class InformerSet {
 
   /** The resources that make the view stale, with their errors. */
   stale(): string[] {
-    const now = this.connection.clock.now();
-    return [...this.informers]
-      .filter(({ confirmedAt = -Infinity, ageing }) => (now - confirmedAt) * ageing > STALE_AFTER_MS)
-      .map(describe);
+    return [...this.informers].filter((informer) => informer.age() > STALE_AFTER_MS).map(describe);
   }
 
   isStale(): boolean {
@@ -68,10 +65,6 @@ export class InformerSet {
 
   /** Milliseconds since the least recently confirmed informer was confirmed, or since the start if one never was. */
   age(): number {
-    const now = this.connection.clock.now();
-    return Math.max(
-      0,
-      ...[...this.informers].map(({ confirmedAt = this.createdAt, ageing }) => (now - confirmedAt) * ageing),
-    );
+    return Math.max(0, ...[...this.informers].map((informer) => informer.age(this.createdAt)));
   }
 }

@@ -3,7 +3,7 @@ import { jittered, pause, type Clock } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
 import { ApiError, hasCode, ignoring, type KubeClient, type Page, type Query } from './client.js';
 import type { Collection } from './collection.js';
-import { identityOf, isAtLeast, type Identity, type KubeObject } from './identity.js';
+import { identityOf, isAtLeast, newest, type Identity, type KubeObject } from './identity.js';
 import { pathOf, type Resource } from './resources.js';
 
 export interface Source<Raw extends KubeObject, T extends Identity> {
@@ -42,6 +42,8 @@ const WATCHDOG_GRACE_MS = 4000;
 const OVERDUE_MS = 5000;
 // Watches end together, so that one consistent read serves them all.
 const SHARED_READ_MS = 2500;
+// Leases alone move etcd's revision more often than this.
+const STILL_MS = 15_000;
 const ABSENT_MS = 5000;
 const FIRST_RETRY_MS = 100;
 const LONGEST_RETRY_MS = 3000;
@@ -57,6 +59,8 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
   failure?: { message: string; isNotServed: boolean; since: number };
   /** The last list or consistent read, unless an object has changed since. */
   private read?: { at: number; version: string };
+  /** Of an object that the API server's cache has, and etcd has lost. No list that shows it is believed. */
+  private lostVersion?: string;
   private readonly path: string;
   private readonly filter: Query;
 
@@ -69,9 +73,9 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
     this.filter = fieldSelector ? { fieldSelector } : {};
   }
 
-  /** How much of the time since it was confirmed counts. */
-  get ageing(): number {
-    return this.source.isLeisurely ? 0.5 : 1;
+  /** How much counts of the time since it was confirmed, or else since `otherwise`. */
+  age(otherwise = -Infinity): number {
+    return (this.connection.clock.now() - (this.confirmedAt ?? otherwise)) / (this.source.isLeisurely ? 2 : 1);
   }
 
   get resource(): Resource {
@@ -92,7 +96,9 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
     const listed = new Set<T>();
     const changed: T[] = [];
     const added: T[] = [];
+    const versions = new Set<string>();
     const sort = (raw: Raw): void => {
+      versions.add(identityOf(raw).resourceVersion);
       const cached = this.cached(raw);
       if (cached) listed.add(cached);
       if (!cached || cached.resourceVersion !== raw.metadata?.resourceVersion)
@@ -100,6 +106,9 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
     };
     const listing = this.connection.client.on('vital').each(this.path, this.filter, sort, this.connection.signal);
     const version = (await listing.catch(ignoring(...(this.source.absentOn ?? [])))) ?? '';
+    if (!isAtLeast(version, newest(versions))) this.lostVersion = newest(versions);
+    if (this.lostVersion && versions.has(this.lostVersion))
+      throw new Error('etcd was restored, and lists still come from a cache of before then: restart the API server');
     // In one step, so that no decision sees a mix of two moments.
     if (listed.size < into.size) for (const item of into.all()) if (!listed.has(item)) into.remove(item);
     // New objects go last, since a replacement follows what it replaces.
@@ -171,12 +180,12 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
     const isRecent = shared !== undefined && endedAt - shared.at < SHARED_READ_MS;
     const isVouchedFor =
       isRecent && shared.since > (this.read?.at ?? Infinity) - SHARED_READ_MS && (await shared.isSound);
-    if (!isVouchedFor) await this.requireSameHistory();
+    if (!isVouchedFor) await this.requireSameHistory(isRecent && !(await shared.isSound));
     this.confirmedAt = isVouchedFor ? Math.min(endedAt, shared.at) : endedAt;
   }
 
   /** A watch also runs its full time while etcd is frozen, or after it was restored to an older revision. */
-  private async requireSameHistory(): Promise<void> {
+  private async requireSameHistory(isDoubted = false): Promise<void> {
     const { version } = this.source.into;
     // A consistent read. RBAC may need the name, but any other filter would make it scan.
     const query = new URLSearchParams({ ...(this.source.name && this.filter), limit: '1' }).toString();
@@ -186,10 +195,34 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
       .get<Page<Raw>>(`${this.path}?${query}`)
       .then(({ metadata }) => metadata.resourceVersion);
     const [at, before] = [clock.now(), this.read];
-    const isSound = read.then((now) => isAtLeast(now, version) && isAtLeast(now, before?.version ?? version));
-    if (before) lastReads.set(client, { at, since: before.at, isSound: isSound.catch(() => false) });
-    if (!(await isSound)) throw new ApiError(410, 'the API server has gone back in time');
-    this.read = { at, version: await read };
+    const isAhead = (now: string): boolean => isAtLeast(now, version) && isAtLeast(now, before?.version ?? version);
+    const isStill = (now: string): boolean => now === before?.version && at - before.at > STILL_MS;
+    const isSound = read.then(
+      (now) => isAhead(now) && !isStill(now),
+      () => false,
+    );
+    if (before) lastReads.set(client, { at, since: before.at, isSound });
+    const now = await read;
+    if (!isAhead(now) || ((isDoubted || isStill(now)) && (await this.hasLostNewest())))
+      throw new ApiError(410, 'the API server has gone back in time');
+    this.read = { at, version: now };
+  }
+
+  /** With a current etcd, lists come from the API server's cache, which a restore leaves standing. A GET does not. */
+  private async hasLostNewest(): Promise<boolean> {
+    const items = [...this.source.into.all()];
+    const version = newest(items.map(({ resourceVersion }) => resourceVersion));
+    const item = items.find(({ resourceVersion }) => resourceVersion === version);
+    if (!item) return false;
+    const path = pathOf(this.resource, item.namespace, item.name);
+    // Some kinds we may only list.
+    const stored = await this.connection.client
+      .on('vital')
+      .find<Raw>(path)
+      .then((raw) => identityOf(raw ?? {}), ignoring(403));
+    if (!stored || isAtLeast(stored.resourceVersion, version)) return false;
+    this.lostVersion = version;
+    return true;
   }
 
   private apply(event: WatchEvent<Raw>): void {

@@ -14,19 +14,13 @@ import { targetsOf, type Activity, type Plan } from './plan.js';
 import { DEADLINE_EXCEEDED, isStalled, type Rollout, type RolloutStatus } from './schema.js';
 import { expectedPods, isOutdated, updatedPods, type RolloutSnapshot } from './snapshot.js';
 
-/** `isTimed` says whether the progress deadline runs. */
-const ACTIVITIES: Record<Activity['reason'], { phase: string; isTimed: boolean }> = {
-  NoStatefulSets: { phase: 'Blocked', isTimed: false },
-  LeftAlone: { phase: 'Blocked', isTimed: false },
-  Complete: { phase: 'Complete', isTimed: false },
-  Paused: { phase: 'Paused', isTimed: false },
-  Settling: { phase: 'Settling', isTimed: false },
-  TemplateChanging: { phase: 'Rolling', isTimed: false },
-  AwaitingController: { phase: 'Rolling', isTimed: true },
-  Evicting: { phase: 'Rolling', isTimed: true },
-  WaitingForPods: { phase: 'Rolling', isTimed: true },
-  WaitingForMinReady: { phase: 'Rolling', isTimed: true },
-  ScalingDown: { phase: 'Rolling', isTimed: true },
+/** The phases other than Rolling. */
+const PHASES: Partial<Record<Activity['reason'], string>> = {
+  NoStatefulSets: 'Blocked',
+  LeftAlone: 'Blocked',
+  Complete: 'Complete',
+  Paused: 'Paused',
+  Settling: 'Settling',
 };
 
 function deadlineOf(
@@ -36,7 +30,7 @@ function deadlineOf(
   now: number,
 ): Pick<RolloutStatus, 'lastProgress'> & { isLate: boolean } {
   const { lastProgress } = status;
-  if (!ACTIVITIES[activity.reason].isTimed) return { isLate: false };
+  if (PHASES[activity.reason] || activity.reason === 'TemplateChanging') return { isLate: false };
   if (hasAdvanced || !lastProgress || updatedPods(snapshot) > lastProgress.updatedPods) {
     return { lastProgress: { at: new Date(now).toISOString(), updatedPods: updatedPods(snapshot) }, isLate: false };
   }
@@ -67,7 +61,7 @@ export function statusOf(
   const { spec, status: previous, generation } = rollout;
   const { activity, memory } = plan;
   const { lastProgress, isLate } = deadlineOf(rollout, snapshot, plan, now);
-  let { phase } = ACTIVITIES[activity.reason];
+  let phase = PHASES[activity.reason] ?? 'Rolling';
   let why = { reason: activity.reason as string, message: describeActivity(activity, spec, snapshot) };
   if (activity.reason === 'Evicting' && refusal && plan.evict.some(({ name }) => name === refusal.pod)) {
     why = { reason: 'EvictionRefused', message: describeRefusal(refusal, activity.batch) };

@@ -17,17 +17,17 @@ export const systemClock: Clock = {
   },
 };
 
-/** Waits, and returns early without an error once the signal aborts. */
-export function pause(clock: Clock, milliseconds: number, signal?: AbortSignal): Promise<void> {
+/** Waits, and returns early without an error once a signal aborts. */
+export function pause(clock: Clock, milliseconds: number, ...signals: (AbortSignal | undefined)[]): Promise<void> {
   return new Promise((resolve) => {
-    if (signal?.aborted) return resolve();
+    if (signals.some((signal) => signal?.aborted)) return resolve();
     const end = (): void => {
       callOff();
-      signal?.removeEventListener('abort', end);
+      for (const signal of signals) signal?.removeEventListener('abort', end);
       resolve();
     };
     const callOff = clock.after(milliseconds, end);
-    signal?.addEventListener('abort', end);
+    for (const signal of signals) signal?.addEventListener('abort', end);
   });
 }
 

@@ -46,41 +46,35 @@ async function gather(
   asked: Pod[],
   addresses: Map<string, string>,
 ): Promise<Groups | FailedSample> {
-  const { source, census, selected, allowance } = task;
+  const { source, census, selected, allowance, hasLeft: isExcused } = task;
+  const { httpGet } = source;
   const names = new Set([...selected.map(({ name }) => name), ...census.losses().map(({ pod }) => pod)]);
   for (const [address, name] of addresses) if (!names.has(name)) addresses.delete(address);
   await forEachSettled(source.member ? selected : [], 8, async (pod) =>
     addresses.set((await pods.addressOf(pod)).host, pod.name),
   ).catch(() => undefined);
-  const askInto = async (groups: Groups, some: Pod[]): Promise<Groups | FailedSample> => {
+  const ask = async (some: Pod[]): Promise<Groups | FailedSample> => {
+    const groups = new Groups(source, names, addresses);
     const read: Question['read'] = async (chunks, pod, show) => {
       groups.show = show;
       await readItems(chunks, source, (item) => groups.add(item, pod.name));
       return undefined;
     };
-    const question = {
-      httpGet: source.httpGet,
-      allowance,
-      mostBytes: MOST_STREAMED_BYTES,
-      read,
-      isExcused: task.hasLeft,
-    };
-    const failure = await pods.askAll(some, question);
+    const failure = await pods.askAll(some, { httpGet, allowance, mostBytes: MOST_STREAMED_BYTES, read, isExcused });
     const problem = `${source.field ? `has no item at ${source.field}` : noSeries(source)}, and an empty answer proves nothing`;
     return (
       failure ??
       (groups.hasItems ? groups : { kind: 'error', subject: some[1] ? 'every pod' : (some[0]?.name ?? ''), problem })
     );
   };
-  const fresh = (): Groups => new Groups(source, names, addresses);
-  if (!source.member || source.withAnsweringPod || asked.length === 0) return askInto(fresh(), asked);
+  if (!source.member || source.withAnsweringPod || asked.length === 0) return ask(asked);
   // Any pod can tell, and one that has just started is the likeliest to be wrong.
   const [first, ...others] = asked
     .toSorted((left, right) => left.readyChangedAt - right.readyChangedAt)
     .slice(0, PODS_TRIED);
-  let answer = await askInto(fresh(), first ? [first] : []);
+  let answer = await ask(first ? [first] : []);
   for (const pod of others)
-    if (!(answer instanceof Groups) || (first && task.hasLeft(first))) answer = await askInto(fresh(), [pod]);
+    if (!(answer instanceof Groups) || (first && task.hasLeft(first))) answer = await ask([pod]);
   return answer;
 }
 

@@ -34,12 +34,12 @@ export function valuesAt(value: unknown, steps: readonly string[], from = 0, fou
   return found;
 }
 
-export function judgeField(document: unknown, expect: Expectation): Fault | undefined {
+export function judgeField(document: unknown, expect: Expectation, show = (text: string) => text): Fault | undefined {
   const { field = '' } = expect;
   const texts = valuesAt(document, stepsOf(field)).map(textOf);
   if (texts.length === 0 || texts.includes(undefined)) return { kind: 'error', problem: `has no value at ${field}` };
   const isGood = (text = ''): boolean =>
     expect.in ? expect.in.some((choice) => `${choice}` === text) : text.trim() !== '' && isWithin(Number(text), expect);
   const value = texts.find((text) => !isGood(text));
-  return value === undefined ? undefined : { kind: 'value', value };
+  return value === undefined ? undefined : { kind: 'value', value: show(value) };
 }

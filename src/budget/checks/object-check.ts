@@ -6,7 +6,7 @@ import { shown } from './credentials.js';
 import { judgeField } from './field.js';
 import { CheckError, type Allowance } from './request.js';
 
-const CHARACTERS_PER_MS = 50_000;
+const CHARACTERS_PER_MS = 20_000;
 
 /** Reads only the kinds that the administrator lists, whatever else our own RBAC allows. */
 export async function checkObject(
@@ -25,9 +25,7 @@ export async function checkObject(
       if (!(error instanceof ApiError)) throw new CheckError('could not be read: the API gave no answer');
       throw new CheckError(error.code === 404 ? 'was not found' : `could not be read (HTTP ${error.code})`);
     });
-  const since = await allowance.turn();
-  const fault = judgeField(object, expect);
   // The client's call and its parsing cannot be timed from here.
-  allowance.charge(since - 1 - JSON.stringify(object).length / CHARACTERS_PER_MS);
-  return fault?.kind === 'value' ? { ...fault, value: shown(fault.value) } : fault;
+  const untimedMs = 1 + JSON.stringify(object).length / CHARACTERS_PER_MS;
+  return allowance.spend(() => judgeField(object, expect, shown), untimedMs);
 }

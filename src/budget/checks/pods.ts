@@ -8,7 +8,7 @@ import type { Check, FailedSample, Fault, HttpGet } from '../check.js';
 import { shown, type Secrets } from './credentials.js';
 import { judgeField } from './field.js';
 import { judgeMetric } from './metric-page.js';
-import { CheckError, MEBIBYTE, problemOf, readJson, request, type Allowance } from './request.js';
+import { CheckError, failed, faultOf, MEBIBYTE, readJson, request, type Allowance } from './request.js';
 
 interface Address {
   host: string;
@@ -33,8 +33,7 @@ export function questionOf(httpGet: HttpGet, { expect }: Check, allowance: Allow
   const read: Question['read'] = async (chunks, _pod, show) => {
     if (!expect) return undefined;
     if (expect.metric) return judgeMetric(chunks, expect);
-    const fault = await readJson(chunks, allowance, (json) => judgeField(json, expect));
-    return fault?.kind === 'value' ? { ...fault, value: show(fault.value) } : fault;
+    return readJson(chunks, allowance, (json) => judgeField(json, expect, show));
   };
   return { httpGet, allowance, read, mostBytes: expect?.metric ? MOST_STREAMED_BYTES : MEBIBYTE };
 }
@@ -55,10 +54,7 @@ export class Pods {
     const { allowance } = question;
     const mostMs = TIMEOUTS_PER_SAMPLE * allowance.timeoutMs;
     const giveUpAt = allowance.now() + mostMs;
-    const late: Fault = {
-      kind: 'error',
-      problem: `was not reached within the ${mostMs / 1000}s that a sample may take`,
-    };
+    const late = failed(`was not reached within the ${mostMs / 1000}s that a sample may take`);
     let failure: FailedSample | undefined;
     const ask = async (pod: Pod): Promise<void> => {
       const fault = failure ?? (allowance.now() > giveUpAt ? late : await this.ask(pod, question));
@@ -89,7 +85,7 @@ export class Pods {
       const call = { isSecure: scheme === 'HTTPS', ...trust, host, port, path, headers, mostBytes };
       return await request(call, allowance, (chunks) => question.read(chunks, pod, (text) => shown(text, secrets)));
     } catch (error) {
-      return { kind: 'error', problem: problemOf(error) };
+      return faultOf(error);
     }
   }
 

@@ -2,7 +2,7 @@ import { urlToHttpOptions } from 'node:url';
 import type { Check, Fault } from '../check.js';
 import type { ChecksSettings } from '../settings.js';
 import type { Secrets } from './credentials.js';
-import { CheckError, MEBIBYTE, readJson, request, type Allowance } from './request.js';
+import { CheckError, failed, MEBIBYTE, readJson, request, type Allowance } from './request.js';
 
 interface Answer {
   status?: string;
@@ -12,22 +12,19 @@ interface Answer {
 
 const STRINGS_AND_COMMENTS = /"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|`[^`]*`|#.*/g;
 
-function problemIn(answer: Answer | null, query: string): string | undefined {
+export function judgeAnswer(answer: Answer | null, query: string): Fault | undefined {
   const { resultType, result } = answer?.data ?? {};
-  if (answer?.status !== 'success' || !Array.isArray(result)) return 'sent no query result';
-  if (answer.warnings?.length) return 'answers with warnings, so its data may be partial';
-  if (resultType !== 'vector' && resultType !== 'matrix') return 'answers with a scalar, which is never empty';
+  if (answer?.status !== 'success' || !Array.isArray(result)) return failed('sent no query result');
+  if (answer.warnings?.length) return failed('answers with warnings, so its data may be partial');
+  if (resultType !== 'vector' && resultType !== 'matrix') return failed('answers with a scalar, which is never empty');
   const points = result.flatMap(({ value, values }) => values ?? (value ? [value] : [])).map(([, value]) => value);
-  if (points.length === 0) return 'has an empty answer to the query';
-  if (points.includes('NaN')) return 'answers the query with NaN';
+  if (points.length === 0) return failed('has an empty answer to the query');
+  if (points.includes('NaN')) return failed('answers the query with NaN');
   // Without `bool` a comparison keeps the series' own value, and 0 may be the good one.
   const isBool = /[=<>]\s*bool\b/i.test(query.replace(STRINGS_AND_COMMENTS, ''));
-  return isBool && points.some((value) => Number(value) === 0) ? 'answers 0 to a query that uses bool' : undefined;
-}
-
-export function judgeAnswer(answer: Answer | null, query: string): Fault | undefined {
-  const problem = problemIn(answer, query);
-  return problem === undefined ? undefined : { kind: 'error', problem };
+  return isBool && points.some((value) => Number(value) === 0)
+    ? failed('answers 0 to a query that uses bool')
+    : undefined;
 }
 
 /** Asks only the servers that the administrator names. A tenant learns whether the answer passes, and nothing else. */

@@ -4,6 +4,7 @@ import https from 'node:https';
 import { text } from 'node:stream/consumers';
 import { pause, type Clock } from '../../runtime/clock.js';
 import type { FairShare } from '../../runtime/fair-share.js';
+import type { Fault } from '../check.js';
 
 export const MEBIBYTE = 1024 * 1024;
 // What Node spends on a connection after it has been asked for, as measured.
@@ -12,12 +13,16 @@ const [CONNECTION_MS, HANDSHAKE_MS] = [0.5, 2];
 /** Its message follows the subject in a sentence, and is safe to show. */
 export class CheckError extends Error {}
 
-export function problemOf(error: unknown): string {
-  if (error instanceof CheckError) return error.message;
+export function failed(problem: string): Fault {
+  return { kind: 'error', problem };
+}
+
+export function faultOf(error: unknown): Fault {
+  if (error instanceof CheckError) return failed(error.message);
   const { name, code = name } = error as NodeJS.ErrnoException;
-  if (/CERT|SIGNATURE/.test(code)) return `could not be verified, or refused our certificate (${code})`;
+  if (/CERT|SIGNATURE/.test(code)) return failed(`could not be verified, or refused our certificate (${code})`);
   const mesh = ". Under a service mesh's strict mTLS, such as Istio's, make that port permissive";
-  return `gave no answer (${code})${code === 'ECONNRESET' ? mesh : ''}`;
+  return failed(`gave no answer (${code})${code === 'ECONNRESET' ? mesh : ''}`);
 }
 
 /** What one sample may spend. */

@@ -17,7 +17,7 @@ import { Secrets } from './credentials.js';
 import { checkObject } from './object-check.js';
 import { Pods, questionOf } from './pods.js';
 import { checkPrometheus } from './prometheus-check.js';
-import { Allowance, problemOf } from './request.js';
+import { Allowance, faultOf } from './request.js';
 
 // From the start of one sample to the next: while a zone waits for it, while evictions are asked for, and while it fails.
 const WAITING_PERIOD_MS = 500;
@@ -192,7 +192,7 @@ export class Sampler {
     const { httpGet, object, prometheus, expect = {} } = check;
     const { objects, prometheus: servers } = this.settings();
     const of = async (subject: string, answer: Promise<Fault | undefined>): Promise<FailedSample | undefined> => {
-      const fault = await answer.catch((error: unknown): Fault => ({ kind: 'error', problem: problemOf(error) }));
+      const fault = await answer.catch(faultOf);
       return fault && { ...fault, subject };
     };
     const client = this.connection.client.on('lookUps');

@@ -1,6 +1,6 @@
 // The conditions of a budget. Each is False where the budget is not doing its job.
 import { unless, type ConditionInput, type Problem } from '../../kube/conditions.js';
-import type { Labels } from '../../kube/selector.js';
+import { labelValue, type Labels, type LabelSelector } from '../../kube/selector.js';
 import { evictionWebhooks, type WebhookEntry } from '../../kube/webhook-configuration.js';
 import { entryOf } from '../../runtime/maps.js';
 import { listSome, naturally, plural } from '../../runtime/text.js';
@@ -22,15 +22,25 @@ function distinct(names: readonly string[]): string {
   return listSome([...new Set(names)].sort(naturally));
 }
 
-function selectsNothing(census: Census): Problem {
+/** A sentence about the selector's keys that none of these has, which may be misspelt. A NotIn then selects them all. */
+export function unusedKeys(
+  { matchLabels = {}, matchExpressions = [] }: LabelSelector,
+  noun: string,
+  objects: readonly { labels: Labels }[],
+): string {
+  const keys = [...Object.keys(matchLabels), ...matchExpressions.map(({ key }) => key)];
+  const unused = keys.filter((key) => objects.every(({ labels }) => labelValue(labels, key) === undefined));
+  return unused.length > 0 && objects.length > 0 ? ` No ${noun} has the label ${distinct(unused)}.` : '';
+}
+
+function selectsNothing(census: Census, unused: string): Problem {
   const key = nodeKeyIn(census.budget.spec.selector);
   if (key)
     return [
       'SelectsByNodeLabel',
       `A pod gets ${key} only once it is scheduled, so a lost zone would go unseen. Select by other labels.`,
     ];
-  if (census.selectsPods) return undefined;
-  return ['NoPods', 'The selector selects no pods in this namespace.'];
+  return !census.selectsPods && ['NoPods', `The selector selects no pods in this namespace.${unused}`];
 }
 
 function lacksLabels(census: Census): Problem {
@@ -175,10 +185,9 @@ function tooFewCopies(copies: readonly Copies[]): Problem {
   );
 }
 
-export const WINDOWS_VALID = 'WindowsValid';
-
-export function unreadableWindow({ flaw }: WindowState): Problem {
-  return flaw === undefined ? undefined : ['UnreadableWindow', `It is never open, since ${flaw}.`];
+export function windowsCondition({ flaw }: WindowState): ConditionInput {
+  const problem: Problem = flaw !== undefined && ['UnreadableWindow', `It is never open, since ${flaw}.`];
+  return unless('WindowsValid', problem, 'Every window can be read.');
 }
 
 /** A spare pod would pass it, but nobody asks. */
@@ -211,40 +220,40 @@ export function conditionsOf(
   backstop?: ConditionInput,
   overlaps?: ReadonlyMap<string, string>,
 ): ConditionInput[] {
-  const labels = topology.namespaces.named(census.budget.namespace)?.labels ?? {};
+  const { namespace, spec } = census.budget;
+  const labels = topology.namespaces.named(namespace)?.labels ?? {};
   const webhooks = evictionWebhooks(allWebhooks, labels);
   const { wait, window, copies } = census.checks;
+  const unused = unusedKeys(spec.selector, 'pod', [...topology.pods.in(namespace).values()]);
   const counted = copies?.every(({ placement }) => placement?.risks)
     ? ', and enough copies.'
     : '. Only pods were counted, and not copies.';
-  const checks: [type: string, problem: Problem, allIsWell: string][] = [
-    ['PodsSelected', selectsNothing(census), 'The selector selects pods.'],
-    ['NodesLabelled', lacksLabels(census), 'Every pod has a known zone.'],
-    ['OwnersCounted', lacksCounts(census), 'The number of wanted pods is known.'],
-    ['Enforced', notEnforced(census, webhooks), 'Evictions that would break the budget are refused.'],
+  const waits = copies?.map((each) => each.wait);
+  const conditions = [
+    unless('PodsSelected', selectsNothing(census, unused), `The selector selects pods.${unused}`),
+    unless('NodesLabelled', lacksLabels(census), 'Every pod has a known zone.'),
+    unless('OwnersCounted', lacksCounts(census), 'The number of wanted pods is known.'),
+    unless('Enforced', notEnforced(census, webhooks), 'Evictions that would break the budget are refused.'),
     backstop?.holds && !promisesMore(census)
-      ? ['FailsClosed', undefined, 'The backstop holds while Zonewarden is unreachable.']
-      : ['FailsClosed', failsOpen(census, webhooks, labels), 'Evictions fail while Zonewarden is unreachable.'],
-    ['Uncapped', capped(census, topology), 'No built-in budget is stricter than this one.'],
-    [
+      ? unless('FailsClosed', undefined, 'The backstop holds while Zonewarden is unreachable.')
+      : unless('FailsClosed', failsOpen(census, webhooks, labels), 'Evictions fail while Zonewarden is unreachable.'),
+    unless('Uncapped', capped(census, topology), 'No built-in budget is stricter than this one.'),
+    unless(
       'SurvivesZoneLoss',
       breaksGroups(copies ?? []) || fragile(census),
       `Enough pods would be left without the largest zone${counted}`,
-    ],
+    ),
+    copies && unless('CopiesToSpare', tooFewCopies(copies), 'No group is known to need all of its copies.'),
+    window && windowsCondition(window),
+    asksToReplaceFirst(census.budget) &&
+      unless(
+        'ReplacesFirst',
+        cannotOverlap(overlaps) || neverAsked(census, topology),
+        "A Deployment's pod is replaced before it goes.",
+      ),
+    !!spec.checks?.length && sampled(CHECKS_PASSING, 'CheckFailing', [wait], 'No check is failing.'),
+    waits && sampled(COPIES_KNOWN, 'CopiesUnknown', waits, 'The application says where its copies are.'),
+    backstop,
   ];
-  if (copies) checks.push(['CopiesToSpare', tooFewCopies(copies), 'No group is known to need all of its copies.']);
-  if (window) checks.push([WINDOWS_VALID, unreadableWindow(window), 'Every window can be read.']);
-  if (asksToReplaceFirst(census.budget))
-    checks.push([
-      'ReplacesFirst',
-      cannotOverlap(overlaps) || neverAsked(census, topology),
-      "A Deployment's pod is replaced before it goes.",
-    ]);
-  const conditions = checks.map((check) => unless(...check));
-  if (census.budget.spec.checks?.length)
-    conditions.push(sampled(CHECKS_PASSING, 'CheckFailing', [wait], 'No check is failing.'));
-  const waits = copies?.map((each) => each.wait);
-  if (waits)
-    conditions.push(sampled(COPIES_KNOWN, 'CopiesUnknown', waits, 'The application says where its copies are.'));
-  return backstop ? [...conditions, backstop] : conditions;
+  return conditions.flatMap((condition) => condition || []);
 }

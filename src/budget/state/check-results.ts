@@ -5,14 +5,11 @@ import { COPIES_KNOWN, isCopySource, type Copies, type Placement } from '../copi
 import type { Budget } from '../schema.js';
 import { storedPlacement } from './stored-copies.js';
 
-/** Times are on the monotonic clock. */
-export interface Sample {
+/** The last sample. Times are on the monotonic clock. */
+interface Result {
   begunAt: number;
   endedAt: number;
   failure: FailedSample | undefined;
-}
-
-interface Result extends Sample {
   /** When the first of the present run of passes began. */
   passingSince: number;
   /** Of copies: the last complete answer. */
@@ -55,7 +52,7 @@ export function keyOf(check: Check): string {
   return isCopySource(check) ? `copies ${check.name}` : check.name;
 }
 
-function lapsesAt({ begunAt, endedAt }: Sample, { periodSeconds = REST_PERIOD_MS / 1000 }: Check): number {
+function lapsesAt({ begunAt, endedAt }: Result, { periodSeconds = REST_PERIOD_MS / 1000 }: Check): number {
   return endedAt + periodSeconds * 1000 + Math.max(LAPSE_MS, 3 * (endedAt - begunAt));
 }
 

@@ -1,5 +1,5 @@
-import { describe, expect, test } from 'vitest';
-import { ZONE_BUDGETS } from '../../../src/kube/resources.js';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { pathOf, ZONE_BUDGETS, ZONE_POLICIES, ZONE_ROLLOUTS } from '../../../src/kube/resources.js';
 import { cluster } from './cluster.js';
 
 describe('typed input', () => {
@@ -22,13 +22,32 @@ describe('typed input', () => {
       await expect(apply({ schedule, timeZone: 'Europe/London' })).resolves.toBeDefined();
   });
 
-  test('a partitionKey that no pod has shows in a condition', async () => {
+  test('a label key that no pod or node has shows in a condition, whichever field names it', async () => {
     const ns = await cluster.namespace();
-    await ns.statefulSet('kafka', 3);
-    await ns.budget('kafka', { partitionKey: 'shrad' });
-    expect(await ns.condition('NodesLabelled')).toMatchObject({
-      status: 'False',
-      message: expect.stringContaining('shrad'),
-    });
+    await ns.statefulSet('kafka', 3, { spec: { updateStrategy: { type: 'OnDelete' } } });
+    const wanted = { matchLabels: { shrad: 'a' } };
+    const unwanted = { matchExpressions: [{ key: 'shrad', operator: 'NotIn', values: ['a'] }] };
+    const own = { matchLabels: { 'kubernetes.io/metadata.name': ns.name } };
+    const budget = { selector: { matchLabels: { app: 'kafka' } }, maxUnavailable: 1 };
+    const cases = [
+      [ZONE_BUDGETS, budget, ['topologyKey', 'zoneLabel', 'partitionKey'], ['selector']],
+      [ZONE_ROLLOUTS, budget, ['topologyKey'], []],
+      [ZONE_POLICIES, { namespaceSelector: own }, ['topologyKey'], ['namespaceSelector', 'podSelector']],
+    ].flatMap(([resource, spec, keys, selectors]) =>
+      [
+        ...keys.map((field) => ({ [field]: 'shrad' })),
+        ...selectors.flatMap((field) => [wanted, { ...spec[field], ...unwanted }].map((each) => ({ [field]: each }))),
+      ].map((typo) => [resource, { ...spec, ...typo }]),
+    );
+    const expectNamed = async ([resource, spec], index: number) => {
+      const [namespace, name] = [resource === ZONE_POLICIES ? '' : ns.name, `typo-${index}`];
+      const { apiVersion, kind } = resource;
+      await ns.client.create(pathOf(resource, namespace), { apiVersion, kind, metadata: { name }, spec });
+      const path = pathOf(resource, namespace, name);
+      onTestFinished(() => ns.client.delete(path));
+      const conditions = async () => JSON.stringify((await ns.client.get(path)).status?.conditions ?? []);
+      await expect.poll(conditions, { message: `${kind} ${JSON.stringify(spec)}` }).toContain('shrad');
+    };
+    await Promise.all(cases.map(expectNamed));
   });
 });
