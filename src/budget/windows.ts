@@ -77,13 +77,6 @@ function millisecondsIn(duration: string): number {
   throw new Error('its duration must be like 6h or 1h30m, and at most a year');
 }
 
-/** The earliest opening that has not closed yet. A duration is elapsed time, whatever the clocks do meanwhile. */
-function spanOf({ schedule, duration, timeZone }: Window, now: number): { start: number; end: number } {
-  const lengthMs = millisecondsIn(duration.trim());
-  const start = nextRun(schedule, timeZone || 'UTC', now - lengthMs);
-  return { start, end: start + lengthMs };
-}
-
 const known = new WeakMap<readonly Window[], WindowState>();
 
 /** The same object until the answer changes. */
@@ -92,9 +85,12 @@ export function windowState(windows: readonly Window[] | undefined, now: number)
   const cached = known.get(windows);
   if (cached && now >= cached.from && now < cached.until) return cached;
   let flaw: string | undefined;
-  const spans = windows.flatMap((window, index) => {
+  // Of each, the earliest opening that has not closed yet. A duration is elapsed time, whatever the clocks do meanwhile.
+  const spans = windows.flatMap(({ schedule, duration, timeZone }, index) => {
     try {
-      return spanOf(window, now);
+      const lengthMs = millisecondsIn(duration.trim());
+      const start = nextRun(schedule, timeZone || 'UTC', now - lengthMs);
+      return { start, end: start + lengthMs };
     } catch (error) {
       flaw ??= `window ${index + 1} cannot be read: ${truncate(messageOf(error), 200)}`;
       return [];

@@ -41,15 +41,12 @@ export class Credentials {
 
   private async load(): Promise<{ options: https.RequestOptions; expiresAt: number }> {
     const { cluster, user } = this.config;
-    const { plugin, tokenFile, impersonation, impersonateUser, username } = user;
+    const { plugin, tokenFile, impersonation, username } = user;
     // As in client-go, a plugin runs only where the kubeconfig has no other credentials.
     const hasOwn = Boolean(user.token || tokenFile || username || user.certFile || user.certData);
     const issued = plugin && !hasOwn ? await runPlugin(plugin) : undefined;
     const token = tokenFile ? (await readFile(tokenFile, 'utf8')).trim() : (issued?.token ?? user.token);
-    const headers: Record<string, string | string[]> = {
-      ...impersonation,
-      ...(impersonateUser && { 'Impersonate-User': impersonateUser }),
-    };
+    const headers = { ...impersonation };
     const options = {
       headers,
       ca: await pemOf(cluster.caFile, cluster.caData),

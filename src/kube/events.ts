@@ -15,6 +15,8 @@ export interface Notice {
   topic?: string;
 }
 
+type Pending = { notice: Notice; repeats: number };
+
 const QUIET_SECONDS = 30;
 // Past this many distinct Events in one quiet period, the rest are dropped.
 const MOST_EVENTS = 2000;
@@ -30,36 +32,24 @@ function eventName({ about, reason, topic }: Notice): string {
 /** Writes Events in the background. Repeats raise one Event's count, whichever replica sees them. */
 export class EventRecorder {
   private readonly recent = new NodeCache({ stdTTL: QUIET_SECONDS, checkperiod: 5, useClones: false });
-  private readonly counts = new Map<string, number>();
 
   constructor(private readonly connection: Connection) {
-    this.recent.on('expired', (_key: string, { notice, repeats }: { notice: Notice; repeats: number }) => {
-      this.count(notice, -1);
+    this.recent.on('expired', (_key: string, { notice, repeats }: Pending) => {
       if (repeats > 0) this.send(notice, repeats);
     });
     connection.signal.addEventListener('abort', () => this.recent.close());
   }
 
   record(notice: Notice): void {
-    const key = `event:${notice.about.namespace}/${eventName(notice)}`;
-    const pending = this.recent.get<{ notice: Notice; repeats: number }>(key);
-    if (pending) {
-      pending.notice = notice;
-      pending.repeats += 1;
-    } else if (
-      this.recent.getStats().keys < MOST_EVENTS &&
-      (this.counts.get(notice.about.namespace) ?? 0) < MOST_EVENTS_PER_NAMESPACE
-    ) {
-      this.count(notice, 1);
-      this.recent.set(key, { notice, repeats: 0 });
-      this.send(notice, 1);
-    }
-  }
-
-  private count({ about: { namespace } }: Notice, change: number): void {
-    const count = (this.counts.get(namespace) ?? 0) + change;
-    if (count > 0) this.counts.set(namespace, count);
-    else this.counts.delete(namespace);
+    const prefix = `event:${notice.about.namespace}/`;
+    const key = prefix + eventName(notice);
+    const pending = this.recent.get<Pending>(key);
+    if (pending) return void Object.assign(pending, { notice, repeats: pending.repeats + 1 });
+    const keys = this.recent.keys();
+    const own = keys.filter((each) => each.startsWith(prefix));
+    if (keys.length >= MOST_EVENTS || own.length >= MOST_EVENTS_PER_NAMESPACE) return;
+    this.recent.set(key, { notice, repeats: 0 });
+    this.send(notice, 1);
   }
 
   private send(notice: Notice, count: number): void {

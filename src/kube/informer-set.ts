@@ -5,7 +5,7 @@ import { Informer, type Connection, type Source } from './informer.js';
 /** A view that has not been confirmed for this long is no ground for acting. */
 export const STALE_AFTER_MS = 30_000;
 
-function describe({ resource, failure }: Informer): string {
+function describe({ source: { resource }, failure }: Informer): string {
   return failure ? `${resource.plural} (${failure.message})` : resource.plural;
 }
 
@@ -37,7 +37,7 @@ export class InformerSet {
     const explained = (informer: Informer): Promise<void> =>
       informer.list().catch((error: unknown) => {
         if (!hasCode(error, 404)) throw error;
-        throw new Error(`the cluster has no ${informer.resource.kind} CRD. Is Zonewarden's chart installed?`);
+        throw new Error(`the cluster has no ${informer.source.resource.kind} CRD. Is Zonewarden's chart installed?`);
       });
     await Promise.all([...this.informers].map(explained));
   }

@@ -66,7 +66,7 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
 
   constructor(
     private readonly connection: Connection,
-    private readonly source: Source<Raw, T>,
+    readonly source: Source<Raw, T>,
   ) {
     this.path = pathOf(source.resource, source.namespace);
     const fieldSelector = source.name ? `metadata.name=${source.name}` : source.fieldSelector;
@@ -76,10 +76,6 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
   /** How much counts of the time since it was confirmed, or else since `otherwise`. */
   age(otherwise = -Infinity): number {
     return (this.connection.clock.now() - (this.confirmedAt ?? otherwise)) / (this.source.isLeisurely ? 2 : 1);
-  }
-
-  get resource(): Resource {
-    return this.source.resource;
   }
 
   /** Follows the API in the background until the connection's signal aborts. */
@@ -137,7 +133,7 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
         if (hasCode(error, 404, 410, 504)) needsList = true;
         const message = messageOf(error);
         if (message !== this.failure?.message)
-          log.warn({ resource: this.resource.plural, error: message }, 'watch failed');
+          log.warn({ resource: this.source.resource.plural, error: message }, 'watch failed');
         this.failure = { message, isNotServed: hasCode(error, 404), since: this.failure?.since ?? clock.now() };
         await pause(clock, jittered(retryMs), signal);
         retryMs = Math.min(retryMs * 2, LONGEST_RETRY_MS);
@@ -214,12 +210,10 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
     const version = newest(items.map(({ resourceVersion }) => resourceVersion));
     const item = items.find(({ resourceVersion }) => resourceVersion === version);
     if (!item) return false;
-    const path = pathOf(this.resource, item.namespace, item.name);
+    const path = pathOf(this.source.resource, item.namespace, item.name);
     // Some kinds we may only list.
-    const stored = await this.connection.client
-      .on('vital')
-      .find<Raw>(path)
-      .then((raw) => identityOf(raw ?? {}), ignoring(403));
+    const read = this.connection.client.on('vital').find<Raw>(path);
+    const stored = await read.then((raw) => identityOf(raw ?? {}), ignoring(403));
     if (!stored || isAtLeast(stored.resourceVersion, version)) return false;
     this.lostVersion = version;
     return true;

@@ -27,9 +27,8 @@ export interface Loaded {
 
 type Fields = Record<string, string | undefined>;
 type Section = 'cluster' | 'user' | 'context';
-type RawFile = { 'current-context'?: string } & {
-  [Name in Section as `${Name}s`]?: ({ name?: string } & Partial<Record<Name, Fields>>)[];
-};
+type Named = { name?: string } & Partial<Record<Section, Fields>>;
+type RawFile = { 'current-context'?: string } & Partial<Record<`${Section}s`, Named[]>>;
 interface RawUser {
   exec?: Omit<Plugin, 'environment' | 'cluster'>;
   'auth-provider'?: object;
@@ -60,6 +59,7 @@ function read(file: string): RawFile {
 function impersonationOf(user: Fields & RawUser): FullUser['impersonation'] {
   const extras = Object.entries(user['as-user-extra'] ?? {});
   return {
+    ...(user.as && { 'impersonate-user': user.as }),
     ...(user['as-uid'] && { 'impersonate-uid': user['as-uid'] }),
     ...(user['as-groups']?.length && { 'impersonate-group': user['as-groups'] }),
     ...Object.fromEntries(extras.map(([key, values]) => [`impersonate-extra-${encodeURIComponent(key)}`, values])),
@@ -87,7 +87,6 @@ function userOf({ fields, path }: Entry, cluster: Entry, environment: NodeJS.Pro
     username: user.username,
     password: user.password,
     authProvider: user['auth-provider'],
-    impersonateUser: user.as || undefined,
     impersonation: impersonationOf(user),
     plugin: exec && {
       ...exec,
@@ -103,8 +102,7 @@ export function loadKubeconfig(files: readonly string[], environment: NodeJS.Pro
   const parts = files.map((file) => ({ file, raw: read(file) }));
   const find = (section: Section, name: string | undefined): Entry | undefined => {
     for (const { file, raw } of parts) {
-      const entries = raw[`${section}s`] as ({ name?: string } & Partial<Record<Section, Fields>>)[] | undefined;
-      const entry = entries?.find((candidate) => name && `${candidate?.name}` === `${name}`);
+      const entry = raw[`${section}s`]?.find((candidate) => name && `${candidate?.name}` === `${name}`);
       if (entry)
         return { fields: entry[section] ?? {}, path: (text) => (text ? resolve(dirname(file), text) : undefined) };
     }
@@ -122,24 +120,20 @@ export function loadKubeconfig(files: readonly string[], environment: NodeJS.Pro
 
   const { fields, path } = cluster;
   const user = find('user', context.user) ?? { fields: {}, path };
+  // As in client-go, no credentials go over plain HTTP.
+  const isPlain = server.startsWith('http:');
+  const impersonationOnly = Object.fromEntries(Object.entries(user.fields).filter(([key]) => /^as\b/.test(key)));
   const config = {
     cluster: {
       server,
       caFile: path(fields['certificate-authority']),
       caData: fields['certificate-authority-data'],
       // The library wants this of plain HTTP too, as from kubectl proxy.
-      skipTLSVerify: `${fields['insecure-skip-tls-verify']}` === 'true' || server.startsWith('http:'),
+      skipTLSVerify: `${fields['insecure-skip-tls-verify']}` === 'true' || isPlain,
       tlsServerName: fields['tls-server-name'],
       proxyUrl: fields['proxy-url'] || proxyFor(new URL(server), environment),
     },
-    // As in client-go, no credentials go over plain HTTP.
-    user: userOf(
-      server.startsWith('http:')
-        ? { fields: Object.fromEntries(Object.entries(user.fields).filter(([key]) => /^as\b/.test(key))), path }
-        : user,
-      cluster,
-      environment,
-    ),
+    user: userOf(isPlain ? { fields: impersonationOnly, path } : user, cluster, environment),
   };
   return { config, namespace: context.namespace };
 }
@@ -147,10 +141,8 @@ export function loadKubeconfig(files: readonly string[], environment: NodeJS.Pro
 const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 
 /** The pod's own ServiceAccount. */
-export function loadInCluster({
-  KUBERNETES_SERVICE_HOST: host = '',
-  KUBERNETES_SERVICE_PORT: port = '443',
-}: NodeJS.ProcessEnv): Loaded {
+export function loadInCluster(environment: NodeJS.ProcessEnv): Loaded {
+  const { KUBERNETES_SERVICE_HOST: host = '', KUBERNETES_SERVICE_PORT: port = '443' } = environment;
   const server = `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;
   const config = {
     cluster: { server, caFile: `${SERVICE_ACCOUNT}/ca.crt`, skipTLSVerify: false },

@@ -32,8 +32,8 @@ export class FairShare {
   }
 
   /** Charges the time that the work takes until it returns, which for a promise is its first wait. */
-  spend<T>(key: string, work: () => T): T {
-    const startedAt = this.clock.now();
+  spend<T>(key: string, work: () => T, untimedMs = 0): T {
+    const startedAt = this.clock.now() - untimedMs;
     try {
       return work();
     } finally {

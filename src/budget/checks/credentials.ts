@@ -5,6 +5,7 @@ import { hasCode, type KubeClient } from '../../kube/client.js';
 import type { KubeObject } from '../../kube/identity.js';
 import { OBJECT_NAME } from '../../kube/names.js';
 import { pathOf, SECRETS } from '../../kube/resources.js';
+import { entryOf } from '../../runtime/maps.js';
 import { truncate } from '../../runtime/text.js';
 import { CheckError } from './request.js';
 
@@ -55,9 +56,7 @@ export class Secrets {
   async read(namespace: string, name: string | undefined, isTrusted = false): Promise<Credentials> {
     if (!name) return { headers: {}, tls: {}, secrets: [] };
     const key = `${isTrusted} ${namespace} ${name}`;
-    const credentials = this.known.get<Promise<Credentials>>(key) ?? this.fetch(namespace, name, isTrusted);
-    if (!this.known.has(key)) this.known.set(key, credentials);
-    return credentials;
+    return entryOf<string, Promise<Credentials>>(this.known, key, () => this.fetch(namespace, name, isTrusted));
   }
 
   private async fetch(namespace: string, name: string, isTrusted: boolean): Promise<Credentials> {

@@ -3,16 +3,15 @@ import { JSONParser, TokenType } from '@streamparser/json';
 import type { CopySource } from '../copies.js';
 import { stepsOf, valuesAt } from './field.js';
 import { seriesIn } from './metric-page.js';
-import { CheckError, MEBIBYTE } from './request.js';
+import { CheckError, MEBIBYTE, type Chunks } from './request.js';
 
 // Each value costs the parser as much as it is deep.
 const MOST_DEPTH = 100;
 
 /** Gives the values at a path or a label of one item. */
 export type Item = (key: string) => unknown[];
-type OnItem = (item: Item) => void;
 
-async function readJsonItems(chunks: AsyncIterable<Buffer>, field: string, onItem: OnItem): Promise<void> {
+async function readJsonItems(chunks: Chunks, field: string, onItem: (item: Item) => void): Promise<void> {
   const steps = stepsOf(field);
   // The parser knows no filters and no keys with dots, so it hands over whatever lies before the first of those.
   const end = [...steps, '='].findIndex((step) => /[=.]/.test(step));
@@ -42,7 +41,7 @@ async function readJsonItems(chunks: AsyncIterable<Buffer>, field: string, onIte
   if (!parser.isEnded) throw new CheckError('sent an answer that is not JSON');
 }
 
-export async function readItems(chunks: AsyncIterable<Buffer>, source: CopySource, onItem: OnItem): Promise<void> {
+export async function readItems(chunks: Chunks, source: CopySource, onItem: (item: Item) => void): Promise<void> {
   if (source.field) return readJsonItems(chunks, source.field, onItem);
   for await (const found of seriesIn(chunks, source))
     for (const { labels } of found) onItem((key) => [labels.get(key)]);

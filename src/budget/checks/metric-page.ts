@@ -1,7 +1,7 @@
 // Reads one metric from a page in the Prometheus text format. Other lines are passed over as bytes, and never decoded.
 import type { Expectation, Fault } from '../check.js';
 import { isWithin } from './field.js';
-import { CheckError } from './request.js';
+import { CheckError, type Chunks } from './request.js';
 
 type Wanted = Pick<Expectation, 'metric' | 'labels'>;
 type Series = { labels: Map<string, string>; value: string };
@@ -24,10 +24,7 @@ function linesStartingWith(prefix: Buffer, bytes: Buffer): string[] {
 }
 
 /** The series of one metric that have these labels, a chunk's worth at a time. */
-export async function* seriesIn(
-  chunks: AsyncIterable<Buffer>,
-  { metric = '', labels = {} }: Wanted,
-): AsyncGenerator<Series[]> {
+export async function* seriesIn(chunks: Chunks, { metric = '', labels = {} }: Wanted): AsyncGenerator<Series[]> {
   const [prefix, wanted] = [Buffer.from(metric), Object.entries(labels)];
   const read = (...parts: Buffer[]): Series[] =>
     parts
@@ -67,7 +64,7 @@ function parseSeries(rest: string): Series | undefined {
   return { labels, value: text.split(/\s/, 1)[0] ?? '' };
 }
 
-export async function judgeMetric(chunks: AsyncIterable<Buffer>, expect: Expectation): Promise<Fault | undefined> {
+export async function judgeMetric(chunks: Chunks, expect: Expectation): Promise<Fault | undefined> {
   let isFound = false;
   for await (const found of seriesIn(chunks, expect)) {
     const values = found.map(({ value }) => (value === '' ? Number.NaN : Number(value.replace(/Inf$/, 'Infinity'))));

@@ -8,7 +8,7 @@ import type { Check, FailedSample, Fault, HttpGet } from '../check.js';
 import { shown, type Secrets } from './credentials.js';
 import { judgeField } from './field.js';
 import { judgeMetric } from './metric-page.js';
-import { CheckError, failed, faultOf, MEBIBYTE, readJson, request, type Allowance } from './request.js';
+import { CheckError, failed, faultOf, MEBIBYTE, readJson, request, type Allowance, type Chunks } from './request.js';
 
 interface Address {
   host: string;
@@ -22,7 +22,7 @@ export interface Question {
   /** Whether the pod's failure is to be expected, since it has begun to leave. */
   isExcused?: (pod: Pod) => boolean;
   /** `show` makes an answer's text fit for a message. */
-  read(chunks: AsyncIterable<Buffer>, pod: Pod, show: (text: string) => string): Promise<Fault | undefined>;
+  read(chunks: Chunks, pod: Pod, show: (text: string) => string): Promise<Fault | undefined>;
 }
 
 const PODS_AT_ONCE = 8;
@@ -60,13 +60,9 @@ export class Pods {
       const fault = failure ?? (allowance.now() > giveUpAt ? late : await this.ask(pod, question));
       if (fault && !question.isExcused?.(pod)) failure ??= { ...fault, subject: pod.name };
     };
-    const first = pods.find(({ name }) => name === suspect);
+    const [first, others] = [pods.find(({ name }) => name === suspect), pods.filter(({ name }) => name !== suspect)];
     if (first) await ask(first);
-    await forEachSettled(
-      pods.filter((pod) => pod !== first),
-      PODS_AT_ONCE,
-      ask,
-    );
+    await forEachSettled(others, PODS_AT_ONCE, ask);
     return failure;
   }
 

@@ -57,12 +57,8 @@ export class Allowance {
 
   /** Does the work in a turn. `untimedMs` is for what it leaves Node to do later. */
   async spend<T>(work: () => T, untimedMs = 0): Promise<T> {
-    const since = await this.turn();
-    try {
-      return work();
-    } finally {
-      this.charge(since - untimedMs);
-    }
+    await this.turn();
+    return this.share.spend(this.namespace, work, untimedMs);
   }
 }
 
@@ -72,10 +68,10 @@ export interface Call extends https.RequestOptions {
   mostBytes: number;
 }
 
-export type Reader<T> = (chunks: AsyncIterable<Buffer>) => Promise<T>;
+export type Chunks = AsyncIterable<Buffer>;
 
 /** Hands the chunks of a 2xx answer to `read`, which may stop early. */
-export async function request<T>(call: Call, allowance: Allowance, read: Reader<T>): Promise<T> {
+export async function request<T>(call: Call, allowance: Allowance, read: (chunks: Chunks) => Promise<T>): Promise<T> {
   const { isSecure, body, mostBytes, ...options } = call;
   // A connection of its own, as a probe has, so that none outlives its pod.
   const connect = (): http.ClientRequest => (isSecure ? https : http).request({ ...options, agent: false });
@@ -103,7 +99,7 @@ export async function request<T>(call: Call, allowance: Allowance, read: Reader<
   }
 }
 
-async function* limited(body: AsyncIterable<Buffer>, mostBytes: number, allowance: Allowance): AsyncGenerator<Buffer> {
+async function* limited(body: Chunks, mostBytes: number, allowance: Allowance): AsyncGenerator<Buffer> {
   let bytes = 0;
   for await (const chunk of body) {
     if ((bytes += chunk.length) > mostBytes) throw new CheckError(`sent more than ${mostBytes / MEBIBYTE} MiB`);
@@ -116,11 +112,7 @@ async function* limited(body: AsyncIterable<Buffer>, mostBytes: number, allowanc
   }
 }
 
-export async function readJson<T>(
-  chunks: AsyncIterable<Buffer>,
-  allowance: Allowance,
-  read: (json: never) => T,
-): Promise<T> {
+export async function readJson<T>(chunks: Chunks, allowance: Allowance, read: (json: never) => T): Promise<T> {
   const body = await text(chunks);
   return allowance
     .spend(() => read(JSON.parse(body) as never))

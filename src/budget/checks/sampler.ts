@@ -41,11 +41,10 @@ type Checked = { budget: Budget; askedAt: number };
 
 /** Keeps every check and every source of copies sampled. Each replica does, so no pass has to be shared or stored. */
 export class Sampler {
-  /** The samples under way, by namespace and pool. Slow ones have a pool of their own, and so hold up no other. */
-  private readonly underWay = new Map<string, Set<string>>();
+  /** The pool of each sample under way. Slow ones have a pool of their own, and so hold up no other. */
+  private readonly underWay = new Map<string, string>();
   /** By the budget's UID. */
   private readonly checked = new Map<string, Checked>();
-  private readonly running = new Set<string>();
   private readonly share: FairShare;
   private readonly starts: FairShare;
   private readonly secrets: Secrets;
@@ -75,10 +74,21 @@ export class Sampler {
 
   /** Starts the samples that are due, and waits for none. */
   run(budgets: Iterable<Checked> = this.checked.values()): void {
+    const pools = groupBy(this.underWay.values(), (pool) => pool);
     for (const [namespace, own] of groupBy(budgets, ({ budget }) => budget.namespace)) {
-      const mayGoOn = (): boolean => this.starts.restMs(namespace) === 0;
-      for (const { budget, check } of mayGoOn() ? this.starts.spend(namespace, () => this.dueAmong(own)) : [])
-        if (mayGoOn()) this.starts.spend(namespace, () => this.start(budget, check));
+      if (this.starts.restMs(namespace) > 0) continue;
+      const since = this.connection.clock.now();
+      for (const { budget, check } of this.dueAmong(own)) {
+        const key = `${budget.uid} ${keyOf(check)}`;
+        const poolKey = `${namespace} ${this.isQuick(budget, check)} ${isCopySource(check)}`;
+        const pool = entryOf(pools, poolKey, () => []);
+        const isFull = pool.length >= (isCopySource(check) ? MOST_COPIES_AT_ONCE : MOST_CHECKS_AT_ONCE);
+        if (isFull || this.underWay.has(key)) continue;
+        pool.push(key);
+        this.underWay.set(key, poolKey);
+        void this.sample(budget, check).finally(() => this.underWay.delete(key));
+      }
+      this.starts.charge(namespace, since);
     }
   }
 
@@ -110,28 +120,8 @@ export class Sampler {
         const isAsked = now - askedAt < DEMAND_MS;
         return probesOf(budget).map((check) => ({ budget, check, isAsked, at: this.dueAt(budget, check, isAsked) }));
       })
-      .filter(({ budget, check, at }) => at <= now && this.hasRoom(budget, check))
+      .filter(({ at }) => at <= now)
       .sort((left, right) => Number(right.isAsked) - Number(left.isAsked) || left.at - right.at);
-  }
-
-  private poolOf(budget: Budget, check: Check): string {
-    return `${budget.namespace} ${this.isQuick(budget, check)} ${isCopySource(check)}`;
-  }
-
-  private hasRoom(budget: Budget, check: Check): boolean {
-    const most = isCopySource(check) ? MOST_COPIES_AT_ONCE : MOST_CHECKS_AT_ONCE;
-    return (this.underWay.get(this.poolOf(budget, check))?.size ?? 0) < most;
-  }
-
-  private start(budget: Budget, check: Check): void {
-    const [key, poolKey] = [`${budget.uid} ${keyOf(check)}`, this.poolOf(budget, check)];
-    if (this.running.has(key) || !this.hasRoom(budget, check)) return;
-    const pool = entryOf(this.underWay, poolKey, () => new Set<string>());
-    for (const set of [pool, this.running]) set.add(key);
-    void this.sample(budget, check).finally(() => {
-      for (const set of [pool, this.running]) set.delete(key);
-      if (pool.size === 0) this.underWay.delete(poolKey);
-    });
   }
 
   private isQuick(budget: Budget, check: Check): boolean {

@@ -10,7 +10,7 @@ export interface Manifest {
   kind: string;
   object: Record<string, unknown>;
   /** Where a field is written, or else the nearest one around it. */
-  locate(field: FieldPath): Place;
+  locate: (field: FieldPath) => Place;
 }
 
 // kubectl splits a file at these lines before it parses anything.
@@ -46,11 +46,8 @@ function* objectsIn(value: unknown, locate: Manifest['locate'], implied: object 
   if (!isRecord(value)) return;
   const { apiVersion, kind, items }: Record<string, unknown> = { ...implied, ...value };
   const isKnown = typeof kind === 'string' && (apiVersion === 'apps/v1' ? APPS_KIND : /^[A-Z][A-Za-z\d]*$/).test(kind);
-  if (!isKnown && apiVersion && (value.metadata ?? value.spec))
-    throw new InputError(
-      locate(['kind']),
-      kind ? `${JSON.stringify(kind)} is no kind of ${JSON.stringify(apiVersion)}` : 'it has no kind',
-    );
+  const problem = kind ? `${JSON.stringify(kind)} is no kind of ${JSON.stringify(apiVersion)}` : 'it has no kind';
+  if (!isKnown && apiVersion && (value.metadata ?? value.spec)) throw new InputError(locate(['kind']), problem);
   if (typeof kind !== 'string') return;
   if (kind.endsWith('List') && Array.isArray(items)) {
     yield* objectsIn(items, (field) => locate(['items', ...field]), { apiVersion, kind: kind.slice(0, -4) });
@@ -70,10 +67,8 @@ function manifestsOfPart(part: string, placeAt: (line: number) => Place): Manife
     ]);
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
-    return refuse(
-      error.mark?.line ?? 0,
-      `it is not valid YAML: ${error.reason}${/\{\{[- ]/.test(part) ? TEMPLATE_HINT : ''}`,
-    );
+    const hint = /\{\{[- ]/.test(part) ? TEMPLATE_HINT : '';
+    return refuse(error.mark?.line ?? 0, `it is not valid YAML: ${error.reason}${hint}`);
   }
 }
 

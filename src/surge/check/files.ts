@@ -13,7 +13,6 @@ const MANIFEST_NAME = /\.(ya?ml|json)$/i;
 const CAUSES: Record<string, string> = { ENOENT: 'there is no such file or folder', EACCES: 'permission denied' };
 
 export function asInputError(file: string, error: unknown): InputError {
-  if (error instanceof InputError) return error;
   return new InputError({ file }, CAUSES[(error as NodeJS.ErrnoException).code ?? ''] ?? messageOf(error));
 }
 
@@ -38,17 +37,17 @@ export async function filesAt(path: string): Promise<string[]> {
   if (!(await stat(path)).isDirectory()) return [path];
   const files: string[] = [];
   for await (const file of walk(path, new Set())) files.push(file);
-  if (files.length === 0) throw new InputError({ file: path }, 'the folder has no .yaml, .yml or .json file');
+  if (files.length === 0) throw new Error('the folder has no .yaml, .yml or .json file');
   return files;
 }
 
 /** UTF-8 or UTF-16, told apart by a byte-order mark or by the zero byte of a first ASCII character. */
-export function decode(bytes: Buffer, file: string): string {
+function decode(bytes: Buffer): string {
   const [first, second] = bytes;
   const isLittle = (first === 0xff && second === 0xfe) || (first !== 0 && second === 0);
   const isBig = (first === 0xfe && second === 0xff) || (first === 0 && second !== 0);
   const text = new TextDecoder(isLittle ? 'utf-16le' : isBig ? 'utf-16be' : 'utf-8').decode(bytes);
-  if (text.includes('\0')) throw new InputError({ file }, 'it is not text in UTF-8 or UTF-16');
+  if (text.includes('\0')) throw new Error('it is not text in UTF-8 or UTF-16');
   // Files joined with cat have a mark at the start of each.
   return text.replace(/\r{1,2}\n|\r/g, '\n').replace(/^\uFEFF+/gm, '');
 }
@@ -56,12 +55,10 @@ export function decode(bytes: Buffer, file: string): string {
 export async function readText(file: string, stdin: Readable): Promise<string> {
   const chunks: Buffer[] = [];
   let size = 0;
-  for await (const chunk of file === STDIN ? stdin : createReadStream(file)) {
-    chunks.push(chunk as Buffer);
-    size += (chunk as Buffer).length;
-    if (size > MOST_MEBIBYTES * 1024 * 1024) {
-      throw new InputError({ file }, `it is over the limit of ${MOST_MEBIBYTES} MiB. Split it into several files`);
-    }
+  for await (const chunk of (file === STDIN ? stdin : createReadStream(file)) as AsyncIterable<Buffer>) {
+    chunks.push(chunk);
+    if ((size += chunk.length) > MOST_MEBIBYTES * 1024 * 1024)
+      throw new Error(`it is over the limit of ${MOST_MEBIBYTES} MiB. Split it into several files`);
   }
-  return decode(Buffer.concat(chunks), file);
+  return decode(Buffer.concat(chunks));
 }

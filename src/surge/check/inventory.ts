@@ -66,39 +66,29 @@ export class Inventory {
   }
 
   async addSurroundings(client: KubeClient): Promise<void> {
-    const read = (resource: Resource): Promise<unknown> =>
-      client.each<KubeObject>(pathOf(resource), {}, (object) => this.add(resource.kind, object));
-    for (const resource of [NODES, NAMESPACES, CLAIMS, VOLUMES, PODS]) await read(resource);
+    for (const resource of [NODES, NAMESPACES, CLAIMS, VOLUMES, PODS]) await this.addAll(client, resource);
     // The rules can do without these, so they need no further right.
-    for (const resource of [STORAGE_CLASSES, CSI_DRIVERS, QUOTAS]) await read(resource).catch(ignoring(403));
+    for (const resource of [STORAGE_CLASSES, CSI_DRIVERS, QUOTAS])
+      await this.addAll(client, resource).catch(ignoring(403));
   }
 
   async addRunningWorkloads(client: KubeClient, namespace?: string): Promise<void> {
-    for (const resource of [DEPLOYMENTS, DAEMON_SETS, ARGO_ROLLOUTS]) {
-      const objects = await client
-        .list<KubeObject>(pathOf(resource, namespace))
-        .catch(ignoring(...(resource === ARGO_ROLLOUTS ? [403, 404] : [])));
-      for (const object of objects ?? []) this.add(resource.kind, object);
-    }
+    for (const resource of [DEPLOYMENTS, DAEMON_SETS]) await this.addAll(client, resource, namespace);
+    await this.addAll(client, ARGO_ROLLOUTS, namespace).catch(ignoring(403, 404));
   }
 
   /** What cannot be read goes into `errors`. The files are taken by name, so that their order changes no verdict. */
   async addFiles(paths: readonly string[], namespace: string, stdin: Readable): Promise<void> {
+    const note =
+      (file: string) =>
+      (error: unknown): undefined =>
+        void this.errors.push(asInputError(file, error));
     const files = new Set<string>();
-    for (const path of paths) {
-      try {
-        for (const file of await filesAt(path)) files.add(file);
-      } catch (error) {
-        this.errors.push(asInputError(path, error));
-      }
-    }
-    for (const file of [...files].sort(naturally)) {
-      try {
-        this.addText(await readText(file, stdin), file, namespace);
-      } catch (error) {
-        this.errors.push(asInputError(file, error));
-      }
-    }
+    for (const path of paths) for (const file of (await filesAt(path).catch(note(path))) ?? []) files.add(file);
+    for (const file of [...files].sort(naturally))
+      await readText(file, stdin)
+        .then((text) => this.addText(text, file, namespace))
+        .catch(note(file));
   }
 
   addText(text: string, file: string, defaultNamespace: string): void {
@@ -126,6 +116,10 @@ export class Inventory {
     };
   }
 
+  private addAll(client: KubeClient, resource: Resource, namespace?: string): Promise<unknown> {
+    return client.each<KubeObject>(pathOf(resource, namespace), {}, (object) => this.add(resource.kind, object));
+  }
+
   private addManifest(manifest: Manifest, defaultNamespace: string): void {
     const { apiVersion, kind } = manifest;
     const shaped = shapeOf(manifest);
@@ -144,16 +138,12 @@ export class Inventory {
       return;
     }
     if (kind === 'Rollout' && spec?.workloadRef) return skip('its pods are described by its workloadRef');
-    const apply = (): void =>
-      this.add(kind, { ...shaped, metadata: { ...metadata, namespace } }, (field) => manifest.locate(field));
+    const apply = (): void => this.add(kind, { ...shaped, metadata: { ...metadata, namespace } }, manifest.locate);
     apply();
     if (isSubjectKind(kind) || kind === PODS.kind) return;
     const strictness = ['ReadWriteOnce', 'ReadWriteOncePod'].indexOf(spec?.accessModes?.join() ?? '');
-    entryOf(this.definitions, `${kind} ${namespace}/${metadata?.name}`, () => []).push({
-      file: place.file,
-      strictness,
-      apply,
-    });
+    const key = `${kind} ${namespace}/${metadata?.name}`;
+    entryOf(this.definitions, key, () => []).push({ file: place.file, strictness, apply });
   }
 
   private add(kind: string, object: KubeObject, locate?: Manifest['locate']): void {
@@ -173,12 +163,8 @@ export class Inventory {
       const next = trimClaim(object);
       const key = `${next.namespace}/${next.name}`;
       if (!locate) this.liveClaims.set(key, next);
-      const live = this.liveClaims.get(key);
-      claims.put({
-        ...next,
-        volumeName: next.volumeName ?? live?.volumeName,
-        className: next.className ?? live?.className,
-      });
+      const { volumeName, className } = this.liveClaims.get(key) ?? {};
+      claims.put({ ...next, volumeName: next.volumeName ?? volumeName, className: next.className ?? className });
     }
   }
 }
