@@ -15,6 +15,9 @@ const VALUES = [
 ];
 const SCHEDULE = `(?i)^ *(@(hourly|daily|midnight|weekly|monthly|yearly|annually)|${VALUES.map((value) => `${itemOf(value)}(,${itemOf(value)})*`).join(' +')}) *$`;
 const NEVER = '(?i)^ *[^ ]+ +[^ ]+ +((3[01][-,]?)+ +(0?2|feb)|31 +((0?[2469]|11|feb|apr|jun|sep|nov)(,| ))+) *[*?] *$';
+// Past midnight, or into the next week. Any other such range shows in WindowsValid.
+const BACKWARDS =
+  '(?i)[ ,]((1[0-9]|2[0-9])-0?[0-9]|2[0-9]-1[0-9]|([1-7]|mon|tue|wed|thu|fri|sat)-(0|sun)|([5-7]|fri|sat)-(1|mon))([ ,/]|$)';
 
 export const WindowsSchema = Type.Array(
   Type.Object({
@@ -25,6 +28,10 @@ export const WindowsSchema = Type.Array(
         [
           `self.matches('${SCHEDULE}')`,
           'must be five cron fields: minute 0-59, hour 0-23, day 1-31, month 1-12 and weekday 0-6',
+        ],
+        [
+          `!self.matches('${BACKWARDS}')`,
+          'has a range that runs backwards: write 22-2 as 22-23,0-2, and fri-sun as 5-7',
         ],
         [`!self.matches('${NEVER}')`, 'never comes, since those months have no such day'],
       ),

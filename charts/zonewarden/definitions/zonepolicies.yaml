@@ -189,6 +189,10 @@ spec:
                               +([*?]|([0-7]|sun|mon|tue|wed|thu|fri|sat)(-([0-7]|sun|mon|tue|wed|thu|fri|sat))?)(/0*[1-9][0-9]*)?(,([*?]|([0-7]|sun|mon|tue|wed|thu|fri|sat)(-([0-7]|sun|mon|tue|wed|thu|fri|sat))?)(/0*[1-9][0-9]*)?)*)
                               *$')
                             message: "must be five cron fields: minute 0-59, hour 0-23, day 1-31, month 1-12 and weekday 0-6"
+                          - rule: "!self.matches('(?i)[
+                              ,]((1[0-9]|2[0-9])-0?[0-9]|2[0-9]-1[0-9]|([1-7]|mon|tue|wed|thu|fri|sat)-(0|sun)|([5-7]|fri|\
+                              sat)-(1|mon))([ ,/]|$)')"
+                            message: "has a range that runs backwards: write 22-2 as 22-23,0-2, and fri-sun as 5-7"
                           - rule: "!self.matches('(?i)^ *[^ ]+ +[^ ]+ +((3[01][-,]?)+ +(0?2|feb)|31 +((0?[2469]|11|feb|apr|jun|sep|nov)(,| ))+)
                               *[*?] *$')"
                             message: never comes, since those months have no such day

@@ -19,13 +19,16 @@ export async function checkObject(
   const group = apiVersion.includes('/') ? apiVersion.split('/')[0] : '';
   const plural = allowed.find((entry) => entry.apiGroup === group && entry.kind === kind)?.resource;
   if (!plural) throw new CheckError("is of a kind that the chart's checks.objects does not list");
+  await allowance.turn();
   const object = await client
     .get(pathOf({ apiVersion, kind, plural }, allowance.namespace, name), allowance.timeoutMs)
     .catch((error: unknown) => {
       if (!(error instanceof ApiError)) throw new CheckError('could not be read: the API gave no answer');
       throw new CheckError(error.code === 404 ? 'was not found' : `could not be read (HTTP ${error.code})`);
     });
+  const since = allowance.clock.now();
+  const fault = judgeField(object, expect, shown);
   // The client's call and its parsing cannot be timed from here.
-  const untimedMs = 1 + JSON.stringify(object).length / CHARACTERS_PER_MS;
-  return allowance.spend(() => judgeField(object, expect, shown), untimedMs);
+  allowance.charge(since - 1 - JSON.stringify(object).length / CHARACTERS_PER_MS);
+  return fault;
 }

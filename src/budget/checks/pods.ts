@@ -72,7 +72,8 @@ export class Pods {
     try {
       const { headers: own, tls, secrets } = await this.secrets.read(pod.namespace, secretName);
       const { host, ports } = await this.addressOf(pod);
-      const port = typeof httpGet.port === 'number' ? httpGet.port : ports.get(httpGet.port);
+      // No name is all digits, so that is a number in quotes.
+      const port = /^\d+$/.test(`${httpGet.port}`) ? Number(httpGet.port) : ports.get(`${httpGet.port}`);
       if (port === undefined) throw new CheckError(`has no port named ${httpGet.port}`);
       const given = Object.fromEntries(httpHeaders.map(({ name, value }) => [name.toLowerCase(), value]));
       const headers = { 'user-agent': 'zonewarden', ...given, ...own };

@@ -8,7 +8,7 @@ import type { Fault } from '../check.js';
 
 export const MEBIBYTE = 1024 * 1024;
 // What Node spends on a connection after it has been asked for, as measured.
-const [CONNECTION_MS, HANDSHAKE_MS] = [0.5, 2];
+const [CONNECTION_MS, HANDSHAKE_MS] = [0.5, 4];
 
 /** Its message follows the subject in a sentence, and is safe to show. */
 export class CheckError extends Error {}

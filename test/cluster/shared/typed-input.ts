@@ -15,10 +15,12 @@ describe('typed input', () => {
       [{ schedule: '0 25 * * *' }, 'hour 0-23'],
       [{ schedule: '0 3 31 4,6,9,11 *' }, 'never comes'],
       [{ schedule: '0 0 30 Feb ?' }, 'never comes'],
+      [{ schedule: '0 22-2 * * *' }, 'runs backwards'],
+      [{ schedule: '0 2 * * FRI-SUN' }, 'runs backwards'],
       [{ duration: '6 hours' }, 'like 6h'],
     ])
       await expect(apply(window)).rejects.toThrow(cause);
-    for (const schedule of ['@daily', '*/5 1-3,22 31 1,2 *', '0 3 31 4 MON-fri', '0 0 29 2 *'])
+    for (const schedule of ['@daily', '*/5 1-3,22 31 1,2 *', '0 3 31 4 MON-fri', '0 0 29 2 *', '0 9-17 * * 5-7'])
       await expect(apply({ schedule, timeZone: 'Europe/London' })).resolves.toBeDefined();
   });
 
