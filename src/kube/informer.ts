@@ -3,7 +3,7 @@ import { jittered, pause, type Clock } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
 import { ApiError, hasCode, ignoring, type KubeClient, type Page, type Query } from './client.js';
 import type { Collection } from './collection.js';
-import { identityOf, isAtLeast, newest, type Identity, type KubeObject } from './identity.js';
+import { identityOf, isAtLeast, type Identity, type KubeObject } from './identity.js';
 import { pathOf, type Resource } from './resources.js';
 
 export interface Source<Raw extends KubeObject, T extends Identity> {
@@ -51,6 +51,9 @@ const LONGEST_RETRY_MS = 3000;
 /** Each client's last consistent read. It vouches that etcd has not gone back since the same informer's read before. */
 const lastReads = new WeakMap<KubeClient, { at: number; since: number; isSound: Promise<boolean> }>();
 
+const later = (one: Identity, other: Identity): Identity =>
+  isAtLeast(one.resourceVersion, other.resourceVersion) ? one : other;
+
 /** Keeps a collection equal to the API's objects, and knows when that was last certain. */
 export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = Identity> {
   /** On the monotonic clock. Undefined until the first list is in. */
@@ -59,8 +62,8 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
   failure?: { message: string; isNotServed: boolean; since: number };
   /** The last list or consistent read, unless an object has changed since. */
   private read?: { at: number; version: string };
-  /** Of an object that the API server's cache has, and etcd has lost. No list that shows it is believed. */
-  private lostVersion?: string;
+  /** An object at a version that the API server's cache has, and etcd has lost. No list that shows it is believed. */
+  private lost?: Identity;
   private readonly path: string;
   private readonly filter: Query;
 
@@ -92,19 +95,20 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
     const listed = new Set<T>();
     const changed: T[] = [];
     const added: T[] = [];
-    const versions = new Set<string>();
+    let [latest, showsLost] = [identityOf({}), false];
     const sort = (raw: Raw): void => {
-      versions.add(identityOf(raw).resourceVersion);
+      const identity = identityOf(raw);
+      latest = later(latest, identity);
+      showsLost ||= identity.uid === this.lost?.uid && identity.resourceVersion === this.lost.resourceVersion;
       const cached = this.cached(raw);
       if (cached) listed.add(cached);
-      if (!cached || cached.resourceVersion !== raw.metadata?.resourceVersion)
+      if (!cached || cached.resourceVersion !== identity.resourceVersion)
         (cached ? changed : added).push(this.source.trim(raw, cached));
     };
     const listing = this.connection.client.on('vital').each(this.path, this.filter, sort, this.connection.signal);
     const version = (await listing.catch(ignoring(...(this.source.absentOn ?? [])))) ?? '';
-    if (!isAtLeast(version, newest(versions))) this.lostVersion = newest(versions);
-    if (this.lostVersion && versions.has(this.lostVersion))
-      throw new Error('etcd was restored, and lists still come from a cache of before then: restart the API server');
+    if (!isAtLeast(version, latest.resourceVersion)) [this.lost, showsLost] = [latest, true];
+    if (showsLost) throw new Error('lists come from before a restore of etcd: restart the API server');
     // In one step, so that no decision sees a mix of two moments.
     if (listed.size < into.size) for (const item of into.all()) if (!listed.has(item)) into.remove(item);
     // New objects go last, since a replacement follows what it replaces.
@@ -121,7 +125,9 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
     let retryMs = FIRST_RETRY_MS;
     while (!signal.aborted) {
       try {
-        if (!needsList && this.failure) needsList = !(await this.mayResume());
+        // In an outage of the API, etcd may have been restored and then have gone past our version.
+        if (!needsList && this.failure)
+          await this.requireSameHistory().catch((error: unknown) => (needsList = !hasCode(error, 429)));
         if (needsList) await this.list();
         needsList = this.source.into.version === '';
         await (needsList ? pause(clock, ABSENT_MS, signal) : this.watch());
@@ -139,14 +145,6 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
         retryMs = Math.min(retryMs * 2, LONGEST_RETRY_MS);
       }
     }
-  }
-
-  /** Not after an outage of the API, in which etcd may have been restored and then have gone past our version. */
-  private mayResume(): Promise<boolean> {
-    return this.requireSameHistory().then(
-      () => true,
-      (error: unknown) => hasCode(error, 429),
-    );
   }
 
   private async watch(): Promise<void> {
@@ -206,16 +204,14 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
 
   /** With a current etcd, lists come from the API server's cache, which a restore leaves standing. A GET does not. */
   private async hasLostNewest(): Promise<boolean> {
-    const items = [...this.source.into.all()];
-    const version = newest(items.map(({ resourceVersion }) => resourceVersion));
-    const item = items.find(({ resourceVersion }) => resourceVersion === version);
-    if (!item) return false;
+    const item = [...this.source.into.all()].reduce(later, identityOf({}));
+    if (!item.name) return false;
     const path = pathOf(this.source.resource, item.namespace, item.name);
     // Some kinds we may only list.
     const read = this.connection.client.on('vital').find<Raw>(path);
     const stored = await read.then((raw) => identityOf(raw ?? {}), ignoring(403));
-    if (!stored || isAtLeast(stored.resourceVersion, version)) return false;
-    this.lostVersion = version;
+    if (!stored || isAtLeast(stored.resourceVersion, item.resourceVersion)) return false;
+    this.lost = item;
     return true;
   }
 

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { pathOf, STATEFUL_SETS, ZONE_BUDGETS, ZONE_ROLLOUTS } from '../../src/kube/resources.js';
 import { freePort, LOOPBACK } from '../../src/sandbox/ports.js';
+import { issueAuthority, issueServing } from '../../src/tls/issue.js';
 import { serve } from '../support/pod-processes.js';
 import { ApiProxy } from '../support/api-proxy.js';
 import { useCluster } from '../support/cluster.js';
@@ -29,22 +30,35 @@ async function churning<T>(ns, name: string, work: () => Promise<T>) {
   return result;
 }
 
-/** Has a pod's 8 MiB page read by as many checks and sources of copies as a budget takes, without a pause. */
+/** The costliest of each kind of check, without a pause. */
 async function askCostlyQuestions(ns) {
-  const page = Buffer.from(
-    Array.from({ length: 400_000 }, (_, index) => `lag{part="${index % 100_000}"} 0\n`).join(''),
-  );
-  const port = await freePort();
-  const server = await serve(LOOPBACK, port, (_request, response) => response.end(page));
-  onTestFinished(() => server.stop());
+  const pages = {
+    '/large': Buffer.from(Array.from({ length: 400_000 }, (_, index) => `lag{part="${index % 100_000}"} 0\n`).join('')),
+    '/wide': `[${'0,'.repeat(500_000)}0]`,
+    '/small': 'ok',
+  };
+  const answer = ({ url }, response) => url in pages && response.end(pages[url]);
+  const tls = await issueServing(await issueAuthority(new Date(), 3600), [LOOPBACK], new Date(), 3600);
+  const [port, securePort] = [await freePort(), await freePort()];
+  onTestFinished((await serve(LOOPBACK, port, answer)).stop);
+  onTestFinished((await serve(LOOPBACK, securePort, answer, tls)).stop);
   ns.behave(() => ({ podIP: LOOPBACK }));
-  await ns.statefulSet('asked', 1);
-  const ask = (more: object) =>
-    ['a', 'b', 'c', 'd'].map((name) => ({ name, httpGet: { port }, periodSeconds: 1, timeoutSeconds: 120, ...more }));
-  await budget(ns, 'asked', {
-    checks: ask({ expect: { metric: 'lag', max: 0 } }),
-    copies: ask({ metric: 'lag', groupBy: ['part'], maxUnavailable: 1 }),
-  });
+  await ns.statefulSet('asked', 3);
+  const ask = (path: string, more: object) =>
+    ['a', 'b', 'c', 'd'].map((name) => ({ name, httpGet: { port, path }, periodSeconds: 1, ...more }));
+  const patient = { timeoutSeconds: 120 };
+  const specs = [
+    {
+      checks: ask('/large', { ...patient, expect: { metric: 'lag', max: 0 } }),
+      copies: ask('/large', { ...patient, metric: 'lag', groupBy: ['part'], maxUnavailable: 1 }),
+    },
+    { checks: ask('/wide', { ...patient, expect: { field: `[*]${'.a'.repeat(126)}`, max: 0 } }) },
+    { checks: ask('', { httpGet: { port: securePort, path: '/small', scheme: 'HTTPS' } }) },
+    { checks: ask('/hangs', {}), copies: ask('/hangs', { metric: 'lag', maxUnavailable: 1 }) },
+  ];
+  const selector = { matchLabels: { app: 'asked' } };
+  for (const [index, spec] of specs.entries())
+    await many(0, 16, (name) => budget(ns, `asks-${index}-${name}`, { selector, ...spec }));
 }
 
 test('API requests of two idle replicas', async () => {
@@ -86,6 +100,7 @@ test.each([
 });
 
 test("another namespace's refusal, beside one at every limit and churning", async () => {
+  await cluster.installation.startReplicas(2 - cluster.installation.replicas.length);
   const [other, ns] = [await cluster.namespace(), await cluster.namespace()];
   await other.statefulSet('kafka', 3);
   await other.budget('kafka', { maxUnavailable: 0 });
@@ -99,12 +114,9 @@ test("another namespace's refusal, beside one at every limit and churning", asyn
   const quiet = await refusals();
   await many(0, 190, (name) => emptySet(ns, name, 50));
   await budget(ns, 'all', { selector: {}, ...PER_POD });
-  const windows = Array.from({ length: 16 }, () => ({
-    schedule: '0 3 29 2 *',
-    duration: '1s',
-    timeZone: 'Europe/Berlin',
-  }));
-  await many(1, 499, (name) => budget(ns, name, { windows }));
+  // One has the longest search, and the other is worked out most often.
+  const windowsAt = (schedule: string) => Array(8).fill({ schedule, duration: '1s', timeZone: 'Europe/Berlin' });
+  await many(0, 435, (name) => budget(ns, name, { windows: ['0 3 29 2 *', '* * * * *'].flatMap(windowsAt) }));
   await askCostlyQuestions(ns);
   for (const create of [rollout, policy]) await many(0, 500, (name) => create(ns, name));
   for (const resource of [ZONE_BUDGETS, ZONE_ROLLOUTS]) await untilReported(ns, resource);

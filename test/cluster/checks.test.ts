@@ -220,7 +220,7 @@ test('a Secret is sent only once it has opted in, to a pod that its ca.crt vouch
 
 test('an answer that is wrong, hung, endless or a redirect means wait, shows no body and delays no other', async () => {
   const { answers, expectRefusal, expectAcceptance } = await brokers([LAG]);
-  const other = await brokers([{ name: 'up', httpGet: { port } }]);
+  const other = await brokers([{ name: 'up', httpGet: { port: `${port}` } }]);
   const page = Buffer.from('other 1\n'.repeat(100_000));
   const flood = (response) => response.write(page, (error) => error || flood(response));
   const location = `http://${other.pods.addressOf(0)}:${port}/`;

@@ -85,26 +85,6 @@ test('missing pods times budgets times partitions stop at the limit, also after 
   await ns.kubectl(['delete', 'statefulsets', '--all', '--wait=false']);
 });
 
-test('500 budgets, rollouts and back-off policies work, and one more is refused', { timeout: 300_000 }, async () => {
-  const ns = await cluster.namespace();
-  await ns.statefulSet('n0', 3, { spec: { updateStrategy: { type: 'OnDelete' } } });
-  const kinds = [
-    [budget, ZONE_BUDGETS],
-    [rollout, ZONE_ROLLOUTS],
-    [policy, BACKOFF_POLICIES],
-  ];
-  for (const [create] of kinds) await many(0, 500, (name) => create(ns, name));
-  await expect.poll(() => ns.dryRun('n0-0')).toEqual(ACCEPTED);
-  await expectProblems(ns, 'n0', ZONE_ROLLOUTS).toBe('[]');
-
-  for (const [create] of kinds) await create(ns, 'last');
-  for (const [, resource] of kinds) await expectProblems(ns, 'n0', resource).toMatch(`limit of 500 ${resource.kind}`);
-  expect(await ns.dryRun('n0-0')).toEqual(refused(/limit of 500/));
-  for (const [, resource] of kinds) await ns.delete(resource, 'last');
-  await expect.poll(() => ns.dryRun('n0-0')).toEqual(ACCEPTED);
-  for (const [, resource] of kinds) await many(0, 500, (name) => ns.delete(resource, name));
-});
-
 test('a huge selector is not kept', async () => {
   const ns = await cluster.namespace();
   const values = Array.from({ length: 1000 }, (_, index) => `${'v'.repeat(50)}${index}`);
@@ -130,4 +110,24 @@ test('owners whose reads hang are refused by name, and hold up no StatefulSet an
     ...herd.map(() => refused(/cannot tell how many pods Herd n\d+ wants/)),
   ]);
   await expectProblems(ns, 'kafka').toMatch(/OwnerUnknown/);
+});
+
+// Last, so that its objects need not be deleted.
+test('500 budgets, rollouts and back-off policies work, and one more is refused', { timeout: 300_000 }, async () => {
+  const ns = await cluster.namespace();
+  await ns.statefulSet('n0', 3, { spec: { updateStrategy: { type: 'OnDelete' } } });
+  const kinds = [
+    [budget, ZONE_BUDGETS],
+    [rollout, ZONE_ROLLOUTS],
+    [policy, BACKOFF_POLICIES],
+  ];
+  for (const [create] of kinds) await many(0, 500, (name) => create(ns, name));
+  await expect.poll(() => ns.dryRun('n0-0')).toEqual(ACCEPTED);
+  await expectProblems(ns, 'n0', ZONE_ROLLOUTS).toBe('[]');
+
+  for (const [create] of kinds) await create(ns, 'last');
+  for (const [, resource] of kinds) await expectProblems(ns, 'n0', resource).toMatch(`limit of 500 ${resource.kind}`);
+  expect(await ns.dryRun('n0-0')).toEqual(refused(/limit of 500/));
+  for (const [, resource] of kinds) await ns.delete(resource, 'last');
+  await expect.poll(() => ns.dryRun('n0-0')).toEqual(ACCEPTED);
 });

@@ -61,30 +61,25 @@ async function gather(
       return undefined;
     };
     const failure = await pods.askAll(some, { httpGet, allowance, mostBytes: MOST_STREAMED_BYTES, read, isExcused });
+    if (failure || groups.hasItems) return failure ?? groups;
     const problem = `${source.field ? `has no item at ${source.field}` : noSeries(source)}, and an empty answer proves nothing`;
-    return (
-      failure ??
-      (groups.hasItems ? groups : { kind: 'error', subject: some[1] ? 'every pod' : (some[0]?.name ?? ''), problem })
-    );
+    return { kind: 'error', subject: some[1] ? 'every pod' : (some[0]?.name ?? ''), problem };
   };
-  if (!source.member || source.withAnsweringPod || asked.length === 0) return ask(asked);
   // Any pod can tell, and one that has just started is the likeliest to be wrong.
-  const [first, ...others] = asked
-    .toSorted((left, right) => left.readyChangedAt - right.readyChangedAt)
-    .slice(0, PODS_TRIED);
-  let answer = await ask(first ? [first] : []);
-  for (const pod of others)
-    if (!(answer instanceof Groups) || (first && task.hasLeft(first))) answer = await ask([pod]);
+  const [first, ...others] = asked.toSorted((left, right) => left.readyChangedAt - right.readyChangedAt);
+  if (!source.member || source.withAnsweringPod || !first) return ask(asked);
+  let answer = await ask([first]);
+  for (const pod of others.slice(0, PODS_TRIED - 1))
+    if (!(answer instanceof Groups) || task.hasLeft(first)) answer = await ask([pod]);
   return answer;
 }
 
 /** A pod that is down keeps what it had. So does one that is back, until a group lists it again. */
 function holdingsOf(
-  task: CopiesTask,
+  { source, census, last, allowance }: CopiesTask,
   present: Map<string, string>,
   seen: Map<string, Holding>,
 ): Pick<Placement, 'holdings' | 'unlisted' | 'absent'> {
-  const { source, census, last, allowance } = task;
   const now = allowance.clock.now();
   const unlisted = new Map<string, number>();
   const least = source.withAnsweringPod ? 1 : 0;
@@ -171,7 +166,7 @@ export async function sampleCopies(pods: Pods, task: CopiesTask): Promise<Placem
       if (placed.filter((other) => other !== zone).length < floor)
         entryOf(byZone, zone, () => ({ groups: 0, example })).groups++;
     if (placed.length > 0 && members.length + unassigned <= floor && fragile.groups++ === 0) fragile.example = example;
-    if ((count += members.length) < COPIES_AT_A_STRETCH) continue;
+    if ((count += members.length + unassigned) < COPIES_AT_A_STRETCH) continue;
     allowance.charge(since);
     [count, since] = [0, await allowance.turn()];
   }

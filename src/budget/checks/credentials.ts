@@ -69,18 +69,15 @@ export class Secrets {
       if (hasCode(error, 403)) throw fault(`is not granted to Zonewarden (run: ${grant})`);
       throw fault(hasCode(error, 404) ? 'was not found' : 'could not be read');
     });
-    if (!isTrusted && secret.metadata?.labels?.[OPT_IN] !== 'true' && !(await this.needsGrant(namespace)))
+    // A grant by name is how a Secret opts in. A right that we have for another reason says nothing of this one.
+    const isUnsure = !isTrusted && secret.metadata?.labels?.[OPT_IN] !== 'true';
+    const everySecret = { namespace, verb: 'get', resource: 'secrets' };
+    if (isUnsure && (namespace === this.ownNamespace || (await this.client.may(everySecret))))
       throw fault(`has not opted in (run: ${kubectl} label secret ${name} ${OPT_IN}=true)`);
     try {
       return credentialsIn(secret);
     } catch {
       throw fault('has a certificate or key that cannot be read');
     }
-  }
-
-  /** A grant by name is how a Secret opts in. A right that we have for another reason says nothing of this one. */
-  private async needsGrant(namespace: string): Promise<boolean> {
-    const resourceAttributes = { namespace, verb: 'get', resource: 'secrets' };
-    return namespace !== this.ownNamespace && !(await this.client.may(resourceAttributes));
   }
 }

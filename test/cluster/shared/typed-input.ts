@@ -39,7 +39,7 @@ describe('typed input', () => {
       [
         ...keys.map((field) => ({ [field]: 'shrad' })),
         ...selectors.flatMap((field) => [wanted, { ...spec[field], ...unwanted }].map((each) => ({ [field]: each }))),
-      ].map((typo) => [resource, { ...spec, ...typo }]),
+      ].map((typo) => [resource, { ...(spec as object), ...typo }]),
     );
     const expectNamed = async ([resource, spec], index: number) => {
       const [namespace, name] = [resource === ZONE_POLICIES ? '' : ns.name, `typo-${index}`];
