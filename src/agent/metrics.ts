@@ -1,14 +1,13 @@
 import { createServer } from 'node:http';
 import type { Logger } from 'pino';
-import { Registry } from 'prom-client';
 import { messageOf } from '../runtime/errors.js';
-import { sampledGauge } from '../runtime/gauges.js';
+import { Metrics } from '../runtime/metrics.js';
 import type { CheckpointController } from './controller.js';
 
-export function agentRegistry(controller: () => CheckpointController | undefined): Registry {
-  const registry = new Registry();
+export function agentRegistry(controller: () => CheckpointController | undefined): Metrics {
+  const registry = new Metrics();
   const gauge = (key: 'saved' | 'active' | 'unprotected', name: string, help: string): void =>
-    sampledGauge(registry, { name, help }, () => {
+    registry.gauge(name, help, [], () => {
       const counts = controller()?.counts();
       return counts ? [[{}, counts[key]]] : [];
     });
@@ -19,7 +18,7 @@ export function agentRegistry(controller: () => CheckpointController | undefined
 }
 
 /** A port that is taken must not keep the agent from its work. */
-export function serveMetrics(address: { port: number; host?: string }, registry: Registry, log: Logger): void {
+export function serveMetrics(address: { port: number; host?: string }, registry: Metrics, log: Logger): void {
   createServer((_request, response) => {
     void registry.metrics().then((page) => response.setHeader('content-type', registry.contentType).end(page));
   })

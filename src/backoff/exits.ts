@@ -1,6 +1,7 @@
 // What back-off needs of a pod beyond the topology's view of it.
-import type { V1Container, V1ContainerStateTerminated, V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
+import type { V1Container, V1ContainerStateTerminated, V1ContainerStatus } from '@kubernetes/client-node';
 import type { Wire } from '../kube/identity.js';
+import type { RawPod } from '../topology/pod.js';
 import { hasBackoffAnnotation, isLeftAlone, POLICY_ANNOTATION, restartsOn, validValues } from './annotations.js';
 import type { Curve } from './curve.js';
 import { resizeRecordOf, type ResizeRecord } from './resize-record.js';
@@ -75,7 +76,7 @@ function soonestProbeKillMs({ livenessProbe, startupProbe }: Wire<V1Container>):
   return (Math.min(...seconds) - 1) * 1000;
 }
 
-function isFinal(pod: Wire<V1Pod>, spec: Wire<V1Container>, kind: ExitedContainer['kind'], exitCode: number): boolean {
+function isFinal(pod: RawPod, spec: Wire<V1Container>, kind: ExitedContainer['kind'], exitCode: number): boolean {
   if (kind === 'sidecar') {
     const statuses = pod.status?.containerStatuses ?? [];
     const isWorkDone = statuses.length > 0 && statuses.every(({ state }) => state?.terminated?.exitCode === 0);
@@ -85,7 +86,7 @@ function isFinal(pod: Wire<V1Pod>, spec: Wire<V1Container>, kind: ExitedContaine
 }
 
 /** After a reboot the init containers run again, while the others still show their last exit. */
-function isInitialising({ spec, status }: Wire<V1Pod>): boolean {
+function isInitialising({ spec, status }: RawPod): boolean {
   return (status?.initContainerStatuses ?? []).some(({ name, state }) => {
     const isSidecar = spec?.initContainers?.find((each) => each.name === name)?.restartPolicy === 'Always';
     return !isSidecar && state?.terminated?.exitCode !== 0;
@@ -93,7 +94,7 @@ function isInitialising({ spec, status }: Wire<V1Pod>): boolean {
 }
 
 function exitedContainer(
-  pod: Wire<V1Pod>,
+  pod: RawPod,
   { name, restartCount, state = {}, lastState = {} }: Wire<V1ContainerStatus>,
   isInit: boolean,
 ): ExitedContainer | undefined {
@@ -126,7 +127,7 @@ function exitedContainer(
   };
 }
 
-function exitsOf(pod: Wire<V1Pod>): PodExits | undefined {
+function exitsOf(pod: RawPod): PodExits | undefined {
   const { metadata, spec, status = {} } = pod;
   const containers = [
     ...(status.initContainerStatuses ?? []).map((each) => exitedContainer(pod, each, true)),
@@ -146,7 +147,7 @@ function exitsOf(pod: Wire<V1Pod>): PodExits | undefined {
   };
 }
 
-export function annotatedPod(pod: Wire<V1Pod>): AnnotatedPod | undefined {
+export function annotatedPod(pod: RawPod): AnnotatedPod | undefined {
   const annotations = pod.metadata?.annotations;
   if (!annotations || !hasBackoffAnnotation(annotations) || isLeftAlone(annotations, pod.spec)) {
     return undefined;

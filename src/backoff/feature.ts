@@ -1,3 +1,4 @@
+import { onLeader } from '../feature/controller.js';
 import type { Feature, FeatureContext } from '../feature/feature.js';
 import { Collection } from '../kube/collection.js';
 import { BACKOFF_POLICIES } from '../kube/resources.js';
@@ -43,20 +44,12 @@ export function backoffFeature(context: FeatureContext<BackoffSettings>): Featur
   return {
     webhooks: { backoff: backoffWebhook(policies) },
     controllers: [
-      { task: 'early restarts', runsOn: 'leader', intervalMs: RESTART_INTERVAL_MS, wakeup, run: () => restarter.run() },
+      { ...onLeader('early restarts', RESTART_INTERVAL_MS, () => restarter.run()), wakeup },
       {
-        task: 'back-off evictions',
-        runsOn: 'leader',
-        intervalMs: EVICTION_INTERVAL_MS,
-        run: () => evictor.run(),
+        ...onLeader('back-off evictions', EVICTION_INTERVAL_MS, () => evictor.run()),
         standBy: () => evictor.standBy(),
       },
-      {
-        task: 'back-off status',
-        runsOn: 'leader',
-        intervalMs: STATUS_INTERVAL_MS,
-        run: statusWriter(backoff, policies),
-      },
+      onLeader('back-off status', STATUS_INTERVAL_MS, statusWriter(backoff, policies)),
     ],
   };
 }

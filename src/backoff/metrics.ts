@@ -1,10 +1,11 @@
-import { Counter, type Registry } from 'prom-client';
+import type { Counter } from 'prom-client';
+import type { Metrics } from '../runtime/metrics.js';
 
 export type BackoffMetrics = Record<'earlyRestarts' | 'savedSeconds' | 'limited' | 'blocked' | 'evictions', Counter>;
 
-export function backoffMetrics(registry: Registry): BackoffMetrics {
+export function backoffMetrics(metrics: Metrics): BackoffMetrics {
   const counter = (name: string, help: string, ...more: string[]): Counter =>
-    new Counter({ name, help, labelNames: ['namespace', ...more], registers: [registry] });
+    metrics.counter(name, help, 'namespace', ...more);
   return {
     earlyRestarts: counter('zonewarden_backoff_early_restarts_total', 'Containers that restarted after a resize.'),
     savedSeconds: counter(

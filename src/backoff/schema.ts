@@ -1,6 +1,6 @@
 import { Type, type Static } from 'typebox';
-import { conditionList, labelSelector, type Definition } from '../kube/definition.js';
-import { identityOf, type Identity, type KubeObject } from '../kube/identity.js';
+import { conditionList, labelSelector, rules, type Definition } from '../kube/definition.js';
+import { trimSpecified, type KubeObject, type Specified } from '../kube/identity.js';
 import { withBoundedSelector } from '../kube/limits.js';
 import { BACKOFF_POLICIES } from '../kube/resources.js';
 import { DEFAULT_CURVE, FALLBACKS, RANGES } from './curve.js';
@@ -28,12 +28,10 @@ const SpecSchema = Type.Object(
   },
   {
     description: 'Which pods, and how soon their containers restart.',
-    'x-kubernetes-validations': [
-      {
-        rule: 'self.initialSeconds <= self.maxSeconds',
-        message: `initialSeconds must not be above maxSeconds, which is ${DEFAULT_CURVE.maxSeconds} by default`,
-      },
-    ],
+    ...rules([
+      'self.initialSeconds <= self.maxSeconds',
+      `initialSeconds must not be above maxSeconds, which is ${DEFAULT_CURVE.maxSeconds} by default`,
+    ]),
   },
 );
 
@@ -51,23 +49,11 @@ const StatusSchema = Type.Partial(
 export type PolicySpec = Static<typeof SpecSchema>;
 export type PolicyStatus = Static<typeof StatusSchema>;
 
-export interface Policy extends Identity {
-  generation: number;
-  createdAt: number;
-  spec: PolicySpec;
-  status?: PolicyStatus;
-}
+export type Policy = Specified<PolicySpec, PolicyStatus> & { createdAt: number };
 
 export function trimPolicy(raw: KubeObject & { spec: PolicySpec; status?: PolicyStatus }): Policy {
-  const { metadata, spec, status } = raw;
-  const createdAt = Date.parse(metadata?.creationTimestamp ?? '') || 0;
-  return {
-    ...identityOf(raw),
-    generation: metadata?.generation ?? 0,
-    createdAt,
-    spec: withBoundedSelector(spec),
-    status,
-  };
+  const createdAt = Date.parse(raw.metadata?.creationTimestamp ?? '') || 0;
+  return { ...trimSpecified(raw), createdAt, spec: withBoundedSelector(raw.spec) };
 }
 
 export const BACKOFF_DEFINITION: Definition = {

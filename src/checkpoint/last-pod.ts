@@ -26,6 +26,5 @@ export function lastPodWebhook(topology: Topology, settings: () => CheckpointSet
         warnings: [`${warning}. Only a checkpoint on its node could stand in for it`],
       };
     },
-    fallback: (_request, reason) => ({ verdict: 'allowed', reason }),
   };
 }

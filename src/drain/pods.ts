@@ -1,9 +1,7 @@
 // What a drain does with each pod. The rules, and their order, are those of kubectl drain.
-import type { V1Pod } from '@kubernetes/client-node';
-import type { Wire } from '../kube/identity.js';
 import { groupBy } from '../runtime/maps.js';
 import { listSome } from '../runtime/text.js';
-import { isFinished, type Pod, whyUnschedulable } from '../topology/pod.js';
+import { isFinished, whyUnschedulable, type Pod, type RawPod } from '../topology/pod.js';
 
 export interface Detail {
   isMirror?: boolean;
@@ -37,7 +35,7 @@ export interface Objector {
 
 const CORDON_TAINT = 'node.kubernetes.io/unschedulable';
 
-export function detailOf({ metadata, spec, status }: Wire<V1Pod>): Detail | undefined {
+export function detailOf({ metadata, spec, status }: RawPod): Detail | undefined {
   const detail = {
     isMirror: metadata?.annotations?.['kubernetes.io/config.mirror'] !== undefined,
     hasEmptyDir: spec?.volumes?.some(({ emptyDir }) => emptyDir),

@@ -1,11 +1,17 @@
 import { Type, type Static } from 'typebox';
-import { conditionList, countOrPercent, labelKey, labelSelector, type Definition } from '../kube/definition.js';
-import { identityOf, type Identity, type KubeObject } from '../kube/identity.js';
+import {
+  conditionList,
+  countOrPercent,
+  labelKey,
+  labelSelector,
+  rules,
+  wholeNumber,
+  type Definition,
+} from '../kube/definition.js';
+import { trimSpecified, type KubeObject, type Specified } from '../kube/identity.js';
 import { withBoundedSelector } from '../kube/limits.js';
 import { ZONE_ROLLOUTS } from '../kube/resources.js';
 import { ZONE_LABEL } from '../topology/zone.js';
-
-const MOST_INT32 = 2_147_483_647;
 
 const time = (description: string): Type.TString => Type.String({ format: 'date-time', description });
 
@@ -20,20 +26,16 @@ const SpecSchema = Type.Object(
       default: 2,
       description:
         'How fast batches grow from one pod: 2 gives 1, 2, 4 and so on. 0 takes full batches from the start.',
-      'x-kubernetes-validations': [{ rule: 'self == 0.0 || self >= 1.0', message: 'must be 0, or at least 1' }],
+      ...rules(['self == 0.0 || self >= 1.0', 'must be 0, or at least 1']),
     }),
-    settleSeconds: Type.Integer({
-      minimum: 0,
-      maximum: MOST_INT32,
+    settleSeconds: wholeNumber(0, 'How long to wait after one zone is Ready before starting on the next.', {
       default: 0,
-      description: 'How long to wait after one zone is Ready before starting on the next.',
     }),
-    progressDeadlineSeconds: Type.Integer({
-      minimum: 1,
-      maximum: MOST_INT32,
-      default: 600,
-      description: 'How long the rollout may make no progress before it is reported as stalled.',
-    }),
+    progressDeadlineSeconds: wholeNumber(
+      1,
+      'How long the rollout may make no progress before it is reported as stalled.',
+      { default: 600 },
+    ),
     paused: Type.Boolean({ default: false, description: 'While true, no pod is evicted.' }),
   },
   { description: 'Which StatefulSets to roll, and how fast.' },
@@ -110,25 +112,13 @@ export type RolloutStatus = Static<typeof StatusSchema>;
 export type Target = Static<typeof TargetSchema>;
 export type Batch = Static<typeof BatchSchema>;
 
-export interface Rollout extends Identity {
-  generation: number;
-  isDeleted: boolean;
-  spec: RolloutSpec;
-  status: RolloutStatus;
-}
+export type Rollout = Required<Specified<RolloutSpec, RolloutStatus>> & { isDeleted: boolean };
 
 export type RawRollout = KubeObject & { spec: RolloutSpec; status?: RolloutStatus };
 
 export function trimRollout(raw: RawRollout): Rollout {
-  const { metadata = {}, spec, status = {} } = raw;
-  const isDeleted = metadata.deletionTimestamp !== undefined;
-  return {
-    ...identityOf(raw),
-    generation: metadata.generation ?? 0,
-    isDeleted,
-    spec: withBoundedSelector(spec),
-    status,
-  };
+  const isDeleted = raw.metadata?.deletionTimestamp !== undefined;
+  return { ...trimSpecified(raw), isDeleted, spec: withBoundedSelector(raw.spec), status: raw.status ?? {} };
 }
 
 export function isComplete({ conditions }: RolloutStatus): boolean {

@@ -16,16 +16,12 @@ import { DEFINITIONS } from './definitions.js';
 
 async function listDependants(client: KubeClient, screen: Screen): Promise<void> {
   const lines: string[] = [];
-  for (const { resource, isClusterScoped } of DEFINITIONS.filter(
-    (definition) => definition.resource !== ZONE_LEDGERS,
-  )) {
-    type Selecting = KubeObject & { spec: { selector?: LabelSelector; namespaceSelector?: LabelSelector } };
-    for (const { metadata, spec } of (await client
-      .list<Selecting>(pathOf(resource))
-      .catch(ignoring(404, ...(isClusterScoped ? [403] : [])))) ?? []) {
-      lines.push(
-        `  ${resource.kind} ${[metadata?.namespace, metadata?.name].filter(Boolean).join('/')}: ${describeSelector(spec.selector ?? spec.namespaceSelector ?? {})}`,
-      );
+  type Selecting = KubeObject & { spec: { selector?: LabelSelector; namespaceSelector?: LabelSelector } };
+  for (const { resource, isClusterScoped } of DEFINITIONS.filter((each) => each.resource !== ZONE_LEDGERS)) {
+    const absent = ignoring(404, ...(isClusterScoped ? [403] : []));
+    for (const { metadata, spec } of (await client.list<Selecting>(pathOf(resource)).catch(absent)) ?? []) {
+      const name = [metadata?.namespace, metadata?.name].filter(Boolean).join('/');
+      lines.push(`  ${resource.kind} ${name}: ${describeSelector(spec.selector ?? spec.namespaceSelector ?? {})}`);
     }
   }
   if (lines.length === 0) return screen.say('No workload relied on Zonewarden.');

@@ -57,14 +57,8 @@ export class SettingsSource {
       ...identityOf(raw),
       text: raw.data?.[SETTINGS_KEY],
     });
-    new Informer(connection, {
-      resource: CONFIG_MAPS,
-      namespace,
-      name: OBJECT_NAME,
-      into,
-      trim,
-      isLeisurely: true,
-    }).start();
+    const watched = { resource: CONFIG_MAPS, namespace, name: OBJECT_NAME, isLeisurely: true };
+    new Informer(connection, { ...watched, into, trim }).start();
     return source;
   }
 

@@ -1,5 +1,5 @@
 // A copy of the cluster in which pods can be moved, by what the surge rules know of the scheduler. For a drain's forecast.
-import type { V1PersistentVolume, V1Pod } from '@kubernetes/client-node';
+import type { V1PersistentVolume } from '@kubernetes/client-node';
 import { ignoring, type KubeClient } from '../kube/client.js';
 import type { Wire } from '../kube/identity.js';
 import { pathOf, PODS, VOLUMES } from '../kube/resources.js';
@@ -7,7 +7,7 @@ import { millisOf } from '../kube/quantity.js';
 import { matches } from '../kube/selector.js';
 import { countedNodes, nodeFilter } from '../topology/node-fit.js';
 import type { Node } from '../topology/node.js';
-import type { Pod } from '../topology/pod.js';
+import type { Pod, RawPod } from '../topology/pod.js';
 import { Topology } from '../topology/topology.js';
 import { amountIn, demandOf, LIMITS } from './demand.js';
 import { domainOf, EACH_NODE } from './placement.js';
@@ -18,7 +18,7 @@ import { emptyView } from './view.js';
 export class Scheduler {
   readonly topology = new Topology();
   private readonly view = emptyView(this.topology, true);
-  private readonly specs = new Map<string, Wire<V1Pod>>();
+  private readonly specs = new Map<string, RawPod>();
   private readonly volumes = new Map<string, Wire<V1PersistentVolume>['spec']>();
 
   /** Without the right to list volumes, a pod is taken to have none that binds it. */
@@ -27,7 +27,7 @@ export class Scheduler {
     topology.close();
     for (const node of from.nodes.all()) topology.nodes.put(node);
     for (const namespace of from.namespaces.all()) topology.namespaces.put(namespace);
-    await client.each<Wire<V1Pod>>(pathOf(PODS), {}, (raw) => {
+    await client.each<RawPod>(pathOf(PODS), {}, (raw) => {
       topology.pods.put(topology.trimPod(raw));
       if (movable.has(raw.metadata?.uid ?? '')) this.specs.set(raw.metadata?.uid ?? '', raw);
     });

@@ -30,14 +30,8 @@ export class Bundles {
     this.watched = [VALIDATING_WEBHOOKS, MUTATING_WEBHOOKS].map((resource) => {
       const into = new Collection<WebhookConfiguration>();
       into.onChange(onChange);
-      const watch = new Informer(connection, {
-        resource,
-        name: OBJECT_NAME,
-        into,
-        trim: trimWebhookConfiguration,
-        isLeisurely: true,
-      });
-      return { resource, into, watch: watch.start() };
+      const source = { resource, name: OBJECT_NAME, into, trim: trimWebhookConfiguration, isLeisurely: true };
+      return { resource, into, watch: new Informer(connection, source).start() };
     });
   }
 

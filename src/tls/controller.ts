@@ -137,15 +137,8 @@ export class CertificateController {
     const connection = { ...this.connection, signal: AbortSignal.any([this.connection.signal, stopper.signal]) };
     const into = new Collection<CertificateSecret>();
     into.onChange(() => this.wakeup.ring());
-    const { namespace } = this.options;
-    const watch = new Informer(connection, {
-      resource: SECRETS,
-      namespace,
-      name,
-      into,
-      trim: trimSecret,
-      isLeisurely: true,
-    }).start();
+    const watched = { resource: SECRETS, namespace: this.options.namespace, name, isLeisurely: true };
+    const watch = new Informer(connection, { ...watched, into, trim: trimSecret }).start();
     return (this.secret = { name, into, isSynced: () => watch.confirmedAt !== undefined, stop: () => stopper.abort() });
   }
 }

@@ -89,16 +89,8 @@ export class Fleets {
     const interchangeable = ({ wanted, generation }: OwnerSize, readAtOrder = Infinity): Fleet => {
       const replicaSets = this.topology.replicaSetsOf(owner.uid);
       const all = pods.concat(...replicaSets.map(({ uid }) => [...this.topology.podsOf(this.namespace, uid)]));
-      return {
-        kind: 'interchangeable',
-        owner,
-        pods: all,
-        wanted,
-        generation,
-        firstOrdinal: 0,
-        replicaSets,
-        readAtOrder,
-      };
+      const size = { wanted, generation, firstOrdinal: 0 };
+      return { kind: 'interchangeable', owner, pods: all, ...size, replicaSets, readAtOrder };
     };
 
     if (isKind(owner, STATEFUL_SETS)) {

@@ -18,18 +18,15 @@ export async function leaveBackstops(client: KubeClient): Promise<string[]> {
   const { state, topology } = observation;
   const lines: string[] = [];
   for (const namespace of state.budgets.namespaces()) {
-    const { excess } = state.snapshot(namespace);
-    if (excess) lines.push(`The budgets of ${namespace} get no backstop: ${excess}`);
-    const wanted = planBackstops(
-      topology,
-      state.snapshot(namespace),
-      ({ spec }) => spec.backstop || spec.enforcement === 'Enforce',
-    );
+    const snapshot = state.snapshot(namespace);
+    if (snapshot.excess) lines.push(`The budgets of ${namespace} get no backstop: ${snapshot.excess}`);
+    if (snapshot.excess) continue;
+    const wanted = planBackstops(topology, snapshot, ({ spec }) => spec.backstop || spec.enforcement === 'Enforce');
     const stored = [...topology.builtInBudgets.in(namespace).values()].filter(({ backstop }) => backstop);
     // A wider one takes their place, and no pod may have two.
-    for (const { name } of excess
-      ? []
-      : stored.filter((each) => !wanted.some((plan) => plan.kind === 'own' && plan.name === each.name)))
+    for (const { name } of stored.filter(
+      (each) => !wanted.some((plan) => plan.kind === 'own' && plan.name === each.name),
+    ))
       await client.delete(pathOf(BUILT_IN_BUDGETS, namespace, name)).catch(ignoring(404));
     for (const plan of wanted) {
       const without = (why: string): number =>

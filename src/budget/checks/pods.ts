@@ -1,9 +1,7 @@
-import type { V1Pod } from '@kubernetes/client-node';
 import type { KubeClient } from '../../kube/client.js';
-import type { Wire } from '../../kube/identity.js';
 import { pathOf, PODS } from '../../kube/resources.js';
 import { forEachSettled } from '../../runtime/concurrency.js';
-import type { Pod } from '../../topology/pod.js';
+import type { Pod, RawPod } from '../../topology/pod.js';
 import type { Check, FailedSample, Fault, HttpGet } from '../check.js';
 import { shown, type Secrets } from './credentials.js';
 import { judgeField } from './field.js';
@@ -90,7 +88,7 @@ export class Pods {
     const known = this.addresses.get(pod);
     if (known) return known;
     const { metadata, spec, status } = await this.client
-      .get<Wire<V1Pod>>(pathOf(PODS, pod.namespace, pod.name))
+      .get<RawPod>(pathOf(PODS, pod.namespace, pod.name))
       .catch(() => {
         throw new CheckError('could not be read from the API');
       });

@@ -116,11 +116,8 @@ function countExpected(census: Census, { pods, counted }: NonNullable<Scope['exp
   const unreplaced = pods.memory.open.filter(({ replacement, waitsFor }) => !replacement && !waitsFor);
   pods.countVacancies(census);
   census.countMissing('expectedPods', missing - unreplaced.length);
-  census.podsFound =
-    counted +
-    everReady.length +
-    starting.length +
-    Math.min(missing, unreplaced.filter(({ reservation }) => reservation).length);
+  const evicted = unreplaced.filter(({ reservation }) => reservation).length;
+  census.podsFound = counted + everReady.length + starting.length + Math.min(missing, evicted);
 }
 
 /** An approval counts in full until the view shows what became of it. */

@@ -101,10 +101,7 @@ export class InterchangeablePods {
     if (everReady.length + this.memory.open.length - failed.size < fleet.wanted) failed.clear();
     for (const pod of [...everReady, ...suspects]) if (census.selects(pod) && !failed.has(pod)) census.countPod(pod);
     this.countVacancies(census);
-    census.countMissing(
-      ownerName,
-      unexplained.missing,
-      fleet.replicaSets.find((set) => set.wanted > 0)?.templateLabels,
-    );
+    const labels = fleet.replicaSets.find((set) => set.wanted > 0)?.templateLabels;
+    census.countMissing(ownerName, unexplained.missing, labels);
   }
 }

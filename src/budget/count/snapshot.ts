@@ -137,15 +137,8 @@ function countAll(
     noteSettling(scope.census, ledger);
     scope.census.complete();
   }
-  return {
-    ledger,
-    scopes,
-    censuses: scopes.map(({ census }) => census),
-    entries,
-    fleets,
-    unselected,
-    podsVersion: evidence.podsVersion,
-  };
+  const censuses = scopes.map(({ census }) => census);
+  return { ledger, scopes, censuses, entries, fleets, unselected, podsVersion: evidence.podsVersion };
 }
 
 /** What the next snapshot of the namespace needs of this one. */

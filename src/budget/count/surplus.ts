@@ -78,11 +78,8 @@ export function dropSurplus(memory: OwnerMemory, pods: PodsByUid, owned: OwnedPo
   // The newest ReplicaSet may be short of surge pods, but an older one only of pods that it had.
   const newest = Math.max(...fleet.replicaSets.map(({ rolloutRevision }) => rolloutRevision));
   const older = fleet.replicaSets.filter(({ rolloutRevision }) => rolloutRevision < newest);
-  return Math.max(
-    0,
-    left,
-    older.reduce((sum, { uid }) => sum + Math.max(0, leftIn.get(uid) ?? 0), 0),
-  );
+  const leftInOlder = older.reduce((sum, { uid }) => sum + Math.max(0, leftIn.get(uid) ?? 0), 0);
+  return Math.max(left, leftInOlder);
 }
 
 /** A rollout moves pods between zones, so those that it has taken are charged to the zones that it left short. */
