@@ -28,7 +28,7 @@ beforeAll(async () => {
 test('with one call in five throttled, 30 evictions at once all pass, and large lists come compressed', async () => {
   const ns = await cluster.namespace();
   await ns.statefulSet('kafka', 30, { zones: ['a'] });
-  await ns.budget();
+  await ns.budget('kafka', { minAvailable: 0 });
   const random = randomSource(1);
   onTestFinished(() => proxy.heal());
   proxy.throttles = ({ isWatch }) => !isWatch && random(5) === 0;
