@@ -80,6 +80,7 @@ export class LargeCluster {
         replicas: PODS_PER_BUDGET,
         ordinals: { start: FIRST_ORDINAL },
         serviceName: 'broker',
+        podManagementPolicy: 'Parallel',
         selector,
         template,
       };
