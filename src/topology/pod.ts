@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { V1Pod } from '@kubernetes/client-node';
 import { identityOf, type Identity, type KubeObject, type Wire } from '../kube/identity.js';
 import type { Labels } from '../kube/selector.js';
@@ -17,6 +18,7 @@ export interface Pod extends Identity {
   owner: OwnerRef | undefined;
   node: string | undefined;
   phase: string;
+  ip: string | undefined;
   ready: boolean;
   /** Ready now or at any earlier time: it has taken up its place, and is no longer just a replacement. */
   hasBeenReady: boolean;
@@ -89,6 +91,7 @@ export function trimPod(raw: RawPod, previous?: Pod): Pod {
     owner: controllerOf(raw) ?? formerOwnerOf(raw),
     node: spec?.nodeName,
     phase: status.phase ?? 'Pending',
+    ip: status.podIP,
     ready,
     hasBeenReady: ready || (previous?.hasBeenReady ?? fellFromReady),
     readyChangedAt,
@@ -103,6 +106,11 @@ export function trimPod(raw: RawPod, previous?: Pod): Pod {
     replacement: metadata.labels?.[ASKED] === undefined ? undefined : replacementIn(metadata.annotations),
     demand: undefined,
   };
+}
+
+/** Most updates of a pod are to fields that are not kept, and so change no verdict. */
+export function isUnchanged(previous: Pod | undefined, next: Pod | undefined): boolean {
+  return next !== undefined && isDeepStrictEqual(previous, { ...next, resourceVersion: previous?.resourceVersion });
 }
 
 /** The scheduler's reason for finding the pod no node. */

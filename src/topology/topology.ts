@@ -8,7 +8,7 @@ import { Departures, type Departure } from './departures.js';
 import type { Namespace } from './namespace.js';
 import type { Node } from './node.js';
 import { PodGroup } from './pod-group.js';
-import { isLeaving, isTerminating, trimPod, type OwnerRef, type Pod, type RawPod } from './pod.js';
+import { isLeaving, isTerminating, isUnchanged, trimPod, type OwnerRef, type Pod, type RawPod } from './pod.js';
 import { Sharing } from './sharing.js';
 import type { StatefulSet } from './stateful-set.js';
 import type { Workload } from './workload.js';
@@ -51,7 +51,6 @@ export class Topology {
     this.track(this.statefulSets);
     for (const items of [this.deployments, this.replicaSets]) this.track(items);
     this.track(this.builtInBudgets);
-    this.track(this.pods);
   }
 
   onRawPod(listener: (raw: RawPod, pod: Pod) => void): void {
@@ -127,6 +126,8 @@ export class Topology {
       next.createdOrder = previous?.createdOrder ?? order;
       next.boundOrder = previous?.node === undefined ? order : previous.boundOrder;
     }
+
+    if (!isUnchanged(previous, next)) this.touch(pod.namespace);
 
     const groups = entryOf(this.groups, pod.namespace, () => new Map<string, PodGroup>());
     if (previous && (!next || next.owner?.uid !== previous.owner?.uid)) {

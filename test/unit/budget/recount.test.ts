@@ -37,6 +37,18 @@ test('a change recounts only the budgets that it reaches', () => {
   ]);
 });
 
+test.each([
+  [{}, false],
+  [{ ip: '10.0.0.2' }, true],
+  [{ allowEvictionUntil: '2030-01-01T00:00:00Z' }, true],
+  [{ labels: { app: 'y', role: 'primary' } }, true],
+])('an update of a pod that changes %j of what is kept causes a recount: %s', (change, isRecounted) => {
+  const { topology, state, member } = arrange();
+  const before = state.snapshot(NAMESPACE);
+  topology.pods.put(member('y', 0, { resourceVersion: '2', ...change }));
+  expect(state.snapshot(NAMESPACE) !== before).toBe(isRecounted);
+});
+
 test.each([1, 2, 3, 4, 5])('whatever changes, that equals counting everything (seed %i)', (seed) => {
   const { topology, state, member, set } = arrange();
   const random = randomSource(seed);
