@@ -110,7 +110,7 @@ export function trimPod(raw: RawPod, previous?: Pod): Pod {
 
 /** Most updates of a pod are to fields that are not kept, and so change no verdict. */
 export function isUnchanged(previous: Pod | undefined, next: Pod | undefined): boolean {
-  return next !== undefined && isDeepStrictEqual(previous, { ...next, resourceVersion: previous?.resourceVersion });
+  return previous !== undefined && isDeepStrictEqual(next, { ...previous, resourceVersion: next?.resourceVersion });
 }
 
 /** The scheduler's reason for finding the pod no node. */
