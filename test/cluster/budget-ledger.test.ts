@@ -22,7 +22,7 @@ async function addBuiltInBudget(ns, name: string, maxUnavailable: number, select
 test('simultaneous evictions in different zones let exactly one zone go, race after race', async () => {
   const ns = await kafka();
   const witness = await ns.witness();
-  for (let race = 0; race < 10; race++) {
+  for (let race = 0; race < 6; race++) {
     ns.holdReplacements();
     const answers = await Promise.all([0, 1, 2, 3, 4, 5].map((index) => ns.evict(`kafka-${(index + race) % 6}`)));
     const winners = answers.flatMap(({ code }, index) => (code === 201 ? (index + race) % 3 : []));

@@ -9,7 +9,7 @@ import { podTemplate } from '../../src/sandbox/workloads.js';
 import { useCluster } from '../support/cluster.js';
 import { addOtherWebhook } from '../support/other-webhook.js';
 
-const cluster = useCluster({ nodesPerZone: 1 });
+const cluster = useCluster({ nodesPerZone: 1, replicas: 1 });
 
 async function kafka(spec = {}) {
   const ns = await cluster.namespace();

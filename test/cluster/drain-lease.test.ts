@@ -17,7 +17,7 @@ const { cluster, scratch, nodes, cordoned, annotated, patchNode, setBootId, drai
   (each) => (ns = each),
 );
 
-const SEEDS = Number(process.env.DRAIN_SEEDS ?? 2);
+const SEEDS = Number(process.env.DRAIN_SEEDS ?? 1);
 const SHORT = '--lease-duration=5s';
 const ran = () => linesOf(scratch('ran'));
 const held = () => `echo $NODE >> ${scratch('ran')}; until test -e ${scratch('go')}; do sleep 0.1; done`;

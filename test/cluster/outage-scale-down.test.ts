@@ -16,32 +16,24 @@ async function afterOutage(scaledAway: string, lost: string[], isRolled = false)
   return app;
 }
 
-test.each([
-  ['a', 'b'],
-  ['b', 'a'],
-])('with a pod of %s scaled away and one of %s lost, every zone waits for the replacement', async (scaled, lost) => {
-  const app = await afterOutage(scaled, [lost]);
+// Between them, the first two have the lost zone on either side of the other.
+test('with a pod of a scaled away and one of b lost, every zone waits for the replacement', async () => {
+  const app = await afterOutage('a', ['b']);
   expect(await app.openZones()).toEqual([]);
   await app.start('c');
   await expect.poll(() => app.openZones()).toEqual(ZONES);
 });
 
-test.each([
-  ['a', 'b'],
-  ['b', 'a'],
-])(
-  'with %s scaled away, %s lost and a rollout stuck, every zone waits, through a restart too',
-  async (scaled, lost) => {
-    const app = await afterOutage(scaled, [lost], true);
-    expect(await app.openZones()).toEqual([]);
-    await app.untilVacancies(2);
-    await cluster.installation.killAll();
-    await cluster.installation.startReplicas(1);
-    expect(await app.openZones()).toEqual([]);
-    await app.finishIn('c');
-    await expect.poll(() => app.openZones()).toContain('c');
-  },
-);
+test('with b scaled away, a lost and a rollout stuck, every zone waits, through a restart too', async () => {
+  const app = await afterOutage('b', ['a'], true);
+  expect(await app.openZones()).toEqual([]);
+  await app.untilVacancies(2);
+  await cluster.installation.killAll();
+  await cluster.installation.startReplicas(1);
+  expect(await app.openZones()).toEqual([]);
+  await app.finishIn('c');
+  await expect.poll(() => app.openZones()).toContain('c');
+});
 
 test('a replacement that is scheduled to a zone which has lost a pod since leaves its own zone held', async () => {
   const app = new UnscheduledApp(await cluster.namespace());

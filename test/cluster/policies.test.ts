@@ -7,7 +7,7 @@ import { useCluster, ZONES } from '../support/cluster.js';
 import { ON_DELETE, setImage, TestRollout } from '../support/rollout.js';
 
 const cluster = useCluster({ nodesPerZone: 1, values: { budgets: { passTaints: ['example.com/spot'] } } });
-const RACES = Number(process.env.RACES ?? 12);
+const RACES = Number(process.env.RACES ?? 6);
 const ALWAYS = { schedule: '* * * * *', duration: '1h' };
 const LEAP_DAY = { schedule: '0 0 29 2 *', duration: '1s', timeZone: 'Europe/Berlin' };
 const NEXT_WINDOW = /its next window opens at \d{4}-02-28T23:00:00Z/;

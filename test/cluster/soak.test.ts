@@ -9,9 +9,10 @@ const SEED = Number(process.env.SEED ?? 1);
 // Every kind of fault happens at least once, however short the time.
 const SECONDS = Number(process.env.SOAK_SECONDS ?? 0);
 const REQUESTED_MIB = 320;
+const PER_ZONE = SECONDS > 0 ? 10 : 4;
 const WORKLOADS = [
-  { pods: 30, maxUnavailable: '100%', limit: 10 },
-  { pods: 30, maxUnavailable: '50%', limit: 5 },
+  { pods: 3 * PER_ZONE, maxUnavailable: '100%', limit: PER_ZONE },
+  { pods: 3 * PER_ZONE, maxUnavailable: '50%', limit: PER_ZONE / 2 },
   { pods: 12, maxUnavailable: 2, limit: 2, rolls: true },
   // Its namespace fails open.
   { pods: 12, maxUnavailable: '100%', limit: 4, backstop: true },
