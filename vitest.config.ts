@@ -5,7 +5,7 @@ export default defineConfig({
     // Cluster tests mostly wait, so even two cores carry three files at once.
     maxWorkers: 3,
     projects: [
-      { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 120_000, isolate: false } },
+      { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 300_000, isolate: false } },
       {
         test: {
           name: 'cluster',

@@ -26,7 +26,10 @@ test('nothing is touched in a zone that may not go, also on a node with no pod',
   await expect.poll(async () => [ran().length, (await ns.pod('kafka-0')).terminatingSince > 0]).toEqual([1, true]);
   await ns.setReady('kafka-2', false);
   ns.behave(() => ({}));
-  await ns.delete(PODS, leaving.name, { gracePeriodSeconds: 0 });
+  // Its kubelet may be quicker.
+  await ns
+    .delete(PODS, leaving.name, { gracePeriodSeconds: 0, preconditions: { uid: leaving.uid } })
+    .catch(() => undefined);
   await expect.poll(() => run.log()).toMatch(/Zone a: .*\n.*zone c is disrupted/);
   expect(ran()).not.toContain(leaving.node);
   await ns.setReady('kafka-2', true);

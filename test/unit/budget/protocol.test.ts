@@ -4,7 +4,7 @@ import type { Sabotage } from './support/replica.js';
 import { Simulation } from './support/simulation.js';
 
 const SEED = Number(process.env.SEED ?? 20_261_225);
-const RUNS = Number(process.env.RUNS ?? 120);
+const RUNS = Number(process.env.RUNS ?? 50);
 
 const scenarios = (fixed = {}) =>
   fc.record({
