@@ -10,6 +10,7 @@ export default defineConfig({
         test: {
           name: 'cluster',
           include: ['test/cluster/**/*.test.ts'],
+          provide: { isThrifty: true },
           // Loading the libraries again costs each file seconds.
           isolate: false,
           globalSetup: 'test/support/install-programs.ts',

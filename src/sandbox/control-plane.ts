@@ -29,6 +29,7 @@ export class ControlPlane {
   constructor(
     private readonly programs: Programs,
     private readonly directory: string,
+    private readonly environment: NodeJS.ProcessEnv = {},
   ) {
     this.kubeconfig = join(directory, 'kubeconfig');
   }
@@ -93,12 +94,8 @@ export class ControlPlane {
 
   private launch(component: Component): Daemon {
     const args = Object.entries(this.flags?.[component] ?? {}).map(([flag, value]) => `--${flag}=${value}`);
-    const daemon = new Daemon(
-      this.programs[component],
-      args,
-      { HOME: this.directory, ...GO_ENVIRONMENT },
-      this.file(`${component}.log`),
-    );
+    const environment = { HOME: this.directory, ...GO_ENVIRONMENT, ...this.environment };
+    const daemon = new Daemon(this.programs[component], args, environment, this.file(`${component}.log`));
     this.daemons.set(component, daemon);
     return daemon;
   }

@@ -25,6 +25,8 @@ export interface ReplicaOptions {
 /** The chart installed with `webhook.url`, and server processes that run under its ServiceAccount. */
 export class Installation {
   readonly replicas: Replica[] = [];
+  /** For every replica that starts from now on. */
+  nodeArgs: string[] = [];
 
   private constructor(
     private readonly sandbox: Sandbox,
@@ -79,7 +81,7 @@ export class Installation {
     const kubeconfig = await this.accountKubeconfig(name, apiPort);
     const flags = { kubeconfig, url: this.url, 'bind-address': LOOPBACK, port, 'health-port': healthPort };
     const args = Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`);
-    const command = [...nodeArgs, join(this.root, 'dist/cli/main.js'), 'serve', ...args];
+    const command = [...this.nodeArgs, ...nodeArgs, join(this.root, 'dist/cli/main.js'), 'serve', ...args];
     const daemon = new Daemon(process.execPath, command, {}, join(this.sandbox.directory, `${name}.log`));
     this.sandbox.onStop(() => daemon.kill());
 

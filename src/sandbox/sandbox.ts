@@ -29,11 +29,16 @@ export class Sandbox {
     this.kubelets = new Kubelets({ client, log: pino({ enabled: false }), clock: systemClock, signal: this.signal });
   }
 
-  static async start(programs: Programs, interruption?: AbortSignal): Promise<Sandbox> {
+  /** `environment` is added to that of the control plane's programs. */
+  static async start(
+    programs: Programs,
+    interruption?: AbortSignal,
+    environment?: NodeJS.ProcessEnv,
+  ): Promise<Sandbox> {
     interruption?.throwIfAborted();
     const directory = mkdtempSync(join(tmpdir(), 'zonewarden-'));
     const callOffReaping = reapOnExit(directory);
-    const controlPlane = new ControlPlane(programs, directory);
+    const controlPlane = new ControlPlane(programs, directory, environment);
     const dispose = async (): Promise<void> => {
       await controlPlane.stop();
       rmSync(directory, { recursive: true, force: true, maxRetries: 5 });

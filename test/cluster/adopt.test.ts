@@ -2,21 +2,18 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { exampleOf } from '../../scripts/reference/recipes.mjs';
 import { RECIPES } from '../../src/adopt/recipes.js';
-import { toolchainFromEnvironment } from '../../src/cli/toolchain.js';
 import { BUILT_IN_BUDGETS, DEPLOYMENTS, JOBS } from '../../src/kube/resources.js';
 import { Installation } from '../../src/sandbox/installation.js';
-import { findPrograms } from '../../src/sandbox/programs.js';
-import { Sandbox } from '../../src/sandbox/sandbox.js';
 import { podTemplate } from '../../src/sandbox/workloads.js';
 import { ZONE_LABEL } from '../../src/topology/zone.js';
 import { addBuiltIn, addDeployment, addSet, adopt, findingsIn } from '../support/adoption.js';
-import { Cluster, ZONES } from '../support/cluster.js';
+import { Cluster, startSandbox, ZONES } from '../support/cluster.js';
 import { addOwnerKind } from '../support/owners.js';
 
 // Zonewarden is installed only halfway through this file.
 const cluster = new Cluster();
 beforeAll(async () => {
-  cluster.sandbox = await Sandbox.start(await findPrograms(toolchainFromEnvironment()));
+  cluster.sandbox = await startSandbox();
   for (const zone of ZONES) await cluster.sandbox.addNode(`${zone}1`, { [ZONE_LABEL]: zone });
 });
 afterAll(() => cluster.sandbox?.stop());

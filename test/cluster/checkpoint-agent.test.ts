@@ -4,14 +4,13 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { DEFAULT_KEYS } from '../../src/checkpoint/marks.js';
-import { toolchainFromEnvironment } from '../../src/cli/toolchain.js';
 import { CONFIG_MAPS, EVENTS, pathOf, PODS, SECRETS, SERVICE_ACCOUNTS, DEPLOYMENTS } from '../../src/kube/resources.js';
 import { packagePath } from '../../src/runtime/package.js';
 import { Balancer } from '../../src/sandbox/balancer.js';
 import { freePort } from '../../src/sandbox/ports.js';
 import { Daemon } from '../../src/sandbox/processes.js';
-import { findPrograms } from '../../src/sandbox/programs.js';
-import { Sandbox } from '../../src/sandbox/sandbox.js';
+import type { Sandbox } from '../../src/sandbox/sandbox.js';
+import { startSandbox, ZONEWARDEN } from '../support/cluster.js';
 
 const CHART = packagePath('charts/zonewarden-agent');
 const PASSWORD = 'correct-horse-battery';
@@ -19,7 +18,7 @@ const STANDBY = 'zonewarden-standby.json';
 let sandbox: Sandbox;
 
 beforeAll(async () => {
-  sandbox = await Sandbox.start(await findPrograms(toolchainFromEnvironment()));
+  sandbox = await startSandbox();
 });
 afterAll(() => sandbox?.stop());
 
@@ -74,7 +73,7 @@ class Site {
     };
     const args = Object.entries({ ...folders, ...usual, ...flags }).map(([flag, value]) => `--${flag}=${value}`);
     const log = this.path(`${this.daemons.length}.log`);
-    const daemon = new Daemon(process.execPath, [packagePath('dist/cli/main.js'), 'agent', ...args], {}, log);
+    const daemon = new Daemon(process.execPath, [...ZONEWARDEN, 'agent', ...args], {}, log);
     this.daemons.push(daemon);
     sandbox.onStop(() => daemon.kill());
     return daemon;

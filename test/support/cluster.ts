@@ -12,11 +12,20 @@ import { Witness } from '../../src/sandbox/witness.js';
 import { addZonalStatefulSet } from '../../src/sandbox/workloads.js';
 import { trimPod } from '../../src/topology/pod.js';
 import { ZONE_LABEL } from '../../src/topology/zone.js';
+import { CONTROL_PLANE_ENVIRONMENT, NODE_ARGS } from './thrift.js';
 
 export const ZONES = ['a', 'b', 'c'];
 const FAIL_CLOSED = { 'zonewarden.io/fail-closed': 'true' };
 // Past any webhook's timeout, so that a test judges the API server's answer.
 const EVICTION_TIMEOUT_MS = 40_000;
+
+/** The arguments for Node that run the built command. */
+export const ZONEWARDEN = [...NODE_ARGS, packagePath('dist/cli/main.js')];
+
+export async function startSandbox(pinned = {}) {
+  const programs = await findPrograms({ ...toolchainFromEnvironment(), ...pinned });
+  return Sandbox.start(programs, undefined, CONTROL_PLANE_ENVIRONMENT);
+}
 
 /** A sandbox with the chart installed. Its nodes are `a1`, `a2`, `b1` and so on. */
 export class Cluster {
@@ -39,13 +48,14 @@ export class Cluster {
   }
 
   async start({ values = {}, replicas = 2, nodesPerZone = 2, root, ...pinned } = {}) {
-    this.sandbox = await Sandbox.start(await findPrograms({ ...toolchainFromEnvironment(), ...pinned }));
+    this.sandbox = await startSandbox(pinned);
     for (const zone of ZONES) {
       for (let index = 1; index <= nodesPerZone; index++) {
         await this.sandbox.addNode(`${zone}${index}`, { [ZONE_LABEL]: zone });
       }
     }
     this.installation = await Installation.create(this.sandbox, values, root);
+    this.installation.nodeArgs = NODE_ARGS;
     await this.installation.startReplicas(replicas);
     return this;
   }
@@ -60,7 +70,7 @@ export class Cluster {
   /** Runs the built command against this cluster. */
   zonewarden(args: string[], { env = {}, input = '' } = {}) {
     const options = { env: { ...this.sandbox.environment, ...env }, input };
-    return run(process.execPath, [packagePath('dist/cli/main.js'), ...args], options);
+    return run(process.execPath, [...ZONEWARDEN, ...args], options);
   }
 
   /** A kubeconfig for a ServiceAccount of the namespace that has only these verbs, on everything. */

@@ -6,11 +6,10 @@ import { PROGRESS_KEY } from '../../src/drain/progress.js';
 import { microTime } from '../../src/kube/lease.js';
 import { DAEMON_SETS, DEPLOYMENTS, LEASES, NODES, pathOf, PODS, STATEFUL_SETS } from '../../src/kube/resources.js';
 import { waitFor } from '../../src/runtime/clock.js';
-import { packagePath } from '../../src/runtime/package.js';
 import { Daemon } from '../../src/sandbox/processes.js';
 import { podTemplate } from '../../src/sandbox/workloads.js';
 import { trimNode } from '../../src/topology/node.js';
-import { useCluster, type TestNamespace } from './cluster.js';
+import { useCluster, ZONEWARDEN, type TestNamespace } from './cluster.js';
 
 const NODE_LEASES = 'kube-node-lease';
 export const ALL = ['-l', 'kubernetes.io/os=linux'];
@@ -52,7 +51,7 @@ export function useDrains(setNamespace: (ns: TestNamespace) => void) {
   const drain = (...args: string[]) => cluster.zonewarden(['drain', '--timeout=2m', ...args]);
 
   function startDrain(...args: string[]) {
-    const command = [packagePath('dist/cli/main.js'), 'drain', ...args];
+    const command = [...ZONEWARDEN, 'drain', ...args];
     const daemon = new Daemon(process.execPath, command, cluster.sandbox.environment, scratch(`${performance.now()}`));
     onTestFinished(() => daemon.kill());
     return daemon;
