@@ -11,6 +11,7 @@ export default defineConfig({
           name: 'cluster',
           include: ['test/cluster/**/*.test.ts'],
           provide: { isThrifty: true },
+          setupFiles: 'test/support/setup.ts',
           // Loading the libraries again costs each file seconds.
           isolate: false,
           globalSetup: 'test/support/install-programs.ts',

@@ -1,25 +1,27 @@
-import { afterEach, expect, test } from 'vitest';
-import { NODES, pathOf, STATEFUL_SETS } from '../../src/kube/resources.js';
+import { expect, test } from 'vitest';
+import { NODES, pathOf, STATEFUL_SETS, ZONE_BUDGETS } from '../../src/kube/resources.js';
 import { podTemplate } from '../../src/sandbox/workloads.js';
 import { ZONE_LABEL } from '../../src/topology/zone.js';
 import { AUTOSCALERS, shrink } from '../support/autoscalers.js';
 import { useCluster, ZONES } from '../support/cluster.js';
+import { onTestFinished } from '../support/current-test.js';
 import { setImage } from '../support/rollout.js';
 
 const cluster = useCluster({ nodesPerZone: 0 });
 
-/** One pod on an old node in each zone, and an empty new node beside it. */
+/** One pod on an old node in each zone, and an empty new node beside it. Its own topology key gives it its own turns. */
 async function pool(spec = {}) {
   const ns = await cluster.namespace();
+  const topologyKey = `example.com/${ns.name}`;
+  const labelsIn = (zone: string) => ({ [ZONE_LABEL]: zone, [topologyKey]: zone, pool: ns.name });
   const add = (age: string) =>
-    Promise.all(
-      ZONES.map((zone) => cluster.sandbox.addNode(`${ns.name}-${age}-${zone}`, { [ZONE_LABEL]: zone, pool: ns.name })),
-    );
+    Promise.all(ZONES.map((zone) => cluster.sandbox.addNode(`${ns.name}-${age}-${zone}`, labelsIn(zone))));
   await add('old');
   await ns.statefulSet('kafka', 3, {
     spec: { template: podTemplate({ app: 'kafka' }, { nodeSelector: { pool: ns.name } }) },
   });
-  await ns.budget('kafka', spec);
+  await ns.budget('kafka', { topologyKey, ...spec });
+  onTestFinished(() => ns.delete(ZONE_BUDGETS, 'kafka'));
   await add('new');
   const old = ZONES.map((zone) => `${ns.name}-old-${zone}`);
   const hinted = async () => {
@@ -36,8 +38,6 @@ async function pool(spec = {}) {
   return { ns, old, hinted, taint };
 }
 
-afterEach(() => cluster.sandbox.kubectl(['delete', 'zdb', '--all', '--all-namespaces']));
-
 async function replay(name: keyof typeof AUTOSCALERS, spec = {}) {
   const { ns, old } = await pool(spec);
   await expect.poll(async () => (await ns.condition('Backstopped'))?.status === 'True').toBe('backstop' in spec);
@@ -45,7 +45,7 @@ async function replay(name: keyof typeof AUTOSCALERS, spec = {}) {
   return shrink(name, ns, old);
 }
 
-test.each([
+test.concurrent.each([
   ['cluster-autoscaler', {}],
   ['cluster-autoscaler', { backstop: true }],
   ['karpenter', {}],
@@ -54,7 +54,7 @@ test.each([
   expect(await replay(name, spec)).toEqual({ abandoned: 0, forced: 0 });
 });
 
-test('a scale-up and a rolling update cause no hint until a node is tainted', async () => {
+test.concurrent('a scale-up and a rolling update cause no hint until a node is tainted', async () => {
   const [growing, rolling, crashed] = [await pool(), await pool(), await pool()];
   for (const { ns } of [growing, rolling]) ns.holdReplacements();
   await growing.ns.patch(STATEFUL_SETS, 'kafka', { spec: { replicas: 4 } });

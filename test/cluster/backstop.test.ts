@@ -16,7 +16,7 @@ const BY_KUBERNETES = refused(/violate the pod's disruption budget/);
 const OURS = 'zonewarden-backstop-kafka';
 const SERVER = '--as=system:serviceaccount:zonewarden-system:zonewarden';
 
-afterEach(() => cluster.installation.startReplicas(Math.max(0, 1 - cluster.installation.replicas.length)));
+afterEach(() => cluster.installation.replicas.length > 0 || cluster.revive(1));
 
 const allowed = async (ns, name = OURS) => (await ns.get(BUILT_IN_BUDGETS, name))?.status.disruptionsAllowed;
 const names = async (ns) => (await ns.builtInBudgets()).map(({ metadata }) => metadata.name);
@@ -73,6 +73,7 @@ test('with every replica dead one pod goes at a time, and none while a released 
 test('a replica that has not seen a pod go round it releases no pod of another zone', async () => {
   const ns = await backstopped();
   await cluster.installation.killAll();
+  await cluster.expireLease();
   const proxy = await ApiProxy.start(cluster.sandbox);
   await cluster.installation.startReplica({ apiPort: proxy.port });
   onTestFinished(() => proxy.heal());
@@ -93,7 +94,7 @@ test('a release that is not used is taken back, after a crash and by cleanup too
     expect(await allowed(ns)).toBe(0);
   };
   await expectUnusedRelease();
-  await cluster.installation.startReplicas(1);
+  await cluster.revive(1);
   await expect.poll(() => released(ns)).toEqual([]);
   await expect.poll(() => allowed(ns)).toBe(1);
 

@@ -128,6 +128,7 @@ test('the next zone opens from the watch alone, with the reservation still in th
     await expect.poll(() => review(troubled, 'kafka-1', { dryRun: true })).toMatchObject({ allowed: true });
     expect(await ns.reserved()).toEqual(['kafka-0']);
   } finally {
+    await cluster.expireLease();
     sound = await cluster.installation.startReplica();
   }
 });

@@ -1,14 +1,39 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { toolchainFromEnvironment } from '../../src/cli/toolchain.js';
 import { KubeClient } from '../../src/kube/client.js';
 import { pathOf, ZONE_BUDGETS } from '../../src/kube/resources.js';
-import { packagePath } from '../../src/runtime/package.js';
+import { packagePath, VERSION } from '../../src/runtime/package.js';
 import { run, runOrThrow } from '../../src/sandbox/processes.js';
+import { copyOfCheckout, install } from './support/package.js';
+
+// Everything here runs as installed from a git URL, outside the checkout.
+const folder = mkdtempSync(join(tmpdir(), 'package-test-'));
+let copy: string;
+let modules: string;
+const command = (name = 'zonewarden') => join(modules, '.bin', name);
+
+beforeAll(async () => {
+  copy = await copyOfCheckout(folder);
+  modules = join(await install(folder, `git+file://${copy}`), 'node_modules');
+}, 420_000);
+afterAll(() => rmSync(folder, { recursive: true }));
+
+test('npm pack and a git URL install the same files, and a kubectl plugin', async () => {
+  symlinkSync(packagePath('node_modules'), join(copy, 'node_modules'));
+  await runOrThrow('npm', ['pack'], { cwd: copy });
+  await runOrThrow('tar', ['-xzf', `zonewarden-${VERSION}.tgz`, '-C', folder], { cwd: copy });
+  rmSync(copy, { recursive: true });
+
+  const installed = join(modules, 'zonewarden');
+  expect(await runOrThrow('diff', ['-r', '--exclude=node_modules', join(folder, 'package'), installed])).toBe('');
+  expect(readdirSync(installed)).not.toContain('src');
+  expect(await runOrThrow(command('kubectl-zonewarden'), ['--help'])).toContain('Usage: kubectl zonewarden');
+});
 
 function startDemo(...flags: string[]) {
   const scratch = mkdtempSync(join(tmpdir(), 'demo-test-'));
@@ -17,7 +42,7 @@ function startDemo(...flags: string[]) {
   writeFileSync(kubeconfig, 'not: [a kubeconfig');
   const { cacheDirectory } = toolchainFromEnvironment();
   const env = { ...process.env, TMPDIR: scratch, KUBECONFIG: kubeconfig, ZONEWARDEN_CACHE: cacheDirectory };
-  const child = spawn(process.execPath, [packagePath('dist/cli/main.js'), 'demo', ...flags], { env });
+  const child = spawn(command(), ['demo', ...flags], { env, cwd: scratch });
   onTestFinished(() => {
     child.kill('SIGKILL');
     rmSync(scratch, { recursive: true, force: true, maxRetries: 10 });
@@ -38,7 +63,7 @@ function startDemo(...flags: string[]) {
 /** Runs each command of the tutorial in a shell, until it prints the lines shown. Durations and `...` stand for any. */
 async function followTutorial(demoOutput: string) {
   const preamble = `${demoOutput.match(/export .*/g).join('\n')}
-    zonewarden() { "${process.execPath}" "${packagePath('dist/cli/main.js')}" "$@"; }`;
+    zonewarden() { "${process.execPath}" "${command()}" "$@"; }`;
   const cwd = mkdtempSync(join(tmpdir(), 'tutorial-'));
   onTestFinished(() => rmSync(cwd, { recursive: true }));
   const blocks = readFileSync(packagePath('docs/tutorial.md'), 'utf8').match(/(?<=```console\n)[^`]*/g);
@@ -51,13 +76,11 @@ async function followTutorial(demoOutput: string) {
       .replaceAll('\\.\\.\\.', '.*')
       .replace(/\d+s\b/g, '\\w+')
       .replace(/ +/g, ' +');
-  for (const [command, ...lines] of steps.map((step) => step.trimEnd().split('\n'))) {
+  for (const [step, ...lines] of steps.map((text) => text.trimEnd().split('\n'))) {
     const output = async () =>
-      (await run('sh', ['-c', `${preamble}\n{ ${command}; } 2>&1`], { cwd, env: { HOME: cwd, PATH: '/usr/bin:/bin' } }))
+      (await run('sh', ['-c', `${preamble}\n{ ${step}; } 2>&1`], { cwd, env: { HOME: cwd, PATH: '/usr/bin:/bin' } }))
         .stdout;
-    await expect
-      .poll(output, { message: command, interval: 500 })
-      .toMatch(new RegExp(lines.map(patternOf).join('[^]*')));
+    await expect.poll(output, { message: step, interval: 500 }).toMatch(new RegExp(lines.map(patternOf).join('[^]*')));
   }
 }
 

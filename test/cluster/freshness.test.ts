@@ -34,7 +34,7 @@ test('a deleted CRD makes only its own feature stale, says so, and keeps no new 
   for (const replica of cluster.installation.replicas) await expect.poll(() => readiness(replica)).toBe('ok\n');
 });
 
-test.each([
+test.concurrent.each([
   ['zonedisruptionbudgets', /still reading the budgets/, false],
   ['zoneledgers', /stale \(it cannot watch zoneledgers \(injected failure/, true],
   ['replicasets', /stale \(it cannot watch replicasets \(injected failure/, true],
@@ -61,7 +61,7 @@ test.each([
   },
 );
 
-test('without the CRD of budgets there can be none, so a new replica lets evictions pass', async () => {
+test('without the CRD of budgets there can be none, so a new replica lets evictions pass, and the commands ask why', async () => {
   const ns = await cluster.namespace();
   await ns.statefulSet('kafka', 1);
   await ns.budget('kafka', { maxUnavailable: 0 });
@@ -70,4 +70,7 @@ test('without the CRD of budgets there can be none, so a new replica lets evicti
   await deleteDefinition('zonedisruptionbudgets');
   await cluster.installation.startReplica();
   await expect.poll(() => ns.dryRun('kafka-0')).toEqual(ACCEPTED);
+  await expect
+    .poll(async () => (await cluster.zonewarden(['status'])).stderr)
+    .toContain("Is Zonewarden's chart installed?");
 });

@@ -12,7 +12,7 @@ async function afterOutage(scaledAway: string, lost: string[], isRolled = false)
   await app.scaleAway(scaledAway);
   for (const zone of lost) await app.lose(zone);
   if (isRolled) await app.roll();
-  await cluster.installation.startReplicas(1);
+  await cluster.revive(1);
   return app;
 }
 
@@ -28,8 +28,7 @@ test('with b scaled away, a lost and a rollout stuck, every zone waits, through 
   const app = await afterOutage('b', ['a'], true);
   expect(await app.openZones()).toEqual([]);
   await app.untilVacancies(2);
-  await cluster.installation.killAll();
-  await cluster.installation.startReplicas(1);
+  await cluster.restart(1);
   expect(await app.openZones()).toEqual([]);
   await app.finishIn('c');
   await expect.poll(() => app.openZones()).toContain('c');

@@ -1,4 +1,4 @@
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import {
   BUILT_IN_BUDGETS,
   DEPLOYMENTS,
@@ -13,6 +13,7 @@ import { podTemplate } from '../../src/sandbox/workloads.js';
 import { isLeaving, REPLACING } from '../../src/topology/pod.js';
 import { ZONE_LABEL } from '../../src/topology/zone.js';
 import { useCluster } from '../support/cluster.js';
+import { onTestFinished } from '../support/current-test.js';
 import { serve } from '../support/pod-processes.js';
 import { randomSource } from '../support/random.js';
 
@@ -103,18 +104,6 @@ test.each([
   await ns.delete(DEPLOYMENTS, 'web');
 });
 
-test('a guarded delete starts the replacement, and passes once that is available', async () => {
-  const { ns, first, live, isTidy } = await web(1, {}, { guardDeletes: [{ kind: 'User', name: 'operator' }] });
-  const remove = () => ns.kubectl(['delete', 'pod', first.name, '--as=operator', '--as-group=system:masters']);
-  ns.holdReplacements();
-  expect((await remove()).stderr).toContain('starts its replacement');
-  await expect.poll(live).toHaveLength(2);
-  expect((await remove()).code).toBe(1);
-  ns.releaseReplacements();
-  await expect.poll(remove).toMatchObject({ code: 0 });
-  await expect.poll(() => isTidy(1)).toBe(true);
-});
-
 test('races start one replacement a pod within maxSurge, a dry run starts none, and a built-in budget of 0 is met', async () => {
   const { ns, live, letOut, isTidy } = await web(4, { strategy: { rollingUpdate: { maxSurge: 2 } } });
   await ns.create(BUILT_IN_BUDGETS, 'web', { spec: { selector: { matchLabels: labels }, maxUnavailable: 0 } });
@@ -132,31 +121,6 @@ test('races start one replacement a pod within maxSurge, a dry run starts none, 
   await expect.poll(async () => (await askAll()).every(({ code }) => code === 404)).toBe(true);
   await expect.poll(() => isTidy(4)).toBe(true);
   expect(pods.fewest).toBe(4);
-});
-
-test.concurrent.for([
-  ['the drain is abandoned', 1, async () => {}],
-  ['the budget is deleted', 1, (ns) => ns.delete(ZONE_BUDGETS, 'web')],
-  ['the Deployment is scaled to 0', 0, (ns) => ns.patch(DEPLOYMENTS, 'web', { spec: { replicas: 0 } })],
-  ['the Deployment is deleted', 0, (ns) => ns.delete(DEPLOYMENTS, 'web')],
-])('with a replacement that never turns Ready, nothing is left when %s', async ([, wanted, act], { expect }) => {
-  const { ns, first, live, isTidy } = await web();
-  ns.holdReplacements();
-  expect(await ns.evict(first.name)).toEqual(WAITS);
-  await expect.poll(live).toHaveLength(2);
-  await act(ns);
-  await expect.poll(() => isTidy(wanted)).toBe(true);
-  expect((await live()).map(({ uid }) => uid)).toEqual([first.uid].slice(0, wanted));
-});
-
-test.concurrent('the old pod goes when its Deployment and budget are deleted in the foreground', async ({ expect }) => {
-  const { ns, first, live } = await web();
-  ns.behave((pod) => ({ startMs: Infinity, stopMs: pod.uid === first.uid ? 0 : Infinity }));
-  expect(await ns.evict(first.name)).toEqual(WAITS);
-  await expect.poll(live).toHaveLength(2);
-  await ns.delete(ZONE_BUDGETS, 'web');
-  await ns.delete(DEPLOYMENTS, 'web', { propagationPolicy: 'Foreground' });
-  await expect.poll(live).toEqual([]);
 });
 
 const ORDINARY = { maxUnavailable: '100%', minAvailable: 0 };
@@ -189,36 +153,6 @@ test('a pod waits for its own replacement: not for a peer that recovers, nor for
   expect((await ns.pod(three.name)).labels).toMatchObject({ 'zonewarden.io/eviction-asked': 'true' });
 });
 
-test('the last step waits until the replacement passes the check', async () => {
-  const { ns, first } = await web(1, {}, { checks: [{ name: 'up', httpGet: { port } }] });
-  const giveAddress = ({ name }) =>
-    ns.client.mergePatch(pathOf(PODS, ns.name, name, 'status'), { status: { podIP: LOOPBACK } });
-  const server = await serve(LOOPBACK, port, (_request, response) => response.end());
-  onTestFinished(() => server.stop());
-  await giveAddress(first);
-  ns.holdReplacements();
-  const replacement = await startFor(ns, first);
-  await ns.setReady(replacement.name, true);
-  await expect.poll(async () => (await ns.evict(first.name)).message).toContain(`${replacement.name} has no address`);
-  await giveAddress(replacement);
-  await ns.evictEventually(first.name);
-});
-
-test('a replacement that is not available in time leaves it to the ordinary rule, which says why it refuses', async () => {
-  const { ns, first, isTidy } = await web(1, { progressDeadlineSeconds: 2 }, { minAvailable: 0 });
-  ns.holdReplacements();
-  await expect
-    .poll(async () => (await ns.evict(first.name)).message)
-    .toMatch(/maxUnavailable is 0.*progressDeadlineSeconds/);
-  await expect.poll(() => ns.events('ReplacementStuck')).toHaveLength(1);
-  await ns.patch(ZONE_BUDGETS, 'web', { spec: { maxUnavailable: 1 } });
-  await ns.evictEventually(first.name);
-  await expect.poll(() => ns.status('web')).toMatchObject({ disruptedZones: first.node[0] });
-  ns.releaseReplacements();
-  await expect.poll(() => isTidy(1)).toBe(true);
-  await expect.poll(() => ns.status('web')).toMatchObject({ disruptedZones: 'none' });
-});
-
 test('a drain ends where replacements have nowhere to go, and a hard spread is kept', async () => {
   await cluster.sandbox.kubectl(['delete', 'zdb,pdb,deployments', '--all', '--all-namespaces']);
   await cluster.sandbox.kubectl(['delete', 'pods', '--all', '--all-namespaces', '--force']);
@@ -234,18 +168,103 @@ test('a drain ends where replacements have nowhere to go, and a hard spread is k
   expect((await spread.live()).map(({ node }) => node[0]).sort()).toEqual(['a', 'b', 'c']);
 });
 
-test('one request is enough, and a Deployment that is scaled to 0 under a backstop loses its old pod', async () => {
-  const [once, scaled] = [await web(), await web(1, {}, { backstop: true })];
-  expect(await once.ns.evict(once.first.name)).toEqual(WAITS);
-  scaled.ns.holdReplacements();
-  await startFor(scaled.ns, scaled.first);
-  await scaled.ns.patch(DEPLOYMENTS, 'web', { spec: { replicas: 0 } });
-  await expect.poll(async () => (await scaled.ns.evict(scaled.first.name)).code).toBe(404);
-  await expect.poll(() => once.ns.pod(once.first.name)).toBeUndefined();
-  expect([await once.isTidy(1), await once.ns.events('ReplacementAbandoned')]).toEqual([true, []]);
+test.concurrent('the last step waits until the replacement passes the check', async () => {
+  const { ns, first } = await web(1, {}, { checks: [{ name: 'up', httpGet: { port } }] });
+  const giveAddress = ({ name }) =>
+    ns.client.mergePatch(pathOf(PODS, ns.name, name, 'status'), { status: { podIP: LOOPBACK } });
+  const server = await serve(LOOPBACK, port, (_request, response) => response.end());
+  onTestFinished(() => server.stop());
+  await giveAddress(first);
+  ns.holdReplacements();
+  const replacement = await startFor(ns, first);
+  await ns.setReady(replacement.name, true);
+  await expect.poll(async () => (await ns.evict(first.name)).message).toContain(`${replacement.name} has no address`);
+  await giveAddress(replacement);
+  await ns.evictEventually(first.name);
 });
 
-test('a pod that may not be labelled goes by the ordinary rule', async () => {
+test.concurrent.for([
+  ['the drain is abandoned', 1, async () => {}],
+  ['the budget is deleted', 1, (ns) => ns.delete(ZONE_BUDGETS, 'web')],
+  ['the Deployment is scaled to 0', 0, (ns) => ns.patch(DEPLOYMENTS, 'web', { spec: { replicas: 0 } })],
+  ['the Deployment is deleted', 0, (ns) => ns.delete(DEPLOYMENTS, 'web')],
+])('with a replacement that never turns Ready, nothing is left when %s', async ([, wanted, act]) => {
+  const { ns, first, live, isTidy } = await web();
+  ns.holdReplacements();
+  expect(await ns.evict(first.name)).toEqual(WAITS);
+  await expect.poll(live).toHaveLength(2);
+  await act(ns);
+  await expect.poll(() => isTidy(wanted)).toBe(true);
+  expect((await live()).map(({ uid }) => uid)).toEqual([first.uid].slice(0, wanted));
+});
+
+test.concurrent('the old pod goes when its Deployment and budget are deleted in the foreground', async () => {
+  const { ns, first, live } = await web();
+  ns.behave((pod) => ({ startMs: Infinity, stopMs: pod.uid === first.uid ? 0 : Infinity }));
+  expect(await ns.evict(first.name)).toEqual(WAITS);
+  await expect.poll(live).toHaveLength(2);
+  await ns.delete(ZONE_BUDGETS, 'web');
+  await ns.delete(DEPLOYMENTS, 'web', { propagationPolicy: 'Foreground' });
+  await expect.poll(live).toEqual([]);
+});
+
+test.concurrent(
+  'one request is enough, and a Deployment that is scaled to 0 under a backstop loses its old pod',
+  async () => {
+    const [once, scaled] = [await web(), await web(1, {}, { backstop: true })];
+    expect(await once.ns.evict(once.first.name)).toEqual(WAITS);
+    scaled.ns.holdReplacements();
+    await startFor(scaled.ns, scaled.first);
+    await scaled.ns.patch(DEPLOYMENTS, 'web', { spec: { replicas: 0 } });
+    await expect.poll(async () => (await scaled.ns.evict(scaled.first.name)).code).toBe(404);
+    await expect.poll(() => once.ns.pod(once.first.name)).toBeUndefined();
+    expect([await once.isTidy(1), await once.ns.events('ReplacementAbandoned')]).toEqual([true, []]);
+  },
+);
+
+test.concurrent('an old pod that a built-in budget keeps says so, and goes once it has failed', async () => {
+  const { ns, first, live } = await web();
+  await ns.create(BUILT_IN_BUDGETS, 'web', { spec: { selector: { matchLabels: labels }, minAvailable: 1 } });
+  ns.holdReplacements();
+  expect(await ns.evict(first.name)).toEqual(WAITS);
+  await expect.poll(live).toHaveLength(2);
+  await ns.delete(DEPLOYMENTS, 'web');
+  await expect.poll(() => ns.events('ReplacedPodLeft')).toHaveLength(1);
+  await cluster.sandbox.kubelets.exit(first, 1);
+  await expect.poll(() => ns.pods()).toEqual([]);
+});
+
+test.concurrent(
+  'a replacement that is not available in time leaves it to the ordinary rule, which says why it refuses',
+  async () => {
+    const { ns, first, isTidy } = await web(1, { progressDeadlineSeconds: 2 }, { minAvailable: 0 });
+    ns.holdReplacements();
+    await expect
+      .poll(async () => (await ns.evict(first.name)).message)
+      .toMatch(/maxUnavailable is 0.*progressDeadlineSeconds/);
+    await expect.poll(() => ns.events('ReplacementStuck')).toHaveLength(1);
+    await ns.patch(ZONE_BUDGETS, 'web', { spec: { maxUnavailable: 1 } });
+    await ns.evictEventually(first.name);
+    await expect.poll(() => ns.status('web')).toMatchObject({ disruptedZones: first.node[0] });
+    ns.releaseReplacements();
+    await expect.poll(() => isTidy(1)).toBe(true);
+    await expect.poll(() => ns.status('web')).toMatchObject({ disruptedZones: 'none' });
+  },
+);
+
+test.concurrent('a guarded delete starts the replacement, and passes once that is available', async () => {
+  const { ns, first, live, isTidy } = await web(1, {}, { guardDeletes: [{ kind: 'User', name: 'operator' }] });
+  const remove = () => ns.kubectl(['delete', 'pod', first.name, '--as=operator', '--as-group=system:masters']);
+  ns.holdReplacements();
+  expect((await remove()).stderr).toContain('starts its replacement');
+  await expect.poll(live).toHaveLength(2);
+  expect((await remove()).code).toBe(1);
+  ns.releaseReplacements();
+  await expect.poll(remove).toMatchObject({ code: 0 });
+  await expect.poll(() => isTidy(1)).toBe(true);
+});
+
+test.concurrent('a pod that may not be labelled goes by the ordinary rule', async () => {
   const { ns, first } = await web(1, {}, ORDINARY);
   const [apiVersion, metadata] = ['admissionregistration.k8s.io/v1', { name: ns.name }];
   const matchConstraints = {
@@ -267,49 +286,40 @@ test('a pod that may not be labelled goes by the ordinary rule', async () => {
   expect(await ns.evict(first.name)).toMatchObject({ code: 201 });
 });
 
-test('an old pod that a built-in budget keeps says so, and goes once it has failed', async () => {
-  const { ns, first, live } = await web();
-  await ns.create(BUILT_IN_BUDGETS, 'web', { spec: { selector: { matchLabels: labels }, minAvailable: 1 } });
-  ns.holdReplacements();
-  expect(await ns.evict(first.name)).toEqual(WAITS);
-  await expect.poll(live).toHaveLength(2);
-  await ns.delete(DEPLOYMENTS, 'web');
-  await expect.poll(() => ns.events('ReplacedPodLeft')).toHaveLength(1);
-  await cluster.sandbox.kubelets.exit(first, 1);
-  await expect.poll(() => ns.pods()).toEqual([]);
-});
+test.concurrent(
+  'a window holds before anything starts, and pods that cannot overlap keep the ordinary rule',
+  async () => {
+    const closed = await web(1, {}, { windows: [{ schedule: '0 0 29 2 *', duration: '1m' }] });
+    expect((await closed.ns.evict(closed.first.name)).message).toContain('window');
+    expect(await closed.isTidy(1)).toBe(true);
 
-test('a window holds before anything starts, and pods that cannot overlap keep the ordinary rule', async () => {
-  const closed = await web(1, {}, { windows: [{ schedule: '0 0 29 2 *', duration: '1m' }] });
-  expect((await closed.ns.evict(closed.first.name)).message).toContain('window');
-  expect(await closed.isTidy(1)).toBe(true);
-
-  const oneHost = {
-    nodeSelector: { 'kubernetes.io/hostname': 'a1' },
-    containers: [{ name: 'main', image: 'main', ports: [{ containerPort: 80, hostPort: 80 }] }],
-  };
-  const cases = [
-    [await web(1, { strategy: { type: 'Recreate' } }), 'no surge'],
-    [
-      await web(1, {
-        template: podTemplate(labels, oneHost),
-        strategy: { rollingUpdate: { maxSurge: 1, maxUnavailable: 1 } },
-      }),
-      'host-port-surge',
-    ],
-  ];
-  for (const [{ ns, first }, why] of cases) {
-    await expect
-      .poll(() => ns.condition('ReplacesFirst', 'web'))
-      .toMatchObject({ status: 'False', message: expect.stringContaining(why) });
+    const oneHost = {
+      nodeSelector: { 'kubernetes.io/hostname': 'a1' },
+      containers: [{ name: 'main', image: 'main', ports: [{ containerPort: 80, hostPort: 80 }] }],
+    };
+    const cases = [
+      [await web(1, { strategy: { type: 'Recreate' } }), 'no surge'],
+      [
+        await web(1, {
+          template: podTemplate(labels, oneHost),
+          strategy: { rollingUpdate: { maxSurge: 1, maxUnavailable: 1 } },
+        }),
+        'host-port-surge',
+      ],
+    ];
+    for (const [{ ns, first }, why] of cases) {
+      await expect
+        .poll(() => ns.condition('ReplacesFirst', 'web'))
+        .toMatchObject({ status: 'False', message: expect.stringContaining(why) });
+      expect((await ns.evict(first.name)).message).toContain('maxUnavailable is 0');
+    }
+    const { ns, first } = await web();
+    await ns.create(SERVICES, 'web', { spec: { selector: first.labels, ports: [{ port: 80 }] } });
     expect((await ns.evict(first.name)).message).toContain('maxUnavailable is 0');
-  }
-  const { ns, first } = await web();
-  await ns.create(SERVICES, 'web', { spec: { selector: first.labels, ports: [{ port: 80 }] } });
-  expect((await ns.evict(first.name)).message).toContain('maxUnavailable is 0');
-});
+  },
+);
 
-test('the ServiceAccount may take the hash off only with its mark, and put back no other', async () => {
+test.concurrent('the ServiceAccount may take the hash off only with its mark, and put back no other', async () => {
   const { ns, first } = await web();
   const label = async (...changes: string[]) =>
     (
@@ -352,8 +362,7 @@ test('seeded evictions, rollouts, crashes and a real HPA leave no stray pod, and
     if (roll === 1)
       await ns.patch(HPAS, 'web', { spec: { minReplicas: (wanted = 1 + random(3)), maxReplicas: wanted } });
     if (step % 8 === 0) {
-      await cluster.installation.killAll();
-      await cluster.installation.startReplicas(2);
+      await cluster.restart();
     }
   }
   await expect.poll(() => isTidy(wanted), { timeout: 90_000 }).toBe(true);

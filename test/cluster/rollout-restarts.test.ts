@@ -97,7 +97,7 @@ test('the ramp and the deadline survive a restart', async () => {
   const waitForGeneration = (timeout: string) =>
     idle.namespace.kubectl(['wait', 'zonerollout/kafka', described, timeout]);
   expect((await waitForGeneration('--timeout=1s')).stderr).toContain('timed out');
-  await cluster.installation.startReplica();
+  await cluster.revive(1);
   expect((await waitForGeneration('--timeout=60s')).code).toBe(0);
   await rollout.until('WaitingForPods', 'zone a (kafka-3 not ready, kafka-6 not ready)');
   await stuck.rollout.until('ProgressDeadlineExceeded', 'kafka-0 not ready');

@@ -10,6 +10,7 @@ const SEED = Number(process.env.SEED ?? 1);
 const SECONDS = Number(process.env.SOAK_SECONDS ?? 0);
 const REQUESTED_MIB = 320;
 const PER_ZONE = SECONDS > 0 ? 10 : 4;
+const PAUSE_MS = SECONDS > 0 ? 1000 : 4000;
 const WORKLOADS = [
   { pods: 3 * PER_ZONE, maxUnavailable: '100%', limit: PER_ZONE },
   { pods: 3 * PER_ZONE, maxUnavailable: '50%', limit: PER_ZONE / 2 },
@@ -65,7 +66,7 @@ test(
     let evictions = 0;
     const drains = workloads.flatMap(({ ns }) =>
       ['a1', 'a2', 'b1', 'b2', 'c1', 'c2'].map(async (node) => {
-        for (; !over.signal.aborted; await sleep(1000)) {
+        for (; !over.signal.aborted; await sleep(PAUSE_MS)) {
           const count = await drain(ns, node);
           evictions += count;
         }
@@ -91,6 +92,7 @@ test(
       await faults.killAll();
       await sleep(1000 + random(2000));
     }
+    await cluster.expireLease();
     const underFaults = evictions;
     over.abort();
     await Promise.all(drains);

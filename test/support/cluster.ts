@@ -2,7 +2,15 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect } from 'vitest';
 import { toolchainFromEnvironment } from '../../src/cli/toolchain.js';
 import { ApiError, KubeClient } from '../../src/kube/client.js';
-import { BUILT_IN_BUDGETS, EVENTS, pathOf, PODS, ZONE_BUDGETS, ZONE_LEDGERS } from '../../src/kube/resources.js';
+import {
+  BUILT_IN_BUDGETS,
+  EVENTS,
+  LEASES,
+  pathOf,
+  PODS,
+  ZONE_BUDGETS,
+  ZONE_LEDGERS,
+} from '../../src/kube/resources.js';
 import { packagePath } from '../../src/runtime/package.js';
 import { Installation } from '../../src/sandbox/installation.js';
 import { run } from '../../src/sandbox/processes.js';
@@ -65,6 +73,22 @@ export class Cluster {
     const name = `test-${++this.namespaces}`;
     await this.sandbox.addNamespace(name, labels);
     return new TestNamespace(this, name);
+  }
+
+  /** Spares a test the 15 s for which a dead leader's Lease keeps the next one waiting. */
+  async expireLease() {
+    await this.client.mergePatch(pathOf(LEASES, 'zonewarden-system', 'zonewarden'), { spec: { holderIdentity: null } });
+  }
+
+  /** After a crash of every replica. */
+  async revive(replicas = 2) {
+    await this.expireLease();
+    await this.installation.startReplicas(replicas);
+  }
+
+  async restart(replicas = 2) {
+    await this.installation.killAll();
+    await this.revive(replicas);
   }
 
   /** Runs the built command against this cluster. */

@@ -3,10 +3,11 @@ import { readFileSync } from 'node:fs';
 import https from 'node:https';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
-import { expect, onTestFinished } from 'vitest';
+import { expect } from 'vitest';
 import { pathOf, VALIDATING_WEBHOOKS } from '../../src/kube/resources.js';
 import { freePort, LOOPBACK } from '../../src/sandbox/ports.js';
 import type { TestNamespace } from './cluster.js';
+import { onTestFinished } from './current-test.js';
 
 /**
  * Someone else's webhook on evictions and resizes, for one namespace and one test. `judge` gives the HTTP code to

@@ -16,7 +16,7 @@ import type { PodProcesses } from '../../support/pod-processes.js';
 const PATIENCE_MS = 25_000;
 export const PROBE_PERIOD_MS = 200;
 
-/** `expect.poll` stops working once any one of several concurrent tests has ended. */
+/** Real stores take their time. */
 export const eventually = (assert) => vi.waitFor(assert, { timeout: 150_000, interval: 250 });
 
 export interface Store {

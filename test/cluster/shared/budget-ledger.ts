@@ -1,11 +1,9 @@
 import { expect, test } from 'vitest';
-import { BUILT_IN_BUDGETS, PODS, ZONE_LEDGERS } from '../../src/kube/resources.js';
-import { ACCEPTED, refused } from '../support/answers.js';
-import { useCluster } from '../support/cluster.js';
-import { addOtherWebhook } from '../support/other-webhook.js';
-import { reviewer } from '../support/review.js';
-
-const cluster = useCluster();
+import { BUILT_IN_BUDGETS, PODS, ZONE_LEDGERS } from '../../../src/kube/resources.js';
+import { ACCEPTED, refused } from '../../support/answers.js';
+import { addOtherWebhook } from '../../support/other-webhook.js';
+import { reviewer } from '../../support/review.js';
+import { cluster } from './cluster.js';
 
 async function kafka(spec = {}, replicas = 6) {
   const ns = await cluster.namespace();
@@ -54,8 +52,7 @@ test('an approval still in flight survives kill -9 of every replica', async () =
   const review = await reviewer(ns);
   expect(await review(cluster.installation.replicas[0], 'kafka-0')).toMatchObject({ allowed: true });
 
-  await cluster.installation.killAll();
-  await cluster.installation.startReplicas(2);
+  await cluster.restart();
   expect(await ns.pod('kafka-0')).toMatchObject({ ready: true, terminatingSince: undefined });
   expect(await ns.evict('kafka-1')).toEqual(refused(/zone a is disrupted \(kafka-0 being evicted/));
   expect(await ns.evict('kafka-0')).toEqual(ACCEPTED);

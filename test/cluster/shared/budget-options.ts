@@ -1,12 +1,12 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { NODES, pathOf, PODS, STATEFUL_SETS, ZONE_BUDGETS } from '../../src/kube/resources.js';
-import { podTemplate } from '../../src/sandbox/workloads.js';
-import { ZONE_LABEL } from '../../src/topology/zone.js';
-import { ACCEPTED, refused } from '../support/answers.js';
-import { useCluster, ZONES } from '../support/cluster.js';
-import { reviewer } from '../support/review.js';
+import { NODES, pathOf, PODS, STATEFUL_SETS, ZONE_BUDGETS } from '../../../src/kube/resources.js';
+import { podTemplate } from '../../../src/sandbox/workloads.js';
+import { ZONE_LABEL } from '../../../src/topology/zone.js';
+import { ACCEPTED, refused } from '../../support/answers.js';
+import { ZONES } from '../../support/cluster.js';
+import { reviewer } from '../../support/review.js';
+import { cluster } from './cluster.js';
 
-const cluster = useCluster({ nodesPerZone: 1, values: { budgets: { passTaints: ['example.com/spot:NoSchedule'] } } });
 const UNTIL = 'zonewarden.io/allow-eviction-until';
 const inMinutes = (minutes: number) => new Date(Date.now() + minutes * 60_000).toISOString();
 
@@ -77,8 +77,7 @@ test('settleSeconds keeps other zones waiting after a recovery, across a restart
   await expect.poll(() => ns.evict('kafka-1')).toEqual(settling);
   expect(await ns.dryRun('kafka-3')).toEqual(ACCEPTED);
 
-  await cluster.installation.killAll();
-  await cluster.installation.startReplicas(2);
+  await cluster.restart();
   expect(await ns.evict('kafka-1')).toEqual(settling);
   await ns.patch(ZONE_BUDGETS, 'kafka', { spec: { settleSeconds: 1 } });
   await expect.poll(() => ns.dryRun('kafka-1')).toEqual(ACCEPTED);

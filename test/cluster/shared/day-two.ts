@@ -1,12 +1,10 @@
 import { expect, test } from 'vitest';
-import { STATEFUL_SETS, ZONE_BUDGETS, ZONE_ROLLOUTS } from '../../src/kube/resources.js';
-import { ACCEPTED } from '../support/answers.js';
-import { argoHealth } from '../support/argo-health.js';
-import { useCluster } from '../support/cluster.js';
-import { addOtherWebhook } from '../support/other-webhook.js';
-import { breakTags, ON_DELETE, setImage, TestRollout } from '../support/rollout.js';
-
-const cluster = useCluster({ nodesPerZone: 1, replicas: 1 });
+import { STATEFUL_SETS, ZONE_BUDGETS, ZONE_ROLLOUTS } from '../../../src/kube/resources.js';
+import { ACCEPTED } from '../../support/answers.js';
+import { argoHealth } from '../../support/argo-health.js';
+import { addOtherWebhook } from '../../support/other-webhook.js';
+import { breakTags, ON_DELETE, setImage, TestRollout } from '../../support/rollout.js';
+import { cluster } from './cluster.js';
 
 async function kafka(spec = {}, labels?: Record<string, string>) {
   const ns = await cluster.namespace(labels);
@@ -142,7 +140,7 @@ test('with every replica dead, status and explain say so, and agree with the API
   expect(await closed.ns.status()).toMatchObject({ problems: 'NotRunning' });
   expect(await closed.ns.status()).not.toHaveProperty('healthyPods');
   expect(await argoHealth(await closed.ns.get(ZONE_BUDGETS, 'kafka'))).toMatch(/^Degraded: Zonewarden is not running/);
-  await cluster.installation.startReplica();
+  await cluster.revive(1);
   await expect.poll(() => closed.ns.status()).toMatchObject({ healthyPods: 6 });
 });
 

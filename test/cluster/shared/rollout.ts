@@ -1,12 +1,18 @@
 import { describe, expect, test } from 'vitest';
-import { BUILT_IN_BUDGETS, CONFIG_MAPS, pathOf, PODS, STATEFUL_SETS, ZONE_ROLLOUTS } from '../../src/kube/resources.js';
-import { addZonalVolume, podTemplate } from '../../src/sandbox/workloads.js';
-import { ZONE_LABEL } from '../../src/topology/zone.js';
-import { useCluster, ZONES } from '../support/cluster.js';
-import { addOtherWebhook } from '../support/other-webhook.js';
-import { breakTags, image, kafka, ON_DELETE, setImage, TestRollout } from '../support/rollout.js';
-
-const cluster = useCluster();
+import {
+  BUILT_IN_BUDGETS,
+  CONFIG_MAPS,
+  pathOf,
+  PODS,
+  STATEFUL_SETS,
+  ZONE_ROLLOUTS,
+} from '../../../src/kube/resources.js';
+import { addZonalVolume, podTemplate } from '../../../src/sandbox/workloads.js';
+import { ZONE_LABEL } from '../../../src/topology/zone.js';
+import { ZONES } from '../../support/cluster.js';
+import { addOtherWebhook } from '../../support/other-webhook.js';
+import { breakTags, image, kafka, ON_DELETE, setImage, TestRollout } from '../../support/rollout.js';
+import { cluster } from './cluster.js';
 
 async function given(replicas: number, rolloutSpec = {}, setSpec = {}) {
   const namespace = await cluster.namespace();
@@ -168,7 +174,7 @@ describe('order and pace', () => {
   });
 });
 
-describe('budgets and drains', () => {
+describe.concurrent('budgets and drains', () => {
   test('a rollout and drains of another zone never have two zones down', async () => {
     const { namespace, rollout, witness } = await given(12);
     await namespace.budget();
@@ -254,7 +260,7 @@ describe('budgets and drains', () => {
   });
 });
 
-describe('bad revisions', () => {
+describe.concurrent('bad revisions', () => {
   test.each([
     ['a fix', ['set', 'image', 'statefulset/kafka', `main=${image(3)}`], 3, kafka(4, 1, 3, 0, 5, 2)],
     ['a rollback', ['rollout', 'undo', 'statefulset/kafka'], 1, kafka(4, 1, 3, 0)],
@@ -318,7 +324,7 @@ describe('bad revisions', () => {
   });
 });
 
-describe('changes in mid-rollout', () => {
+describe.concurrent('changes in mid-rollout', () => {
   test('scaling up and down', async () => {
     const { namespace, rollout } = await given(6);
     namespace.holdReplacements();
@@ -353,7 +359,7 @@ describe('changes in mid-rollout', () => {
   });
 });
 
-describe('StatefulSets that are not ours to roll', () => {
+describe.concurrent('StatefulSets that are not ours to roll', () => {
   test('each is left alone with its remedy, while the others roll', async () => {
     const namespace = await cluster.namespace();
     const { metadata: owner } = await namespace.create(CONFIG_MAPS, 'operator', {});

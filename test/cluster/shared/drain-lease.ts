@@ -1,16 +1,15 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
-import { progressOf } from '../../src/drain/progress.js';
-import { pathOf, PODS, LEASES } from '../../src/kube/resources.js';
-import { waitFor } from '../../src/runtime/clock.js';
-import { packagePath } from '../../src/runtime/package.js';
-import { naturally } from '../../src/runtime/text.js';
-import { Daemon, run as runProgram } from '../../src/sandbox/processes.js';
-import { trimPod } from '../../src/topology/pod.js';
-import { type TestNamespace } from '../support/cluster.js';
-
-import { ALL, linesOf, NAMES, useDrains } from '../support/drain.js';
-import { randomSource } from '../support/random.js';
+import { progressOf } from '../../../src/drain/progress.js';
+import { pathOf, PODS, LEASES } from '../../../src/kube/resources.js';
+import { waitFor } from '../../../src/runtime/clock.js';
+import { packagePath } from '../../../src/runtime/package.js';
+import { naturally } from '../../../src/runtime/text.js';
+import { Daemon, run as runProgram } from '../../../src/sandbox/processes.js';
+import { trimPod } from '../../../src/topology/pod.js';
+import { type TestNamespace } from '../../support/cluster.js';
+import { ALL, linesOf, NAMES, useDrains } from './drains.js';
+import { randomSource } from '../../support/random.js';
 
 let ns: TestNamespace;
 const { cluster, scratch, nodes, cordoned, annotated, patchNode, setBootId, drain, startDrain } = useDrains(

@@ -1,15 +1,16 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, beforeEach, onTestFinished } from 'vitest';
-import { CLAIM_KEY } from '../../src/drain/claim.js';
-import { PROGRESS_KEY } from '../../src/drain/progress.js';
-import { microTime } from '../../src/kube/lease.js';
-import { DAEMON_SETS, DEPLOYMENTS, LEASES, NODES, pathOf, PODS, STATEFUL_SETS } from '../../src/kube/resources.js';
-import { waitFor } from '../../src/runtime/clock.js';
-import { Daemon } from '../../src/sandbox/processes.js';
-import { podTemplate } from '../../src/sandbox/workloads.js';
-import { trimNode } from '../../src/topology/node.js';
-import { useCluster, ZONEWARDEN, type TestNamespace } from './cluster.js';
+import { CLAIM_KEY } from '../../../src/drain/claim.js';
+import { PROGRESS_KEY } from '../../../src/drain/progress.js';
+import { microTime } from '../../../src/kube/lease.js';
+import { DAEMON_SETS, DEPLOYMENTS, LEASES, NODES, pathOf, PODS, STATEFUL_SETS } from '../../../src/kube/resources.js';
+import { waitFor } from '../../../src/runtime/clock.js';
+import { Daemon } from '../../../src/sandbox/processes.js';
+import { podTemplate } from '../../../src/sandbox/workloads.js';
+import { trimNode } from '../../../src/topology/node.js';
+import { ZONEWARDEN, type TestNamespace } from '../../support/cluster.js';
+import { cluster } from './cluster.js';
 
 const NODE_LEASES = 'kube-node-lease';
 export const ALL = ['-l', 'kubernetes.io/os=linux'];
@@ -22,9 +23,8 @@ export const eventsOf = (output: string) =>
     .split('\n')
     .map((line) => JSON.parse(line));
 
-/** A cluster whose nodes are put back after each test, and a namespace for each. */
+/** Gives each test a namespace, and puts the nodes back after it. */
 export function useDrains(setNamespace: (ns: TestNamespace) => void) {
-  const cluster = useCluster({ replicas: 1 });
   let ns: TestNamespace;
   const scratch = (name: string) => join(cluster.sandbox.directory, `${ns.name}-${name}`);
   const nodes = async () => (await cluster.client.list<object>(pathOf(NODES))).map(trimNode);
@@ -74,6 +74,8 @@ export function useDrains(setNamespace: (ns: TestNamespace) => void) {
 
   afterEach(async () => {
     await dropLeases();
+    // Those of the drains that were killed.
+    await cluster.client.delete(pathOf(LEASES, 'default'));
     for (const resource of [STATEFUL_SETS, DEPLOYMENTS, DAEMON_SETS]) {
       await cluster.client.delete(pathOf(resource, ns.name));
     }

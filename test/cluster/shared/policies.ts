@@ -1,12 +1,12 @@
 import { afterEach, expect, onTestFinished, test } from 'vitest';
-import { BUILT_IN_BUDGETS, NODES, pathOf, PODS, ZONE_BUDGETS, ZONE_POLICIES } from '../../src/kube/resources.js';
-import { podTemplate } from '../../src/sandbox/workloads.js';
-import { ZONE_LABEL } from '../../src/topology/zone.js';
-import { ACCEPTED, refused } from '../support/answers.js';
-import { useCluster, ZONES } from '../support/cluster.js';
-import { ON_DELETE, setImage, TestRollout } from '../support/rollout.js';
+import { BUILT_IN_BUDGETS, NODES, pathOf, PODS, ZONE_BUDGETS, ZONE_POLICIES } from '../../../src/kube/resources.js';
+import { podTemplate } from '../../../src/sandbox/workloads.js';
+import { ZONE_LABEL } from '../../../src/topology/zone.js';
+import { ACCEPTED, refused } from '../../support/answers.js';
+import { ZONES } from '../../support/cluster.js';
+import { ON_DELETE, setImage, TestRollout } from '../../support/rollout.js';
+import { cluster } from './cluster.js';
 
-const cluster = useCluster({ nodesPerZone: 1, values: { budgets: { passTaints: ['example.com/spot'] } } });
 const RACES = Number(process.env.RACES ?? 6);
 const ALWAYS = { schedule: '* * * * *', duration: '1h' };
 const LEAP_DAY = { schedule: '0 0 29 2 *', duration: '1s', timeZone: 'Europe/Berlin' };

@@ -1,8 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { PODS, BUILT_IN_BUDGETS, ZONE_BUDGETS } from '../../src/kube/resources.js';
-import { type TestNamespace } from '../support/cluster.js';
-
-import { ALL, linesOf, NAMES, useDrains } from '../support/drain.js';
+import { PODS, BUILT_IN_BUDGETS, ZONE_BUDGETS } from '../../../src/kube/resources.js';
+import { type TestNamespace } from '../../support/cluster.js';
+import { ALL, linesOf, NAMES, useDrains } from './drains.js';
 
 let ns: TestNamespace;
 const { cluster, scratch, cordoned, annotated, patchNode, setNodeReady, drain, startDrain, barePod } = useDrains(

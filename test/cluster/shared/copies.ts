@@ -1,15 +1,16 @@
-import { afterEach, expect, test } from 'vitest';
-import { NODES, pathOf, STATEFUL_SETS, ZONE_BUDGETS } from '../../src/kube/resources.js';
-import { freePort } from '../../src/sandbox/ports.js';
-import { podTemplate } from '../../src/sandbox/workloads.js';
-import { ZONE_LABEL } from '../../src/topology/zone.js';
-import { ACCEPTED, refused } from '../support/answers.js';
-import { useCluster } from '../support/cluster.js';
-import { PodProcesses, serve } from '../support/pod-processes.js';
-import { ON_DELETE, setImage, TestRollout } from '../support/rollout.js';
+import { expect, test } from 'vitest';
+import { NODES, pathOf, STATEFUL_SETS, ZONE_BUDGETS } from '../../../src/kube/resources.js';
+import { waitFor } from '../../../src/runtime/clock.js';
+import { freePort } from '../../../src/sandbox/ports.js';
+import { podTemplate } from '../../../src/sandbox/workloads.js';
+import { ZONE_LABEL } from '../../../src/topology/zone.js';
+import { ACCEPTED, refused } from '../../support/answers.js';
+import { onTestFinished } from '../../support/current-test.js';
+import { PodProcesses, serve } from '../../support/pod-processes.js';
+import { ON_DELETE, setImage, TestRollout } from '../../support/rollout.js';
+import { cluster } from './cluster.js';
 
 const port = await freePort();
-const cluster = useCluster();
 const STREAMS = {
   name: 'streams',
   httpGet: { port },
@@ -19,11 +20,6 @@ const STREAMS = {
 };
 // Pods 0, 3 and 6 are in zone a.
 const ORDERS = { orders: [0, 3, 1], audit: [6, 4, 2] };
-
-const cleanUps = [];
-afterEach(async () => {
-  for (const cleanUp of cleanUps.splice(0)) await cleanUp();
-});
 
 /** Each pod lists the streams that it holds, unless given another page. */
 async function store(streams: Record<string, number[]>, source = {}, spec = {}, page?) {
@@ -35,9 +31,9 @@ async function store(streams: Record<string, number[]>, source = {}, spec = {}, 
       response.end(app.page?.(ordinal) ?? JSON.stringify({ streams: own(ordinal).map((name) => ({ name })) })),
     ),
   );
-  cleanUps.push(async () => {
+  onTestFinished(async () => {
     await ns.kubectl(['delete', 'zdb,zonerollouts,sts', '--all', '--wait=false']);
-    await expect.poll(() => ns.pods()).toEqual([]);
+    await waitFor('the pods to go', async () => (await ns.pods()).length === 0);
     await app.pods.close();
   });
   await ns.statefulSet('kafka', 9, { spec: ON_DELETE });
@@ -81,6 +77,7 @@ test('two copies in one zone go one after the other, in a race, across a restart
   await cluster.client.mergePatch(pathOf(ZONE_BUDGETS, ns.name, 'kafka', 'status'), { status: { copies: null } });
   await cluster.installation.startReplicas(2);
   await expect.poll(async () => (await ns.evict(second)).message).toMatch(cause);
+  await cluster.expireLease();
   pods.isHeld = false;
   await ns.evictEventually(second);
 });
@@ -89,13 +86,12 @@ test('a pod that crashed keeps its own groups and no others, also after a restar
   const { ns } = await store(ORDERS);
   await ns.setReady('kafka-0', false);
   await expect.poll(async () => (await ns.status()).copies[0].pods[0]).toMatchObject({ state: 'Absent' });
-  await cluster.installation.killAll();
-  await cluster.installation.startReplicas(2);
+  await cluster.restart();
   await expectAnswer(ns, 'kafka-6', ACCEPTED);
   await expectAnswer(ns, 'kafka-3', refused(/orders would keep 1 of 3 copies \(kafka-0 is not ready/));
 });
 
-test('a group that has lost a copy is not whole, and groups of other sizes lose none by it', async () => {
+test.concurrent('a group that has lost a copy is not whole, and groups of other sizes lose none by it', async () => {
   const app = await store({ ...ORDERS, own: [0], single: [6], all: [0, 1, 2, 3, 4, 5, 6, 7, 8] });
   const { ns, pods } = app;
   pods.isHeld = true;
@@ -114,7 +110,7 @@ test('a group that has lost a copy is not whole, and groups of other sizes lose 
   await expectAnswer(ns, 'kafka-3', ACCEPTED);
 });
 
-test('a primary waits for a replica that is back and not in sync, also before the next answer', async () => {
+test.concurrent('a primary waits for a replica that is back and not in sync, also before the next answer', async () => {
   const replicas = { 0: 'kafka-3', 1: 'kafka-4', 2: 'kafka-5' };
   const source = { member: 'name', groupBy: [], withAnsweringPod: true, minAvailable: 1, field: 'replicas[*]' };
   const page = (ordinal) => JSON.stringify({ replicas: replicas[ordinal] ? [{ name: replicas[ordinal] }] : [] });
@@ -137,7 +133,7 @@ test('a primary waits for a replica that is back and not in sync, also before th
   await expectAnswer(ns, 'kafka-0', ACCEPTED);
 });
 
-test('a bad answer names its cause, and one pod goes at a time', async () => {
+test.concurrent('a bad answer names its cause, and one pod goes at a time', async () => {
   const app = await store({ spread: [0, 1, 2], single: [3] });
   const { ns, pods } = app;
   expect(await ns.condition('CopiesToSpare')).toMatchObject({
@@ -177,7 +173,7 @@ test('a rollout and a drain never take two copies of a stream', async () => {
     ])
       fewest = Math.min(fewest, members.filter((ordinal) => pods.running.has(ordinal)).length);
   }, 5);
-  cleanUps.push(() => clearInterval(watch));
+  onTestFinished(() => clearInterval(watch));
   const rollout = await TestRollout.create(ns, { growthFactor: 0 });
   await setImage(ns, 2);
   await rollout.untilComplete(2);
@@ -206,8 +202,7 @@ test("with zoneLabel, zones are the pods' own, wherever they run", async () => {
   await ns.budget('real', { selector: { matchLabels: { app: 'ingester' } }, maxDisruptedZones: 2 });
   ns.holdReplacements();
   expect([await ns.evict('x-a-0'), await ns.evict('y-a-0')]).toEqual([ACCEPTED, refused(/zone x is disrupted/)]);
-  await cluster.installation.killAll();
-  await cluster.installation.startReplicas(2);
+  await cluster.restart();
   expect([await ns.evict('y-a-0'), await ns.evict('x-b-0')]).toEqual([refused(/zone x is disrupted/), ACCEPTED]);
   await expect.poll(() => ns.status('real')).toMatchObject({ disruptedZones: 'a, b' });
 });

@@ -1,14 +1,13 @@
 import { writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { DAEMON_SETS, DEPLOYMENTS, NODES, pathOf } from '../../src/kube/resources.js';
-import { waitFor } from '../../src/runtime/clock.js';
-import { packagePath } from '../../src/runtime/package.js';
-import { naturally } from '../../src/runtime/text.js';
-import { Daemon, run as runProgram } from '../../src/sandbox/processes.js';
-import { type TestNamespace } from '../support/cluster.js';
-import { addOtherWebhook } from '../support/other-webhook.js';
-
-import { ALL, eventsOf, linesOf, NAMES, useDrains } from '../support/drain.js';
+import { DAEMON_SETS, DEPLOYMENTS, NODES, pathOf } from '../../../src/kube/resources.js';
+import { waitFor } from '../../../src/runtime/clock.js';
+import { packagePath } from '../../../src/runtime/package.js';
+import { naturally } from '../../../src/runtime/text.js';
+import { Daemon, run as runProgram } from '../../../src/sandbox/processes.js';
+import { type TestNamespace } from '../../support/cluster.js';
+import { addOtherWebhook } from '../../support/other-webhook.js';
+import { ALL, eventsOf, linesOf, NAMES, useDrains } from './drains.js';
 
 const only = (node: string) => ['-l', `kubernetes.io/hostname=${node}`];
 let ns: TestNamespace;

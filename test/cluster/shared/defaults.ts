@@ -1,14 +1,13 @@
 import { describe, expect, test } from 'vitest';
-import { KubeClient } from '../../src/kube/client.js';
-import { NAMESPACES, pathOf, PODS, ZONE_BUDGETS, ZONE_POLICIES } from '../../src/kube/resources.js';
-import { waitFor } from '../../src/runtime/clock.js';
-import { GUARDED } from '../../src/topology/namespace.js';
-import { addDeployment, addSet } from '../support/adoption.js';
-import { ACCEPTED, refused } from '../support/answers.js';
-import { useCluster } from '../support/cluster.js';
-import { reviewer } from '../support/review.js';
+import { KubeClient } from '../../../src/kube/client.js';
+import { NAMESPACES, pathOf, PODS, ZONE_BUDGETS, ZONE_POLICIES } from '../../../src/kube/resources.js';
+import { waitFor } from '../../../src/runtime/clock.js';
+import { GUARDED } from '../../../src/topology/namespace.js';
+import { addDeployment, addSet } from '../../support/adoption.js';
+import { ACCEPTED, refused } from '../../support/answers.js';
+import { reviewer } from '../../support/review.js';
+import { cluster } from './cluster.js';
 
-const cluster = useCluster({ replicas: 1 });
 const FAILING = [{ name: 'up', httpGet: { port: 'absent' } }];
 const FAILED = { code: 500, message: expect.stringContaining('failed calling webhook') };
 
@@ -131,7 +130,7 @@ test('in an outage, just the namespaces with a promise to keep fail closed, and 
   const drained = cluster.zonewarden(['drain', 'spare', '--force', '--timeout=2m']);
   await expect.poll(() => cluster.sandbox.kubectl(['get', 'node', 'spare'])).toContain('SchedulingDisabled');
   expect(await closed[0].pod('tool')).toMatchObject({ terminatingSince: undefined });
-  await cluster.installation.startReplicas(1);
+  await cluster.revive(1);
   expect(await drained).toMatchObject({ code: 0 });
 });
 

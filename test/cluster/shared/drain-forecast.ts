@@ -1,11 +1,11 @@
 import { expect, test } from 'vitest';
-import { BUILT_IN_BUDGETS, DAEMON_SETS, DEPLOYMENTS, JOBS } from '../../src/kube/resources.js';
-import { naturally } from '../../src/runtime/text.js';
-import { podTemplate } from '../../src/sandbox/workloads.js';
-import { ZONE_LABEL } from '../../src/topology/zone.js';
-import type { TestNamespace } from '../support/cluster.js';
-import { eventsOf, NAMES, useDrains } from '../support/drain.js';
-import { randomSource } from '../support/random.js';
+import { BUILT_IN_BUDGETS, DAEMON_SETS, DEPLOYMENTS, JOBS } from '../../../src/kube/resources.js';
+import { naturally } from '../../../src/runtime/text.js';
+import { podTemplate } from '../../../src/sandbox/workloads.js';
+import { ZONE_LABEL } from '../../../src/topology/zone.js';
+import type { TestNamespace } from '../../support/cluster.js';
+import { eventsOf, NAMES, useDrains } from './drains.js';
+import { randomSource } from '../../support/random.js';
 
 let ns: TestNamespace;
 const { drain, startDrain, workload } = useDrains((each) => (ns = each));

@@ -1,9 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
-import { DAEMON_SETS, DEPLOYMENTS, NODES, pathOf, ZONE_POLICIES } from '../../src/kube/resources.js';
-import { ZONE_LABEL } from '../../src/topology/zone.js';
-import { type TestNamespace } from '../support/cluster.js';
-import { ALL, linesOf, useDrains } from '../support/drain.js';
+import { DAEMON_SETS, DEPLOYMENTS, NODES, pathOf, ZONE_POLICIES } from '../../../src/kube/resources.js';
+import { ZONE_LABEL } from '../../../src/topology/zone.js';
+import { type TestNamespace } from '../../support/cluster.js';
+import { ALL, linesOf, useDrains } from './drains.js';
 
 let ns: TestNamespace;
 const drains = useDrains((each) => (ns = each));

@@ -1,16 +1,14 @@
 // A client writes to real stores and reads back, while their nodes are drained under `adopt`'s budget, or one with no `copies`.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import { useCluster } from '../support/cluster.js';
-import { nats, withCredentials } from './support/nats.js';
-import { DRAINS, eventually, protect, protectWithoutCopies, underLoad, untilAllReady } from './support/stores.js';
-import { valkeyCluster } from './support/valkey-cluster.js';
+import { nats, withCredentials } from '../support/nats.js';
+import { DRAINS, eventually, protect, protectWithoutCopies, underLoad, untilAllReady } from '../support/stores.js';
+import { valkeyCluster } from '../support/valkey-cluster.js';
+import { cluster } from './cluster.js';
 
 const UNHARMED = { failedWrites: 0, failedReads: 0, lost: 0 };
 // Longer than kubectl waits between tries.
 const KUBECTL_RETRY_MS = 6000;
-
-const cluster = useCluster({ nodesPerZone: 0 });
 
 describe.concurrent('under load', { timeout: 420_000 }, () => {
   test('NATS in its default placement fails no write', async () => {

@@ -1,10 +1,8 @@
 import { expect, test } from 'vitest';
-import { NODES, pathOf, PODS, ZONE_BUDGETS } from '../../src/kube/resources.js';
-import { ZONE_LABEL } from '../../src/topology/zone.js';
-import { ACCEPTED, refused } from '../support/answers.js';
-import { useCluster } from '../support/cluster.js';
-
-const cluster = useCluster();
+import { NODES, pathOf, PODS, ZONE_BUDGETS } from '../../../src/kube/resources.js';
+import { ZONE_LABEL } from '../../../src/topology/zone.js';
+import { ACCEPTED, refused } from '../../support/answers.js';
+import { cluster } from './cluster.js';
 
 /** kafka-0 and kafka-3 are in zone a, kafka-1 and kafka-4 in b, and so on. Replacements stay unready. */
 async function kafka(spec = {}, replicas = 6) {

@@ -1,11 +1,10 @@
 import { afterEach, describe, expect, test } from 'vitest';
-import { KubeClient } from '../../src/kube/client.js';
-import { NODES, pathOf, ZONE_BUDGETS } from '../../src/kube/resources.js';
-import { waitFor } from '../../src/runtime/clock.js';
-import { AUTOSCALERS, scaleDown } from '../support/autoscalers.js';
-import { useCluster } from '../support/cluster.js';
+import { KubeClient } from '../../../src/kube/client.js';
+import { NODES, pathOf, ZONE_BUDGETS } from '../../../src/kube/resources.js';
+import { waitFor } from '../../../src/runtime/clock.js';
+import { AUTOSCALERS, scaleDown } from '../../support/autoscalers.js';
+import { cluster } from './cluster.js';
 
-const cluster = useCluster({ nodesPerZone: 1 });
 const CA = AUTOSCALERS['cluster-autoscaler'].keepOff;
 const KARPENTER = AUTOSCALERS.karpenter.keepOff;
 const OURS = 'zonewarden.io/autoscaler-hints';
@@ -116,6 +115,6 @@ test('hints that a crash left behind are lifted by the next leader, or by zonewa
 
   await patchNode('a1', { metadata: { annotations: { [CA]: 'true', [OURS]: CA } } });
   await ns.delete(ZONE_BUDGETS, 'kafka');
-  await cluster.installation.startReplica();
+  await cluster.revive(1);
   await expect.poll(annotations).toEqual({ a1: {}, b1: {}, c1: {} });
 });

@@ -1,14 +1,13 @@
 import { readFileSync } from 'node:fs';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
-import { toolchainFromEnvironment } from '../../src/cli/toolchain.js';
-import { packagePath, VERSION } from '../../src/runtime/package.js';
-import { runOrThrow } from '../../src/sandbox/processes.js';
-import { findPrograms } from '../../src/sandbox/programs.js';
-import { parseSettings } from '../../src/settings/settings.js';
-import { useCluster } from '../support/cluster.js';
+import { toolchainFromEnvironment } from '../../../src/cli/toolchain.js';
+import { packagePath, VERSION } from '../../../src/runtime/package.js';
+import { runOrThrow } from '../../../src/sandbox/processes.js';
+import { findPrograms } from '../../../src/sandbox/programs.js';
+import { parseSettings } from '../../../src/settings/settings.js';
+import { cluster } from './cluster.js';
 
-const cluster = useCluster({ replicas: 1, nodesPerZone: 0 });
 const CHART = packagePath('charts/zonewarden');
 const ON = { enabled: true };
 const EXTRAS = { networkPolicy: ON, serviceMonitor: ON, prometheusRule: ON, grafanaDashboard: ON };

@@ -1,0 +1,3 @@
+import { trackCurrentTest } from './current-test.js';
+
+trackCurrentTest();
