@@ -4,27 +4,35 @@ import { containerNames, type RawPod } from './pod.js';
 
 type Status = Wire<V1ContainerStatus>;
 
+const BACK_OFFS_MS = [10_000, 20_000, 40_000, 80_000, 160_000];
 const LONGEST_BACK_OFF_MS = 300_000;
-// The copy must have let go of its ports by the time of the next start.
-const LEAD_MS = 20_000;
+// A start that meets the copy's ports or locks doubles the back-off, so the copy must be gone by then.
+const LEAD_MS = { least: 3000, most: 20_000 };
+/** A container that has run for less than this may yet fail on the copy's port. */
+export const TRIED_MS = 5000;
 
 function timeOf(text: string | undefined): number {
   return Date.parse(text ?? '');
 }
 
-/** When the kubelet will start the container again. Undefined unless it has started it since the given time. */
-function nextStart({ state, lastState }: Status, since: number): number | undefined {
-  if (state?.running) return timeOf(state.running.startedAt) >= since ? 0 : undefined;
+function canStart({ state, lastState }: Status, since: number, now: number): boolean {
   const last = state?.terminated ?? lastState?.terminated;
-  if (!(timeOf(last?.startedAt) >= since)) return undefined;
+  const startedAt = timeOf((state?.running ?? last)?.startedAt);
+  if (!(startedAt >= since)) return false;
+  if (state?.running) return now - startedAt >= TRIED_MS;
 
+  const isDueAfter = (waitMs: number): boolean => {
+    const leadMs = timeOf(last?.finishedAt) + waitMs - now;
+    return leadMs >= LEAD_MS.least && leadMs <= LEAD_MS.most;
+  };
   const [said, minutes = 0, seconds = 0] = /back-off (?:(\d+)m)?(\d+)s/.exec(state?.waiting?.message ?? '') ?? [];
-  if (said) return timeOf(last?.finishedAt) + (Number(minutes) * 60 + Number(seconds)) * 1000;
-  // A container in back-off often shows no message. Its wait is then twice the one before.
+  if (said) return isDueAfter((Number(minutes) * 60 + Number(seconds)) * 1000);
+  // A container in back-off often shows no message. Its wait is then twice the one before, unless that was a reboot.
   const before = state?.terminated && lastState?.terminated;
-  if (!before || !(timeOf(before.startedAt) >= since)) return 0;
-  const gap = timeOf(last?.startedAt) - timeOf(before.finishedAt);
-  return timeOf(last?.finishedAt) + Math.min(2 * gap, LONGEST_BACK_OFF_MS);
+  if (!before || !(before.reason === 'Error' || timeOf(before.startedAt) >= since)) return true;
+  const gapMs = startedAt - timeOf(before.finishedAt);
+  // The kubelet starts it some seconds late, and a status gives whole seconds.
+  return isDueAfter(BACK_OFFS_MS.find((waitMs) => waitMs > gapMs + 1000) ?? LONGEST_BACK_OFF_MS);
 }
 
 /**
@@ -37,7 +45,6 @@ export function canRun(pod: RawPod, since: number, now: number): boolean {
   const from = Math.floor(since / 1000) * 1000;
   return containerNames(pod).every((name) => {
     const status = pod.status?.containerStatuses?.find((each) => each.name === name);
-    const due = status && nextStart(status, from);
-    return due !== undefined && due - now <= LEAD_MS;
+    return status !== undefined && canStart(status, from, now);
   });
 }

@@ -1,5 +1,5 @@
 import { isMeantToFinish } from '../checkpoint/marks.js';
-import { canRun } from './container-starts.js';
+import { canRun, TRIED_MS } from './container-starts.js';
 import { excludesOriginal } from './copy.js';
 import type { Checkpoint, State } from './format.js';
 import type { RawPod } from './pod.js';
@@ -69,11 +69,11 @@ function isTooOld({ state }: Checkpoint, now: number, { maxAgeMs }: Limits): boo
 }
 
 function whileActive(situation: Situation, activatedAt: number, limits: Limits): Step {
-  const { checkpoint, now, heir, apiUpMs = 0, runningMs } = situation;
+  const { checkpoint, now, heir, apiUpMs = 0, runningMs = 0 } = situation;
   const { state } = checkpoint;
   // Age stops a copy from starting, not from running. But the kubelet starts one that was active at power-off.
   if (isTooOld(checkpoint, now, limits) && state.boot !== situation.boot) return 'expire';
-  if ((runningMs ?? 0) >= STEADY_MS) return 'handBack';
+  if (runningMs >= STEADY_MS) return 'handBack';
   const isInTheWay = excludesOriginal(checkpoint.manifest);
   if (apiUpMs < (isInTheWay ? HURRIED_SETTLE_MS : SETTLE_MS)) return 'wait';
   if (state.standing === 'retired') return 'handBack';
@@ -82,7 +82,7 @@ function whileActive(situation: Situation, activatedAt: number, limits: Limits):
   const isReplaced = state.standing === 'departed';
   if (isReplaced && !heir) return isInTheWay && !isWithin(SCHEDULING_MS, activatedAt, now) ? 'handBack' : 'wait';
   if (!isInTheWay && (situation.fault ?? 'clash') !== 'clash') return 'wait';
-  const mayGo = runningMs !== undefined || isInTheWay || (heir && canRun(heir, activatedAt, now));
+  const mayGo = runningMs >= TRIED_MS || isInTheWay || (heir && canRun(heir, activatedAt, now));
   return mayGo ? 'handBack' : 'wait';
 }
 

@@ -42,6 +42,7 @@ describe('an active copy, with the API back,', () => {
     heir: nodePod({ status: { containerStatuses: [{ name: 'main', state, lastState }] } }).raw,
   });
   const ran = (seconds: number) => ({ terminated: { startedAt: stamp(seconds + 1), finishedAt: stamp(seconds) } });
+  const crashed = (seconds: number) => ({ terminated: { ...ran(seconds).terminated, reason: 'Error' } });
   const backOff = { waiting: { message: 'back-off 2m40s restarting failed container=main' } };
   const hostPort = { manifest: nodePod({ container: { ports: [{ hostPort: 53 }] } }).raw };
 
@@ -49,11 +50,29 @@ describe('an active copy, with the API back,', () => {
     ['stays until the original can run', heir({ waiting: { reason: 'ContainerCreating' } }), 'wait'],
     ['trusts no status from before the reboot', heir({ running: { startedAt: stamp(9000) } }), 'wait'],
     ['trusts no failure from before the reboot', heir({ waiting: {} }, ran(9000)), 'wait'],
-    ['goes when the original runs', { runningMs: 0 }, 'handBack'],
+    ['goes when the original runs', { runningMs: 5000 }, 'handBack'],
+    ['goes when its status says so', heir({ running: { startedAt: stamp(6) } }), 'handBack'],
+    [
+      'stays for a start that is about to fail',
+      { runningMs: 0, ...heir({ running: { startedAt: stamp(1) } }) },
+      'wait',
+    ],
     ['goes when the original has failed on the port', heir(ran(1)), 'handBack'],
     ['stays through a long back-off', heir(backOff, ran(10)), 'wait'],
     ['stays through a long back-off with no message', heir(ran(10), ran(90)), 'wait'],
+    [
+      'goes just before a back-off with no message ends, though the last start was late',
+      heir(ran(25), ran(59)),
+      'handBack',
+    ],
     ['goes just before the back-off ends', heir(backOff, ran(150)), 'handBack'],
+    ['stays if it could not be gone before the next start', heir(backOff, ran(159)), 'wait'],
+    [
+      'stays through a back-off that began before the copy did',
+      { activatedAt: ago(20), ...heir(ran(1), crashed(41)) },
+      'wait',
+    ],
+    ['takes no reboot for a back-off', { activatedAt: ago(20), ...heir(ran(1), ran(41)) }, 'handBack'],
     ['goes at once if the kubelet cannot admit both', { more: hostPort }, 'handBack'],
     ['goes when its pod is not wanted', { state: { standing: 'retired' } }, 'handBack'],
     [
