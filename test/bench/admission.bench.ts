@@ -78,7 +78,7 @@ test('30 evictions at once in one zone', async () => {
       Zonewarden: () => burst(ours),
       'with a backstop': () => burst(backstopped),
     },
-    9,
+    25,
     4,
   );
   // Its conflicts cost seconds, and can even exhaust the API server's retries.

@@ -131,8 +131,12 @@ export class Approver {
   private async runRound(namespace: string, tickets: Ticket[]): Promise<Ticket[]> {
     const { state } = this;
     const ledger = state.ledgers.of(namespace);
-    const reads = new LiveReads(state, namespace, tickets.filter((ticket) => !stillValid(ticket, ledger)).length);
+    const reads = new LiveReads(state, namespace);
     const read = await this.prepareAll(tickets, ledger, reads);
+    // Those that came meanwhile share the write, since each write can make another replica's conflict.
+    const late = this.queues.get(namespace)?.splice(0, MOST_PER_ROUND - tickets.length) ?? [];
+    tickets.push(...late);
+    if (late.length > 0) read.push(...(await this.prepareAll(late, ledger, reads)));
     if (read.length === 0) return [];
 
     const { fleets } = this.now(namespace).snapshot(namespace);
@@ -187,6 +191,7 @@ export class Approver {
     ledger: Ledger,
     reads: LiveReads,
   ): Promise<{ ticket: Ticket; candidate: Candidate }[]> {
+    reads.begin(tickets.filter((ticket) => !stillValid(ticket, ledger)).length);
     const ready = new Map<Ticket, Candidate>();
     let isLate = false;
     const preparations = tickets.map(async (ticket) => {

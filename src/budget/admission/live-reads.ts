@@ -27,16 +27,20 @@ function keptOwner({ uid, owner }: Pod, earlier?: Candidate): Promise<OwnerRead>
 /** The live reads of one round. They must start after the round has taken its version of the ledger. */
 export class LiveReads {
   readonly fleets: Fleets;
-  private readonly owners = new Map<string, Promise<OwnerReading>>();
+  private owners = new Map<string, Promise<OwnerReading>>();
   private list?: Promise<Map<string, LivePod>>;
+  private unread = 1;
 
   constructor(
     private readonly state: BudgetState,
     private readonly namespace: string,
-    /** How many pods the round has yet to read. */
-    private readonly unread = 1,
   ) {
     this.fleets = new Fleets(state.topology, state.scales, namespace);
+  }
+
+  /** Begins the reads of this many pods. They share no answer with earlier ones, which may predate their requests. */
+  begin(unread: number): void {
+    [this.unread, this.owners, this.list] = [unread, new Map(), undefined];
   }
 
   /** What a round needs to judge the eviction, or why it need not. */

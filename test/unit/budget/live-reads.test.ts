@@ -38,7 +38,8 @@ test.each([
     listPods: async () => (calls.push('list'), new Map(names.slice(0, 5).map((name) => [name, successor(name)]))),
     readOwner: async () => ({}),
   };
-  const reads = new LiveReads(Object.assign(scene, { clock: new ManualClock(), api }), NAMESPACE, count);
+  const reads = new LiveReads(Object.assign(scene, { clock: new ManualClock(), api }), NAMESPACE);
+  reads.begin(count);
   const read = await Promise.all(names.map((name) => reads.read({ namespace: NAMESPACE, name })));
   expect(read.map(({ pod }) => [pod.name, pod.uid])).toEqual(names.map((name) => [name, 'successor']));
   expect(calls).toEqual(expected);
