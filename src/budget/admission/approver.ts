@@ -30,6 +30,9 @@ export type Release = (decisions: readonly Decision[]) => (Verdict | Promise<Ver
 
 // Enough to share a write widely, and few enough that the first of a large burst are answered early.
 const MOST_PER_ROUND = 128;
+// A burst has ended when no request comes for this long.
+const GAP_MS = 10;
+const MOST_GAPS = 3;
 // A read that takes longer joins a later round, and holds up no other.
 const READ_PATIENCE_MS = 250;
 // Of the event loop's time, for the recounts that one namespace's evictions ask for.
@@ -133,8 +136,7 @@ export class Approver {
     const ledger = state.ledgers.of(namespace);
     const reads = new LiveReads(state, namespace);
     const read = await this.prepareAll(tickets, ledger, reads);
-    // Those that came meanwhile share the write, since each write can make another replica's conflict.
-    const late = this.queues.get(namespace)?.splice(0, MOST_PER_ROUND - tickets.length) ?? [];
+    const late = await this.restOfBurst(namespace, MOST_PER_ROUND - tickets.length);
     tickets.push(...late);
     if (late.length > 0) read.push(...(await this.prepareAll(late, ledger, reads)));
     if (read.length === 0) return [];
@@ -167,6 +169,16 @@ export class Approver {
     // The next round need not wait for the releases.
     for (const [index, verdict] of this.release(decided).entries()) decided[index]?.ticket.answer(verdict);
     return [];
+  }
+
+  /** Those that came during the reads, and hard on their heels. Each write saved is a conflict saved for other replicas. */
+  private async restOfBurst(namespace: string, most: number): Promise<Ticket[]> {
+    const queue = this.queues.get(namespace) ?? [];
+    for (let seen = 0, gaps = 0; queue.length > seen && queue.length < most && gaps < MOST_GAPS; gaps++) {
+      seen = queue.length;
+      await pause(this.state.clock, GAP_MS);
+    }
+    return queue.splice(0, most);
   }
 
   /** A throttled write is decided anew after the wait, since by then a caller may have gone or a pod turned Ready. */

@@ -1,4 +1,4 @@
-import { randomBytes } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { setImmediate as nextIteration } from 'node:timers/promises';
 import { Collection } from '../../kube/collection.js';
 import type { InformerSet } from '../../kube/informer-set.js';
@@ -153,7 +153,7 @@ export class BudgetState implements JudgeView {
   }
 
   newId(): string {
-    return randomBytes(6).toString('hex');
+    return randomUUID().slice(-12);
   }
 
   private recount(namespace: string): Snapshot {
