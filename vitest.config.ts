@@ -1,9 +1,21 @@
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer } from 'vitest/node';
+
+// The longest files start first, so that no worker is left alone with one at the end.
+const LONGEST = /\/(drains|applications|budgets|policies-and-hints|rule-and-rollouts|copies-and-ledger|soak|demo)\./;
+
+class LongestFirst extends BaseSequencer {
+  async sort(files) {
+    const rank = ({ moduleId }) => (moduleId.includes('/test/unit/') ? 2 : Number(!LONGEST.test(moduleId)));
+    return (await super.sort(files)).sort((one, other) => rank(one) - rank(other));
+  }
+}
 
 export default defineConfig({
   test: {
     // Cluster tests mostly wait, so even two cores carry three files at once.
     maxWorkers: 3,
+    sequence: { sequencer: LongestFirst },
     projects: [
       { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 300_000, isolate: false } },
       {

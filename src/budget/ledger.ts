@@ -111,7 +111,7 @@ export interface Ledger extends Identity {
 }
 
 export function trimLedger(raw: KubeObject & { spec: LedgerSpec }): Ledger {
-  return { ...identityOf(raw), spec: raw.spec };
+  return { spec: raw.spec, ...identityOf(raw) };
 }
 
 export function emptyLedger(namespace: string): Ledger {

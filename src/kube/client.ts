@@ -248,7 +248,7 @@ export class KubeClient {
         const leftMs = this.limit ? timeoutMs - spentMs() : timeoutMs;
         if (leftMs <= 0)
           throw new Error(`the API server did not answer the namespace's earlier calls within ${timeoutMs} ms`);
-        return read(await this.send({ ...call, pool: this.pool, timeoutMs: leftMs }));
+        return read(await this.send(Object.assign({}, call, { pool: this.pool, timeoutMs: leftMs })));
       };
       try {
         return await (this.limit?.run(/\/namespaces\/([^/]+)\//.exec(path)?.[1] ?? '', attempt) ?? attempt());

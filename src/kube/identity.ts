@@ -38,7 +38,7 @@ export function trimSpecified<Spec, Status>(
 ): Specified<Spec, Status> {
   const generation = raw.metadata?.generation ?? 0;
   const { spec } = previous?.generation === generation ? previous : raw;
-  return { ...identityOf(raw), generation, spec, status: raw.status };
+  return { generation, spec, status: raw.status, ...identityOf(raw) };
 }
 
 /** Compares two resource versions of one resource type. They are decimal integers of any length. */

@@ -47,15 +47,15 @@ export class Transport {
     const { agent, ...credentials } = await options;
     const pool = this.agentFor(call.pool, credentials);
     const response = await this.exchange(call, {
-      ...credentials,
       // Only the client's own agent knows how to go through a kubeconfig's proxy-url.
       agent: this.config.cluster.proxyUrl ? agent : pool,
+      ...credentials,
       method: call.method,
       path: this.server.pathname.replace(/\/$/, '') + call.path,
       signal: call.signal,
       headers: {
-        ...(credentials.headers as http.OutgoingHttpHeaders),
         accept: 'application/json',
+        ...(credentials.headers as http.OutgoingHttpHeaders),
         ...(call.acceptsGzip && { 'accept-encoding': 'gzip' }),
         'user-agent': `zonewarden/${VERSION}`,
         ...(call.body !== undefined && {

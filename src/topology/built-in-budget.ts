@@ -27,9 +27,9 @@ export function trimBuiltInBudget(raw: Wire<V1PodDisruptionBudget>): BuiltInBudg
   const { metadata, spec, status } = raw;
   const isOurs = metadata?.labels?.[BACKSTOP_LABEL] === 'true' && metadata.name?.startsWith(BACKSTOP_PREFIX);
   return {
+    selector: spec?.selector,
     ...identityOf(raw),
     ...(isOurs && { backstop: { ownerUid: metadata.ownerReferences?.[0]?.uid, spec } }),
-    selector: spec?.selector,
     isObserved: (status?.observedGeneration ?? 0) >= (metadata?.generation ?? 0),
     failure: status?.conditions?.find(({ reason }) => reason === 'SyncFailed')?.message,
     alwaysAllowsUnhealthy: spec?.unhealthyPodEvictionPolicy === 'AlwaysAllow',

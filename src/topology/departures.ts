@@ -35,8 +35,18 @@ export class Departures {
     const { namespace, name, uid, labels, owner, node, hasBeenReady, terminatingSince, createdAt } = pod;
     if (node === undefined) return;
     const leftAt = terminatingSince ?? (pod.ready ? createdAt : pod.readyChangedAt);
-    const former = { name, uid, labels, owner, node, zones };
-    this.add(namespace, { ...former, hadBeenReady: hasBeenReady, leftAt, last: pod, order });
+    this.add(namespace, {
+      name,
+      uid,
+      labels,
+      owner,
+      node,
+      zones,
+      hadBeenReady: hasBeenReady,
+      leftAt,
+      last: pod,
+      order,
+    });
   }
 
   add(namespace: string, departure: Departure): void {

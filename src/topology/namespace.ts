@@ -11,5 +11,5 @@ export interface Namespace extends Identity {
 }
 
 export function trimNamespace(raw: KubeObject): Namespace {
-  return { ...identityOf(raw), labels: raw.metadata?.labels ?? {} };
+  return { labels: raw.metadata?.labels ?? {}, ...identityOf(raw) };
 }

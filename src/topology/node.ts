@@ -30,8 +30,8 @@ function isKept(annotation: string): boolean {
 
 export function trimNode(raw: Wire<V1Node>): Node {
   return {
-    ...identityOf(raw),
     labels: raw.metadata?.labels ?? {},
+    ...identityOf(raw),
     taints: (raw.spec?.taints ?? []).map(({ key, value = '', effect }) => ({ key, value, effect })),
     isCordoned: raw.spec?.unschedulable ?? false,
     isDown: raw.status?.conditions?.some(({ type, status }) => type === 'Ready' && status !== 'True') ?? false,

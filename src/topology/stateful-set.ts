@@ -20,8 +20,8 @@ export function trimStatefulSet(raw: RawStatefulSet, previous?: StatefulSet): St
   const workload = trimWorkload(raw);
   const { metadata, spec, status } = raw;
   return {
-    ...workload,
     labels: metadata?.labels ?? {},
+    ...workload,
     // The selector cannot change, and selections are remembered by selector object.
     podSelector: previous?.podSelector ?? spec?.selector ?? {},
     isOnDelete: spec?.updateStrategy?.type === 'OnDelete',

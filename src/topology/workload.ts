@@ -43,8 +43,8 @@ export function trimWorkload(raw: RawWorkload): Workload {
     );
   const surge = resolveShare(strategy?.rollingUpdate?.maxSurge ?? 0, Math.max(1, replicas), 'up');
   return {
-    ...identityOf(raw),
     generation: raw.metadata?.generation ?? 0,
+    ...identityOf(raw),
     isDeleted: raw.metadata?.deletionTimestamp !== undefined,
     wanted: replicas,
     firstOrdinal: raw.spec?.ordinals?.start ?? 0,

@@ -82,7 +82,7 @@ export class Approver {
   private now(namespace: string): Ahead {
     const ahead = new Ahead(this.state);
     const snapshot = this.share.spend(namespace, () => ahead.snapshot(namespace));
-    for (const reservation of this.state.justApproved(snapshot)) ahead.spend({ ...reservation, namespace });
+    for (const reservation of this.state.justApproved(snapshot)) ahead.spend({ namespace, ...reservation });
     return ahead;
   }
 
@@ -96,7 +96,7 @@ export class Approver {
     if (whenStale) return whenStale.allowed ? undefined : whenStale;
     if (isHarmless(pod, eviction) || !state.hasRules(pod.namespace, pod.labels)) return undefined;
 
-    const ask = { ...askOf(eviction), ahead: this.now(pod.namespace), canOverlap: false };
+    const ask = { ahead: this.now(pod.namespace), canOverlap: false, ...askOf(eviction) };
     const verdict = verdictOf(judge(state, pod, ask), 'WithinBudget');
     if (verdict.allowed) return undefined;
     // An owner that was never looked up is no reason to refuse: the round waits for the look-up.

@@ -82,7 +82,7 @@ export class LiveReads {
     const { owner } = fleet;
     if (fleet.kind === 'unknown' && !(await this.isAnswering(fleet))) return { unreadFleet: fleet };
     const reading = await entryOf(shared, owner.uid, () => this.state.api.readOwner(this.namespace, owner));
-    return typeof reading === 'object' ? { liveOwner: { ...reading, uid: owner.uid } } : {};
+    return typeof reading === 'object' ? { liveOwner: { uid: owner.uid, ...reading } } : {};
   }
 
   /** An owner that fails or hangs is kept off the connections that the namespace's approvals share. */

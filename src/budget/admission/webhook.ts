@@ -85,7 +85,7 @@ export class EvictionWebhook implements Webhook {
       reason: first?.reason ?? verdict.reason,
       warnings: warnings.length > 0 ? warnings : undefined,
       auditAnnotations: override || first ? audit : undefined,
-      details: { ...details, override },
+      details: { override, ...details },
     };
   }
 

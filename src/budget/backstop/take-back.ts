@@ -21,7 +21,7 @@ export class UnusedReleases {
   ) {
     state.topology.pods.onChange((previous, next) => {
       if (next && isReleased(next) && !isLeaving(next))
-        this.released.set(next.uid, { ...next, seenAt: this.released.get(next.uid)?.seenAt ?? state.clock.now() });
+        this.released.set(next.uid, { seenAt: this.released.get(next.uid)?.seenAt ?? state.clock.now(), ...next });
       else if (previous) this.released.delete(previous.uid);
     });
   }

@@ -291,7 +291,8 @@ export class Census {
     const known = losses.get(loss.pod);
     if (!known && !expected.get(loss.pod)) this.meter?.add(1);
     if (!known) losses.set(loss.pod, loss);
-    else if (loss.isByEviction) losses.set(loss.pod, { ...known, isByEviction: true });
+    else if (loss.isByEviction)
+      losses.set(loss.pod, { pod: known.pod, cause: known.cause, since: known.since, isByEviction: true });
   }
 
   private countOf(zone: Zone): ZoneCount {

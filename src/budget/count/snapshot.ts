@@ -131,7 +131,7 @@ function countAll(
       )).has(stemOf(name)),
   };
 
-  const entries = vacancies.map((each) => ({ ...each, phase: phaseOf(each.vacancy, each.fleet, evidence) }));
+  const entries = vacancies.map((each) => ({ phase: phaseOf(each.vacancy, each.fleet, evidence), ...each }));
   for (const scope of fresh) {
     count(scope, entries, evidence);
     noteSettling(scope.census, ledger);

@@ -13,7 +13,7 @@ export interface Vacancy
 }
 
 export function fromDeparture(departure: Departure): Vacancy {
-  return { ...departure, controllerUid: departure.owner?.uid };
+  return { controllerUid: departure.owner?.uid, ...departure };
 }
 
 /** `seen` is the same pod's departure, which knows if the pod turned Ready after the approval. */

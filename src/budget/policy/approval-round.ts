@@ -72,7 +72,7 @@ export class ApprovalRound {
     const candidate = hasRecovered ? { ...read, pod: cached } : read;
     const { pod, eviction, liveOwner, unreadFleet, serverTime } = candidate;
     const { view, snapshot, ahead } = this;
-    const judgement = judge(view, pod, { ...askOf(eviction), ahead, liveOwner, unreadFleet, canOverlap: false });
+    const judgement = judge(view, pod, { ahead, liveOwner, unreadFleet, canOverlap: false, ...askOf(eviction) });
     const hasBudget = isBudgeted(view, pod);
     const approval = snapshot.excess ? 'NotEnforced' : pod.ready ? 'WithinBudget' : 'PodUnhealthy';
     const verdict = verdictOf(judgement, hasBudget ? approval : 'NotSelected');
@@ -123,7 +123,7 @@ export class ApprovalRound {
         .filter(({ budget }) => judges(budget, eviction.deletedBy))
         .filter(({ budget }) => !judgement.warnings.some((warning) => warning.budget === budget))
         .map((census) => [census.partOf(pod), census.zoneOf(pod)] as const)
-        .map(([part, zone]) => open({ ...part.key(), zone }, () => part.podsIn(zone)));
+        .map(([part, zone]) => open({ zone, ...part.key() }, () => part.podsIn(zone)));
     }
     const { owner, pods } = this.snapshot.fleets.of(pod.owner);
     return policies
@@ -168,7 +168,7 @@ export class ApprovalRound {
     if (!fleet.owner || fleet.kind === 'unknown') return fleet.owner;
     if (fleet.kind !== 'uncounted') {
       const { generation, wanted, firstOrdinal } = liveOwner?.uid === fleet.owner.uid ? liveOwner : fleet;
-      return { ...fleet.owner, generation, wanted, ...(firstOrdinal > 0 && { firstOrdinal }) };
+      return { generation, wanted, ...fleet.owner, ...(firstOrdinal > 0 && { firstOrdinal }) };
     }
     // Such an owner is taken to want as many pods as it had before the evictions began.
     const earlier = this.spec.reservations.map(({ owner }) => (owner?.uid === pod.owner?.uid && owner?.wanted) || 0);

@@ -35,7 +35,7 @@ export function judge(view: JudgeView, asked: Pod, ask: Ask): Judgement {
   const stuck = replacer && whyStuck(topology, pod);
   const isReplacing =
     isUp && as !== 'command' && ask.canOverlap !== false && ((replacer !== undefined && !stuck) || isSpare(view, pod));
-  const given: Case = { ...ask, view, pod, snapshot, ahead, isLost, isReplacing };
+  const given: Case = { view, pod, snapshot, isLost, isReplacing, ...ask, ahead };
   const isScaledAway = scaleDownOf(given) === 'underWay';
 
   const objections: Obstacle[] = [];
@@ -63,9 +63,9 @@ export function judge(view: JudgeView, asked: Pod, ask: Ask): Judgement {
   if (as === 'evict')
     hear(byBuiltInBudget(given, objections.some(withholdsRelease)), { source: 'builtInBudget', budget, zone });
 
-  const judgement = conclude(objections, override, parts);
+  const said = conclude(objections, override, parts);
   const takesPlace = !isReplacing && !isScaledAway && pod.node !== undefined;
-  const mayGo = judgement.obstacles.length === 0;
+  const mayGo = said.obstacles.length === 0;
   const cautions = mayGo && takesPlace && isUp ? parts.flatMap((part) => cautionOn(part, pod) ?? []) : [];
-  return { ...judgement, room: mayGo ? room : 0, censuses: takesPlace ? censuses : [], cautions, isReplacing };
+  return { room: mayGo ? room : 0, censuses: takesPlace ? censuses : [], cautions, isReplacing, ...said };
 }

@@ -1,7 +1,7 @@
 // One budget's rule: never approve a Ready pod's eviction when that would leave more than `maxDisruptedZones` zones
 // disrupted, more than `maxUnavailable` pods unavailable in its zone, or fewer than `minAvailable` available.
-import { naturally } from '../../runtime/text.js';
-import { isMemberOf } from '../../topology/fleet.js';
+import { entryOf } from '../../runtime/maps.js';
+import { isMemberOf, type Fleet } from '../../topology/fleet.js';
 import type { Zone } from '../../topology/zone.js';
 import type { Census, Loss } from '../count/census.js';
 import { covers, openingIn } from '../count/openings.js';
@@ -36,14 +36,21 @@ function unmet(census: Census): Cause | undefined {
   return fleet && { reason: 'OwnerUnknown', fleet };
 }
 
+// A snapshot's censuses do not change, and every pod of a budget may be judged.
+const unevicted = new WeakMap<Census, Map<Fleet, Loss[]>>();
+
 /** An OrderedReady StatefulSet makes no pod again while an earlier one is down. Those that we evicted are on their way. */
 function holdingUp({ pod, snapshot }: Case, { budget }: Census): Loss[] {
   const fleet = snapshot.fleets.of(pod.owner);
-  if (fleet.kind !== 'named' || !fleet.isOrdered || !isMemberOf(fleet, pod.name)) return [];
-  const losses = snapshot.censuses.find((whole) => whole.budget === budget)?.losses() ?? [];
-  return losses.filter(
-    (loss) => !loss.isByEviction && isMemberOf(fleet, loss.pod) && naturally(loss.pod, pod.name) < 0,
+  const whole = snapshot.censuses.find((census) => census.budget === budget);
+  if (!whole || fleet.kind !== 'named' || !fleet.isOrdered || !isMemberOf(fleet, pod.name)) return [];
+  const down = entryOf(
+    entryOf(unevicted, whole, () => new Map<Fleet, Loss[]>()),
+    fleet,
+    () => whole.losses().filter((loss) => !loss.isByEviction && isMemberOf(fleet, loss.pod)),
   );
+  // Its members' names differ only in their ordinals.
+  return down.filter((loss) => (loss.pod.length - pod.name.length || (loss.pod < pod.name ? -1 : 1)) < 0);
 }
 
 /** A pod that has been replaced is no loss to its zone, but it may be the one that keeps the floor or the check. */

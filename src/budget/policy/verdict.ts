@@ -69,17 +69,21 @@ export interface Judgement {
 }
 
 /** Sorts the objections by whether they are enforced, and whether an override passes them. */
-export function conclude(all: Obstacle[], override: Override | undefined, over: { budget: Budget }[]): Judgement {
+export function conclude(
+  all: Obstacle[],
+  override: Override | undefined,
+  over: { budget: Budget }[],
+): Omit<Judgement, 'room' | 'censuses'> {
   const isPassed = ({ source }: Obstacle): boolean =>
     override !== undefined && (source === 'budget' || (source === 'policy' && override.passesPolicies));
   const isWarning = ({ source, budget, policy }: Obstacle): boolean =>
     source !== 'builtInBudget' && (policy ?? budget)?.spec.enforcement === 'Warn';
   const left = all.filter((each) => !isPassed(each));
-  const said = { obstacles: left.filter((each) => !isWarning(each)), warnings: left.filter(isWarning) };
+  const [obstacles, warnings] = [left.filter((each) => !isWarning(each)), left.filter(isWarning)];
   const policies = all.filter(isPassed).flatMap(({ policy }) => policy ?? []);
   const overridden =
     override && over.length + policies.length > 0 ? { budgets: over.map(({ budget }) => budget), policies } : undefined;
-  return { ...said, room: 0, censuses: [], override: overridden && override?.cause, overridden };
+  return { obstacles, warnings, override: overridden && override?.cause, overridden };
 }
 
 /** The webhook's answer. */
@@ -97,7 +101,7 @@ export function verdictOf(judgement: Judgement, reason: Pass): Verdict {
   const [first, ...others] = obstacles.filter(({ source }) => source !== 'builtInBudget');
   if (first) return { allowed: false, refusals: [first, ...others] };
   const [builtIn] = obstacles;
-  if (!builtIn) return { ...judgement, allowed: true, reason: override ? 'Overridden' : reason };
+  if (!builtIn) return { allowed: true, reason: override ? 'Overridden' : reason, ...judgement };
   if (builtIn.budget?.spec.enforcement === 'Enforce') return { allowed: false, refusals: [builtIn] };
   return { allowed: true, reason: 'NotEnforced', warnings: builtIn.budget ? [...warnings, builtIn] : warnings };
 }
