@@ -54,7 +54,7 @@ async function gather(
     addresses.set((await pods.addressOf(pod)).host, pod.name),
   ).catch(() => undefined);
   const ask = async (some: Pod[]): Promise<Groups | FailedSample> => {
-    const groups = new Groups(source, names, addresses);
+    const groups = new Groups(source, names, addresses, census.budget.namespace);
     const read: Question['read'] = async (chunks, pod, show) => {
       groups.show = show;
       await readItems(chunks, source, (item) => groups.add(item, pod.name));

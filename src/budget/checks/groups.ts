@@ -38,6 +38,7 @@ export class Groups {
     private readonly source: CopySource,
     pods: Iterable<string>,
     addresses: ReadonlyMap<string, string>,
+    private readonly namespace: string,
   ) {
     this.names = ['', ...pods];
     for (const [place, name] of this.names.entries()) if (name) this.marks.set(name, String.fromCharCode(place));
@@ -113,8 +114,12 @@ export class Groups {
     if (this.spellings.size > MOST_SPELLINGS) this.spellings.clear();
     return entryOf(this.spellings, text, () => {
       const hosts = text.split(/[\s,/@[\]]+/).map((word) => (this.marks.has(word) ? word : word.replace(/:\d+$/, '')));
+      // Another namespace may have a pod of the same name.
+      const ours = hosts.filter(
+        (host) => (/\.([^.]+)\.svc(\.|$)/.exec(host)?.[1] ?? this.namespace) === this.namespace,
+      );
       const marks = new Set(
-        hosts.flatMap((host) => this.marks.get(host) || this.marks.get(host.split('.')[0] ?? '') || []),
+        ours.flatMap((host) => this.marks.get(host) || this.marks.get(host.split('.')[0] ?? '') || []),
       );
       if (marks.size === 0) throw new CheckError(`lists ${this.show(text)}, which is no pod of this budget`);
       return [...marks];
