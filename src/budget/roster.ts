@@ -36,7 +36,7 @@ const FleetSchema = Type.Object({
     { description: 'The losses that are not made good yet.' },
   ),
   others: text(
-    'The pods that have never been Ready and replace none, such as those of a scale-up, separated by spaces.',
+    "The pods that have never been Ready and replace none, and a rollout's failed spares, separated by spaces.",
   ),
   isIncomplete: Type.Optional(Type.Boolean({ description: 'More pods are wanted than this accounts for.' })),
 });

@@ -29,16 +29,12 @@ export class Sandbox {
     this.kubelets = new Kubelets({ client, log: pino({ enabled: false }), clock: systemClock, signal: this.signal });
   }
 
-  /** `environment` is added to that of the control plane's programs. */
-  static async start(
-    programs: Programs,
-    interruption?: AbortSignal,
-    environment?: NodeJS.ProcessEnv,
-  ): Promise<Sandbox> {
+  /** `env` is added to the environment of the control plane's programs. */
+  static async start(programs: Programs, interruption?: AbortSignal, env?: NodeJS.ProcessEnv): Promise<Sandbox> {
     interruption?.throwIfAborted();
     const directory = mkdtempSync(join(tmpdir(), 'zonewarden-'));
     const callOffReaping = reapOnExit(directory);
-    const controlPlane = new ControlPlane(programs, directory, environment);
+    const controlPlane = new ControlPlane(programs, directory, env);
     const dispose = async (): Promise<void> => {
       await controlPlane.stop();
       rmSync(directory, { recursive: true, force: true, maxRetries: 5 });

@@ -865,7 +865,7 @@ spec:
                             description: The losses that are not made good yet.
                           others:
                             type: string
-                            description: The pods that have never been Ready and replace none, such as those of a scale-up, separated by spaces.
+                            description: The pods that have never been Ready and replace none, and a rollout's failed spares, separated by spaces.
                           isIncomplete:
                             type: boolean
                             description: More pods are wanted than this accounts for.

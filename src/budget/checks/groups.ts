@@ -115,9 +115,7 @@ export class Groups {
     return entryOf(this.spellings, text, () => {
       const hosts = text.split(/[\s,/@[\]]+/).map((word) => (this.marks.has(word) ? word : word.replace(/:\d+$/, '')));
       // Another namespace may have a pod of the same name.
-      const ours = hosts.filter(
-        (host) => (/\.([^.]+)\.svc(\.|$)/.exec(host)?.[1] ?? this.namespace) === this.namespace,
-      );
+      const ours = hosts.filter((host) => !/\.svc(\.|$)/.test(host) || host.includes(`.${this.namespace}.svc`));
       const marks = new Set(
         ours.flatMap((host) => this.marks.get(host) || this.marks.get(host.split('.')[0] ?? '') || []),
       );

@@ -13,6 +13,14 @@ export interface StoredRoster {
   ready: number;
 }
 
+/** The failed spares, unless a change of scale may have made them wanted. A roster lists them among `others` too. */
+export function knownSpares(wanted: number, last?: OwnerMemory, roster?: FleetRoster): OwnerMemory['failedSpares'] {
+  if (last || !roster) return last?.membership?.wanted === wanted ? last.failedSpares : undefined;
+  const rest = new Set(roster.served.flatMap(({ pods }) => namesIn(pods)));
+  const spares = namesIn(roster.others).filter((name) => rest.delete(name));
+  return rest.size + roster.vacancies.length >= wanted ? new Set(spares) : undefined;
+}
+
 /** The vacancies that the roster does not show to be filled, each with the replacement that it names. */
 function stillOpen(open: OpenVacancy[], { roster, podsVersion, ready }: StoredRoster, owned: OwnedPods): OpenVacancy[] {
   const recorded = new Map(roster.vacancies.map((vacancy) => [vacancy.pod, vacancy]));

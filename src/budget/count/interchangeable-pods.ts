@@ -5,7 +5,7 @@ import { firstCount, type StoredRoster } from './first-count.js';
 import type { OwnedPods } from './owned-pods.js';
 import { assignReplacements, endWaits, fillVacancies } from './replacements.js';
 import { chargeRolled, dropSurplus } from './surplus.js';
-import { lossOf, type OpenVacancy, type OwnerMemory, type Vacancy } from './vacancy.js';
+import { isByEviction, lossOf, type OpenVacancy, type OwnerMemory, type Vacancy } from './vacancy.js';
 
 const MOST_FILLED_REMEMBERED = 256;
 
@@ -16,6 +16,7 @@ export interface History {
   /** The owner's pods that had been Ready and have left, oldest first. */
   vacated: OpenVacancy[];
   order: number;
+  failedSpares?: ReadonlySet<string>;
 }
 
 /** The last snapshot's vacancies, with the pods that have left since. */
@@ -33,6 +34,13 @@ function carriedOver(before: OwnerMemory, vacated: readonly OpenVacancy[]): Owne
   return { ...before, open: [...open, ...news], unexplained, unscheduled: undefined };
 }
 
+/** A rollout's spare that fails is no loss, so long as every wanted pod is accounted for without it. */
+function newlyFailedSpares({ everReady, fleet }: OwnedPods, vacancies: number): Pod[] {
+  const [newest, older] = fleet.replicaSets.toSorted((left, right) => right.rolloutRevision - left.rolloutRevision);
+  const failed = older ? everReady.filter(({ ready, owner }) => !ready && owner?.uid === newest?.uid) : [];
+  return everReady.length + vacancies - failed.length < fleet.wanted ? [] : failed;
+}
+
 /**
  * Pods of which only the number matters: a Deployment's, those of an owner with a scale, or those that `expectedPods`
  * stands for. One that has been Ready leaves a loss in its zone, until a replacement has been Ready or none is wanted.
@@ -45,8 +53,10 @@ export class InterchangeablePods {
 
   constructor(
     readonly owned: OwnedPods,
-    { memory: before, storedRoster, vacated, order }: History,
+    { memory: before, storedRoster, vacated: left, order, failedSpares }: History,
   ) {
+    // One that has recovered since the last snapshot is a loss like any other.
+    const vacated = left.filter((each) => !failedSpares?.has(each.name) || each.last?.ready || isByEviction(each));
     const memory = before ? carriedOver(before, vacated) : firstCount(vacated, owned, order, storedRoster);
     const isQuiet = memory.open.length + memory.unexplained.pods.length + memory.unexplained.missing === 0;
     // A replacement may have come and gone between two snapshots.
@@ -72,6 +82,8 @@ export class InterchangeablePods {
 
     this.openByUid = new Map(memory.open.map((vacancy) => [vacancy.uid, vacancy]));
     const filled = [...new Set([...memory.filled, ...wereOpen])].filter((uid) => !this.openByUid.has(uid));
+    const stillFailed = [...owned.starting, ...left].filter(({ name }) => failedSpares?.has(name));
+    memory.failedSpares = new Set([...stillFailed, ...newlyFailedSpares(owned, 0)].map(({ name }) => name));
     this.memory = { ...memory, order, filled: filled.slice(-Math.max(MOST_FILLED_REMEMBERED, vacated.length)) };
   }
 
@@ -93,12 +105,7 @@ export class InterchangeablePods {
     const { everReady, fleet } = this.owned;
     const { unexplained } = this.memory;
     const suspects = unexplained.pods.flatMap((uid) => this.pods.get(uid) ?? []);
-    // A rollout's spare that fails is no loss, so long as every wanted pod is accounted for without it.
-    const newest = fleet.replicaSets.toSorted((left, right) => right.rolloutRevision - left.rolloutRevision);
-    const failed = new Set(
-      newest[1] ? everReady.filter(({ ready, owner }) => !ready && owner?.uid === newest[0]?.uid) : [],
-    );
-    if (everReady.length + this.memory.open.length - failed.size < fleet.wanted) failed.clear();
+    const failed = new Set(newlyFailedSpares(this.owned, this.memory.open.length));
     for (const pod of [...everReady, ...suspects]) if (census.selects(pod) && !failed.has(pod)) census.countPod(pod);
     this.countVacancies(census);
     const labels = fleet.replicaSets.find((set) => set.wanted > 0)?.templateLabels;

@@ -24,12 +24,14 @@ export interface OwnedPods {
 export function ownedPodsOf(
   fleet: OwnedPods['fleet'] & { pods: readonly Pod[] },
   lookups: Pick<OwnedPods, 'zoneOf' | 'isHoldingOn'>,
+  failedSpares?: ReadonlySet<string>,
 ): OwnedPods {
   const everReady: Pod[] = [];
   const starting: Pod[] = [];
   const shortfallOf = new Map<string | undefined, number>(fleet.replicaSets.map(({ uid, wanted }) => [uid, wanted]));
-  for (const pod of fleet.pods) {
-    if (isLeaving(pod)) continue;
+  for (const each of fleet.pods) {
+    if (isLeaving(each)) continue;
+    const pod = !each.ready && failedSpares?.has(each.name) ? { ...each, hasBeenReady: false } : each;
     (pod.hasBeenReady ? everReady : starting).push(pod);
     const left = shortfallOf.get(pod.owner?.uid);
     if (left && pod.hasBeenReady) shortfallOf.set(pod.owner?.uid, left - 1);

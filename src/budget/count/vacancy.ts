@@ -71,6 +71,8 @@ export interface OwnerMemory {
   order: number;
   /** The UIDs of pods whose vacancies were filled of late, since their reservations may arrive later, or linger. */
   filled: string[];
+  /** The names of a rollout's spares that have failed. Until one is Ready again, it is as if it never had been. */
+  failedSpares?: ReadonlySet<string>;
   /** How many pods each zone had before the rollout that is under way. */
   beforeRollout: ReadonlyMap<Zone, number>;
   /** In the first count: the UIDs of the replacements that had no node when the roster was stored. */

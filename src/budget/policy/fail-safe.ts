@@ -29,7 +29,7 @@ export function judgeBlind(
     const why = closureOf(view, policy, zone) ?? (needsCount && { reason, cause });
     return why && (!pod || (pod.ready && isGoverned(policy, pod))) ? { ...why, source: 'policy', policy, zone } : [];
   });
-  return { room: 0, censuses: [], ...conclude([...byBudgets, ...byPolicies], pod && overrideOf(view, pod), byBudgets) };
+  return conclude([...byBudgets, ...byPolicies], pod && overrideOf(view, pod), byBudgets);
 }
 
 /** An override passes all the same, though it cannot be charged. A pod that is cached as unready may be Ready by now. */

@@ -63,9 +63,9 @@ export function judge(view: JudgeView, asked: Pod, ask: Ask): Judgement {
   if (as === 'evict')
     hear(byBuiltInBudget(given, objections.some(withholdsRelease)), { source: 'builtInBudget', budget, zone });
 
-  const said = conclude(objections, override, parts);
+  const judgement = conclude(objections, override, parts);
   const takesPlace = !isReplacing && !isScaledAway && pod.node !== undefined;
-  const mayGo = said.obstacles.length === 0;
+  const mayGo = judgement.obstacles.length === 0;
   const cautions = mayGo && takesPlace && isUp ? parts.flatMap((part) => cautionOn(part, pod) ?? []) : [];
-  return { room: mayGo ? room : 0, censuses: takesPlace ? censuses : [], cautions, isReplacing, ...said };
+  return { cautions, isReplacing, ...judgement, room: mayGo ? room : 0, censuses: takesPlace ? censuses : [] };
 }

@@ -44,11 +44,9 @@ function holdingUp({ pod, snapshot }: Case, { budget }: Census): Loss[] {
   const fleet = snapshot.fleets.of(pod.owner);
   const whole = snapshot.censuses.find((census) => census.budget === budget);
   if (!whole || fleet.kind !== 'named' || !fleet.isOrdered || !isMemberOf(fleet, pod.name)) return [];
-  const down = entryOf(
-    entryOf(unevicted, whole, () => new Map<Fleet, Loss[]>()),
-    fleet,
-    () => whole.losses().filter((loss) => !loss.isByEviction && isMemberOf(fleet, loss.pod)),
-  );
+  const isDown = (loss: Loss): boolean => !loss.isByEviction && isMemberOf(fleet, loss.pod);
+  const byFleet = entryOf(unevicted, whole, () => new Map<Fleet, Loss[]>());
+  const down = entryOf(byFleet, fleet, () => whole.losses().filter(isDown));
   // Its members' names differ only in their ordinals.
   return down.filter((loss) => (loss.pod.length - pod.name.length || (loss.pod < pod.name ? -1 : 1)) < 0);
 }

@@ -69,11 +69,7 @@ export interface Judgement {
 }
 
 /** Sorts the objections by whether they are enforced, and whether an override passes them. */
-export function conclude(
-  all: Obstacle[],
-  override: Override | undefined,
-  over: { budget: Budget }[],
-): Omit<Judgement, 'room' | 'censuses'> {
+export function conclude(all: Obstacle[], override: Override | undefined, over: { budget: Budget }[]): Judgement {
   const isPassed = ({ source }: Obstacle): boolean =>
     override !== undefined && (source === 'budget' || (source === 'policy' && override.passesPolicies));
   const isWarning = ({ source, budget, policy }: Obstacle): boolean =>
@@ -83,7 +79,7 @@ export function conclude(
   const policies = all.filter(isPassed).flatMap(({ policy }) => policy ?? []);
   const overridden =
     override && over.length + policies.length > 0 ? { budgets: over.map(({ budget }) => budget), policies } : undefined;
-  return { obstacles, warnings, override: overridden && override?.cause, overridden };
+  return { obstacles, warnings, room: 0, censuses: [], override: overridden && override?.cause, overridden };
 }
 
 /** The webhook's answer. */

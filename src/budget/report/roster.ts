@@ -50,6 +50,7 @@ function fleetRoster({ census, interchangeable }: Scope, fleet: Fleet, awaited: 
   const counted = interchangeable.get(fleet);
   const matters = (pod: Pod | undefined): boolean => counted !== undefined || !pod?.runsToCompletion;
   const isEverReady = (pod: Pod): boolean => pod.hasBeenReady && !isLeaving(pod);
+  const isOther = (pod: Pod): boolean => !isEverReady(pod) || !!counted?.memory.failedSpares?.has(pod.name);
   const pods = fleet.pods.filter((pod) => census.selects(pod) && matters(pod));
   const groups = groupBy(pods.filter(isEverReady), (pod) =>
     JSON.stringify(describe(census.zoneOf(pod), pod.labels, pod.owner?.uid)),
@@ -80,7 +81,7 @@ function fleetRoster({ census, interchangeable }: Scope, fleet: Fleet, awaited: 
       pods: listOf(group),
     })),
     vacancies: byText(vacancies, ({ pod, uid }) => pod + uid),
-    others: counted ? listOf(pods.filter((pod) => !isEverReady(pod) && !isFinished(pod) && !holders.has(pod.uid))) : '',
+    others: counted ? listOf(pods.filter((pod) => isOther(pod) && !isFinished(pod) && !holders.has(pod.uid))) : '',
     ...(suspects.length + missing > 0 && { isIncomplete: true }),
   };
 }

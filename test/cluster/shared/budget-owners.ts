@@ -164,6 +164,47 @@ test('a surge pod that is not Ready is no loss, and stands in for no evicted pod
   for (const zone of ['b', 'c']) expect(await ns.evict(inZone[zone][0])).toEqual(refused(/zone a is disrupted/));
 });
 
+/** The old pods stay unavailable to the Deployment, which then takes one of them for the next revision. */
+async function withFallenSpare() {
+  const strategy = { rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } };
+  const { ns, inZone } = await web({ minReadySeconds: 300, strategy });
+  const roll = (revision: string) =>
+    ns.patch(DEPLOYMENTS, 'web', { spec: { template: { metadata: { annotations: { revision } } } } });
+  // It takes from its oldest ReplicaSet first, and their ages are in whole seconds.
+  const [{ createdAt }] = await ns.pods();
+  await expect.poll(Date.now).toBeGreaterThan(createdAt + 1000);
+  await roll('2');
+  await untilRunning(ns, 7);
+  const spare = (await ns.pods()).find(({ ready }) => !ready);
+  await ns.setReady(spare.name, true);
+  await ns.setReady(spare.name, false);
+  await expect
+    .poll(async () => (await ns.status('web')).roster.fleets[0])
+    .toMatchObject({
+      others: spare.name,
+      served: expect.arrayContaining([expect.objectContaining({ pods: spare.name })]),
+    });
+  await ns.untilSeen();
+  return { ns, inZone, spare, roll };
+}
+
+test('a surge pod that has crashed can be evicted, and shuts no zone by it', async () => {
+  const { ns, inZone, spare } = await withFallenSpare();
+  expect(await ns.evict(spare.name)).toEqual(ACCEPTED);
+  await expect.poll(() => ns.reserved()).toEqual([]);
+  for (const zone of ZONES) await expect.poll(() => ns.dryRun(inZone[zone][0])).toEqual(ACCEPTED);
+});
+
+test('a surge pod that has crashed stands in for no pod that the next revision takes', async () => {
+  const { ns, inZone, roll } = await withFallenSpare();
+  await roll('3');
+  await ns.untilReady(5);
+  const names = (await ns.pods()).filter(({ ready }) => ready).map(({ name }) => name);
+  const short = ZONES.find((zone) => inZone[zone].some((name) => !names.includes(name)));
+  for (const zone of ZONES.filter((each) => each !== short))
+    await expect.poll(() => ns.dryRun(inZone[zone][0])).toEqual(refused(new RegExp(`zone ${short} is disrupted`)));
+});
+
 test('a Ready spare in one zone hides no loss in another', async () => {
   const { ns, inZone } = await web({
     minReadySeconds: 5,

@@ -173,13 +173,13 @@ describe("a namespace's share", () => {
 
   test('the groups that are remembered have a limit', async () => {
     const pod = { name: 'a', uid: 'a' };
-    const census = { healthyPods: () => [pod], pods: () => [pod], losses: () => [], zoneOf: () => 'a' };
+    const census = { budget: {}, healthyPods: () => [pod], pods: () => [pod], losses: () => [], zoneOf: () => 'a' };
     const pods = { askAll: (_pods, { read }) => read(pageOf('[1, 2]'), pod, String) };
     const clock = new ManualClock();
     const sampleBeside = (size: number) =>
       sampleCopies(pods, {
         source: { field: '[*]', minAvailable: 1 },
-        census: { ...census, totals: () => ({ expected: 1 }) },
+        census: { budget: {}, ...census, totals: () => ({ expected: 1 }) },
         selected: [pod],
         allowance: new Allowance(clock, new FairShare(clock, 1), 'ns', 1000),
         others: () => [{ sets: [], sizes: { size } }],

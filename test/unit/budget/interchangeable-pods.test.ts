@@ -8,6 +8,8 @@ const NEW = { owner: ownerRef('ReplicaSet', 'new') };
 const DOWN = { ready: false };
 const FAILED = { phase: 'Failed', ready: false };
 const surging = (s: Scene) => s.replicaSet('new', 1).start('surge', 'b', NEW);
+/** A replica takes a snapshot at least every second, and Kubernetes waits longer to act on a crash. */
+const spareFell = (s: Scene) => (surging(s).ready('surge').change('surge', DOWN).snapshot(), s);
 const growing = (s: Scene) => s.resize(7).start('more', 'b');
 
 /** Replaces one pod at a time, each new one landing in the next zone. The last is never Ready. */
@@ -107,6 +109,19 @@ const SEEN: Case[] = [
     (s) => surging(s).ready('surge').replicaSet('old', 5).remove('app-0').change('surge', DOWN),
     { b: 1 },
   ],
+  ['a fallen spare that is evicted', (s) => spareFell(s).evict('surge').start('again', 'c', NEW), {}],
+  ['a fallen spare that is deleted', (s) => spareFell(s).remove('surge').start('again', 'c', NEW), {}],
+  ['a fallen spare beside a newer revision', (s) => spareFell(s).replicaSet('newer', 0, 3), {}],
+  [
+    'an old pod that a newer revision takes, sparing the fallen one',
+    (s) => spareFell(s).replicaSet('newer', 0, 3).replicaSet('old', 5).remove('app-0'),
+    { a: 1 },
+  ],
+  [
+    'a spare that recovered, took over and fell again',
+    (s) => spareFell(s).ready('surge').replicaSet('old', 5).remove('app-0').snapshot() && s.change('surge', DOWN),
+    { b: 1 },
+  ],
   ['an eviction beside a stuck surge pod', (s) => surging(s).evict('app-0'), { a: 1 }],
   ['the same once it is replaced', (s) => surging(s).evict('app-0').add('next', 'a'), {}],
   ['an eviction beside a Ready spare', (s) => surging(s).ready('surge').evict('app-0').start('next', 'a'), { a: 1 }],
@@ -176,6 +191,16 @@ describe.each([true, false])('a Deployment, with a snapshot at every change: %s'
     expect(scene.restart().losses(), 'after a restart').toEqual(losses);
     expect(scene.restart().losses(), 'after another').toEqual(losses);
   });
+});
+
+test('a fallen spare stands in for no pod after a restart, though its status shows that it has been Ready', () => {
+  const scene = spareFell(Scene.deployment()).replicaSet('newer', 0, 3).replicaSet('old', 5).remove('app-0').restart();
+  expect(scene.change('surge', { hasBeenReady: true }).firstLook().losses()).toEqual({ a: 1 });
+});
+
+test('a spare that recovers and is lost between two snapshots is a loss', () => {
+  const scene = Object.assign(spareFell(Scene.deployment()), { isEager: false });
+  expect(scene.ready('surge').remove('surge').start('again', 'c', NEW).losses()).toEqual({ b: 1 });
 });
 
 test.each<Case>([
