@@ -122,10 +122,15 @@ test('the forecast fails if a budget would wait for the replacement of a pod tha
 });
 
 test('pods that are replaced first, and fit only the nodes that are drained, move with --uncordon', async () => {
-  await workload(DEPLOYMENTS, 'web', { replicas: 2 }, { nodeSelector: { [ZONE_LABEL]: 'a' } });
+  // The scheduler spreads a ReplicaSet's pods only once it has seen the ReplicaSet.
+  await workload(DEPLOYMENTS, 'web', { replicas: 1 }, { nodeSelector: { [ZONE_LABEL]: 'a' } });
+  await ns.untilReady(1);
+  await ns.patch(DEPLOYMENTS, 'web', { spec: { replicas: 2 } });
   await ns.untilReady(2);
   expect((await ns.pods()).map(({ node }) => node).sort(naturally)).toEqual(['a1', 'a2']);
   await ns.budget('web', { maxUnavailable: 0, replaceFirst: true });
+  // A command goes by this, which comes after the first status.
+  await expect.poll(() => ns.status('web')).toMatchObject({ ordinaryDeployments: [] });
   expect((await drain('a1', 'a2', '--uncordon', '--dry-run')).stderr).toBe('');
   const { code, stdout } = await drain('a1', 'a2', '--uncordon', '--timeout=40s');
   expect([code, stdout]).toEqual([0, expect.stringContaining('open again')]);
