@@ -49,7 +49,7 @@ export default defineConfig({
           include: ['test/node/**/*.test.ts'],
           globalSetup: 'test/node/support/build-images.ts',
           fileParallelism: false,
-          testTimeout: 420_000,
+          testTimeout: 600_000,
           hookTimeout: 420_000,
           expect: { poll: { timeout: 120_000, interval: 250 } },
         },

@@ -51,6 +51,7 @@ export class CheckpointController {
   private readonly saver: Saver;
   private readonly stopwatches: Stopwatches;
   private inventory: Inventory = { sound: new Map(), damaged: new Map() };
+  /** Since when each pod has had a copy, on whichever data. */
   private active = new Map<string, number>();
   /** For how long a reachable API has not placed each pod here. */
   private unplacedMs = new Map<string, number>();
@@ -86,7 +87,7 @@ export class CheckpointController {
   /** Only the live agent has a session, and only while the API answers. */
   async pass(isApiUp: boolean, session?: Session, hasBadCertificate = false): Promise<void> {
     if (this.policy.clock.now() - this.verifiedAt > VERIFY_MS) this.verify();
-    this.active = this.staticPods.copies();
+    this.active = new Map([...this.staticPods.copies()].map(([uid, at]) => [uid, this.active.get(uid) ?? at]));
     const pods: PodsByNamespace = session?.pods() ?? new Map();
     const review = (): void =>
       this.eachCheckpoint((checkpoint) => this.review(checkpoint, pods.get(checkpoint.namespace)));

@@ -82,7 +82,7 @@ function whileActive(situation: Situation, activatedAt: number, limits: Limits):
   const isReplaced = state.standing === 'departed';
   if (isReplaced && !heir) return isInTheWay && !isWithin(SCHEDULING_MS, activatedAt, now) ? 'handBack' : 'wait';
   if (!isInTheWay && (situation.fault ?? 'clash') !== 'clash') return 'wait';
-  const mayGo = runningMs >= TRIED_MS || isInTheWay || (heir && canRun(heir, activatedAt, now));
+  const mayGo = runningMs >= TRIED_MS || isInTheWay || (heir && canRun(heir, activatedAt, now, apiUpMs));
   return mayGo ? 'handBack' : 'wait';
 }
 

@@ -19,7 +19,8 @@ const chain = join(rig.directory, 'chain');
 const LINKS = ['link-1', 'link-2', 'link-3'];
 const STANDBY = 'zonewarden-standby.json';
 const GRACE_SECONDS = 15;
-const SLOW = { timeout: 240_000, interval: 500 };
+// A hand-back waits for the kubelet's back-off, which grows to five minutes.
+const SLOW = { timeout: 360_000, interval: 500 };
 
 function apiServerSet(binaries: string, nodeCores: number) {
   const flags = {

@@ -165,7 +165,7 @@ test('a copy stays for an original that fails by itself on data that came after 
   const reporter = { tell: vi.fn<() => void>(), warn: vi.fn<() => void>() };
   const controller = new CheckpointController(store, staticPods, reporter, { ...options, clock, podLogsFolder });
   await controller.pass(false);
-  const terminated = { startedAt: new Date(Date.now() + 1000).toISOString() };
+  const terminated = { startedAt: new Date(clock.wallTime() + 1000).toISOString() };
   const status = { containerStatuses: [{ name: 'main', restartCount: 0, state: { terminated } }] };
   const pods = new Map([['kube-system', [nodePod({ container: { args: ['bad'] }, status })]]]);
   const logs = join(podLogsFolder, `kube-system_api_${UID}`, 'main');
@@ -177,4 +177,22 @@ test('a copy stays for an original that fails by itself on data that came after 
   };
   expect(await staysAfter('cannot parse the configuration')).toBe(true);
   expect(await staysAfter('address already in use')).toBe(false);
+});
+
+test("the original's start still counts after the copy has started again on other data", async () => {
+  const { store, staticPods, options } = nodeWith(UID);
+  const [clock, podLogsFolder] = [new ManualClock(), scratchFolder()];
+  const reporter = { tell: vi.fn<() => void>(), warn: vi.fn<() => void>() };
+  const controller = new CheckpointController(store, staticPods, reporter, { ...options, clock, podLogsFolder });
+  await controller.pass(false);
+  const exitedAt = new Date(clock.wallTime() + 1000).toISOString();
+  const state = { waiting: { message: 'back-off 40s restarting failed container=main' } };
+  const lastState = { terminated: { startedAt: exitedAt, finishedAt: exitedAt } };
+  const pods = [nodePod({ status: { containerStatuses: [{ name: 'main', restartCount: 3, state, lastState }] } })];
+  fs.utimesSync(join(options.manifestsFolder, `zonewarden-${UID}.json`), 0, clock.wallTime() / 1000 + 10);
+  while (staticPods.has(UID) && clock.now() < 60_000) {
+    await clock.advance(1000);
+    await controller.pass(true, { pods: () => new Map([['kube-system', pods]]) });
+  }
+  expect(clock.now()).toBe(31_000);
 });

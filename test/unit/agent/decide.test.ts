@@ -62,10 +62,16 @@ describe('an active copy, with the API back,', () => {
     ['stays through a long back-off with no message', heir(ran(10), ran(90)), 'wait'],
     [
       'goes just before a back-off with no message ends, though the last start was late',
-      heir(ran(25), ran(59)),
+      heir(ran(32), ran(66)),
       'handBack',
     ],
     ['goes just before the back-off ends', heir(backOff, ran(150)), 'handBack'],
+    ['stays until then, since the API is down in between', heir(backOff, ran(145)), 'wait'],
+    [
+      'trusts no status that the kubelet has had no time to correct',
+      { apiUpMs: 6000, ...heir({ running: { startedAt: stamp(12) } }) },
+      'wait',
+    ],
     ['stays if it could not be gone before the next start', heir(backOff, ran(159)), 'wait'],
     [
       'stays through a back-off that began before the copy did',
