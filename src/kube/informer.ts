@@ -49,7 +49,7 @@ const FIRST_RETRY_MS = 100;
 const LONGEST_RETRY_MS = 3000;
 
 /** Each client's last consistent read. It vouches that etcd has not gone back since the same informer's read before. */
-const lastReads = new WeakMap<KubeClient, { at: number; since: number; isSound: Promise<boolean> }>();
+const lastReads = new WeakMap<KubeClient, { at: number; since: number; isSound: Promise<boolean>; repeat(): void }>();
 
 const later = (one: Identity, other: Identity): Identity =>
   isAtLeast(one.resourceVersion, other.resourceVersion) ? one : other;
@@ -169,11 +169,15 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
     const dueAt = startedAt + seconds * 1000;
     if (clock.now() < dueAt - 100) throw new Error('the API server ended the watch early');
     const endedAt = Math.min(dueAt, clock.now());
+    // Whoever read last can vouch for the most others.
+    const last = lastReads.get(client);
+    if (last && endedAt - last.at >= SHARED_READ_MS) last.repeat();
     const shared = lastReads.get(client);
     // Versions are ordered only within one resource. So another's read spares us ours only while nothing has changed.
     const isRecent = shared !== undefined && endedAt - shared.at < SHARED_READ_MS;
+    const readAt = this.read?.at ?? Infinity;
     const isVouchedFor =
-      isRecent && shared.since > (this.read?.at ?? Infinity) - SHARED_READ_MS && (await shared.isSound);
+      isRecent && (shared.at === readAt || shared.since > readAt - SHARED_READ_MS) && (await shared.isSound);
     if (!isVouchedFor) await this.requireSameHistory(isRecent && !(await shared.isSound));
     this.confirmedAt = isVouchedFor ? Math.min(endedAt, shared.at) : endedAt;
   }
@@ -195,7 +199,8 @@ export class Informer<Raw extends KubeObject = KubeObject, T extends Identity = 
       (now) => isAhead(now) && !isStill(now),
       () => false,
     );
-    if (before) lastReads.set(client, { at, since: before.at, isSound });
+    const repeat = (): void => void (this.read && this.requireSameHistory().catch(() => undefined));
+    if (before) lastReads.set(client, { at, since: before.at, isSound, repeat });
     const now = await read;
     if (!isAhead(now) || ((isDoubted || isStill(now)) && (await this.hasLostNewest())))
       throw new ApiError(410, 'the API server has gone back in time');

@@ -3,27 +3,29 @@ import { ApiError } from '../../../src/kube/client.js';
 import { Collection } from '../../../src/kube/collection.js';
 import { identityOf } from '../../../src/kube/identity.js';
 import { InformerSet } from '../../../src/kube/informer-set.js';
-import { NODES, PODS } from '../../../src/kube/resources.js';
+import { DEPLOYMENTS, NAMESPACES, NODES, PODS, STATEFUL_SETS } from '../../../src/kube/resources.js';
 import { pause } from '../../../src/runtime/clock.js';
 import { ManualClock } from '../../support/clock.js';
 
 const at = (version: number) => ({ metadata: { name: 'a', uid: 'a', resourceVersion: `${version}` } });
 
 /** An API server that lists from its watch cache, and reads single objects from etcd. Nodes may only be listed. */
-async function followed() {
+async function followed(resources = [NODES, PODS]) {
   const clock = new ManualClock();
-  const api = { cached: at(900), stored: at(900), revision: () => 1000 + Math.floor(clock.now() / 1000) };
+  const api = { reads: 0, cached: at(900), stored: at(900), revision: () => 1000 + Math.floor(clock.now() / 1000) };
+  let watches = 0;
   const client = {
     on: () => client,
     each: async (_path, _query, onItem) => (onItem(api.cached), `${api.revision()}`),
-    get: async () => ({ metadata: { resourceVersion: `${api.revision()}` } }),
+    get: async () => (api.reads++, { metadata: { resourceVersion: `${api.revision()}` } }),
     find: async (path) => (path.includes('nodes') ? Promise.reject(new ApiError(403, 'forbidden')) : api.stored),
-    stream: (path) => pause(clock, Number(/timeoutSeconds=(\d+)/.exec(path)[1]) * 1000),
+    // The watches end in a different order each time.
+    stream: (path) => pause(clock, Number(/timeoutSeconds=(\d+)/.exec(path)[1]) * 1000 + ((watches++ * 37) % 100)),
   };
   const over = new AbortController();
   onTestFinished(() => over.abort());
   const view = new InformerSet({ client, clock, signal: over.signal, log: { warn: () => undefined } });
-  for (const resource of [NODES, PODS]) view.add({ resource, into: new Collection(), trim: identityOf });
+  for (const resource of resources) view.add({ resource, into: new Collection(), trim: identityOf });
   await clock.advance(50_000);
   return { clock, api, view };
 }
@@ -50,4 +52,11 @@ test('an etcd in which nothing changes keeps the view fresh', async () => {
   api.revision = () => 1050;
   await clock.advance(200_000);
   expect(view.stale()).toEqual([]);
+});
+
+test('watches that end together share one consistent read', async () => {
+  const { clock, api, view } = await followed([NODES, PODS, NAMESPACES, DEPLOYMENTS, STATEFUL_SETS]);
+  api.reads = 0;
+  await clock.advance(1_000_000);
+  expect([api.reads, view.stale()]).toEqual([50, []]);
 });
