@@ -18,5 +18,6 @@ COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/dist dist
 USER 65532:65532
 # Node 24 would grow its young heap to 192 MiB during the first list of a large cluster.
-ENTRYPOINT ["node", "--max-semi-space-size=4", "/app/dist/cli/main.js"]
+# A small old heap would be collected every few megabytes of the pages that checks read.
+ENTRYPOINT ["node", "--max-semi-space-size=4", "--initial-old-space-size=80", "/app/dist/cli/main.js"]
 CMD ["serve"]

@@ -3,7 +3,6 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import type { Page } from '../../src/kube/client.js';
 import { pathOf, PODS } from '../../src/kube/resources.js';
-import { packagePath } from '../../src/runtime/package.js';
 import { ApiProxy } from '../support/api-proxy.js';
 import { TestNamespace, useCluster } from '../support/cluster.js';
 import { median, report, timed } from './support/figures.js';
@@ -11,9 +10,8 @@ import { LargeCluster, namespaceOf, podName, PODS_PER_BUDGET } from './support/l
 
 const cluster = useCluster({ replicas: 0, nodesPerZone: 0 });
 const BUDGETS = Number(process.env.PODS ?? 150_000) / PODS_PER_BUDGET;
-const ENTRYPOINT = JSON.parse(/^ENTRYPOINT (.*)/m.exec(readFileSync(packagePath('Dockerfile'), 'utf8'))[1]);
-// The image's own flags, and a heap of half the chart's memory limit.
-const NODE_FLAGS = [...ENTRYPOINT.slice(1, -1), '--max-old-space-size=256'];
+// Half the chart's memory limit.
+const NODE_FLAGS = ['--max-old-space-size=256'];
 
 /** Runs the work while 20 pods a second change, spread over every budget. */
 async function underChurn<T>(budgets: number, work: () => Promise<T>) {

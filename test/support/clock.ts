@@ -7,6 +7,9 @@ export class ManualClock {
   private elapsed = 0;
   private readonly timers = new Set<{ at: number; action: () => void }>();
 
+  /** Waits of up to `instantMs` take no time, and end unaided. */
+  constructor(private readonly instantMs = -Infinity) {}
+
   now() {
     return this.elapsed;
   }
@@ -18,6 +21,7 @@ export class ManualClock {
   after(milliseconds: number, action: () => void) {
     const timer = { at: this.elapsed + Math.max(0, milliseconds), action };
     this.timers.add(timer);
+    if (milliseconds <= this.instantMs) queueMicrotask(() => this.timers.delete(timer) && action());
     return () => void this.timers.delete(timer);
   }
 

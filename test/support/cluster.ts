@@ -20,7 +20,7 @@ import { Witness } from '../../src/sandbox/witness.js';
 import { addZonalStatefulSet } from '../../src/sandbox/workloads.js';
 import { trimPod } from '../../src/topology/pod.js';
 import { ZONE_LABEL } from '../../src/topology/zone.js';
-import { CONTROL_PLANE_ENVIRONMENT, NODE_ARGS } from './thrift.js';
+import { CONTROL_PLANE_ENVIRONMENT, NODE_ARGS, REPLICA_ARGS } from './thrift.js';
 
 export const ZONES = ['a', 'b', 'c'];
 const FAIL_CLOSED = { 'zonewarden.io/fail-closed': 'true' };
@@ -63,7 +63,7 @@ export class Cluster {
       }
     }
     this.installation = await Installation.create(this.sandbox, values, root);
-    this.installation.nodeArgs = NODE_ARGS;
+    this.installation.nodeArgs = REPLICA_ARGS;
     await this.installation.startReplicas(replicas);
     return this;
   }

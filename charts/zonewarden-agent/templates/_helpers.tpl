@@ -38,6 +38,8 @@ containers:
   - name: agent
     image: {{ $image.digest | empty | ternary (printf "%s:%v" $image.repository $tag) (printf "%s@%s" $image.repository $image.digest) | quote }}
     imagePullPolicy: {{ and $isStandby (eq $image.pullPolicy "Always") | ternary "IfNotPresent" $image.pullPolicy }}
+    {{- /* The image's own command lets the heap grow to suit the server. */}}
+    command: [node, --max-semi-space-size=4, /app/dist/cli/main.js]
     args:
       - agent
       - --namespaces={{ join "," $values.namespaces }}

@@ -30,8 +30,8 @@ export type Release = (decisions: readonly Decision[]) => (Verdict | Promise<Ver
 
 // Enough to share a write widely, and few enough that the first of a large burst are answered early.
 const MOST_PER_ROUND = 128;
-// A burst has ended when no request comes for this long.
-const GAP_MS = 10;
+// A request is alone, or a burst has ended, when no other comes for this long.
+const [ALONE_MS, GAP_MS] = [2, 10];
 const MOST_GAPS = 3;
 // A read that takes longer joins a later round, and holds up no other.
 const READ_PATIENCE_MS = 250;
@@ -117,12 +117,14 @@ export class Approver {
   // One round at a time in a namespace. Whatever arrives during a round shares the next.
   private async serve(namespace: string, queue: Ticket[]): Promise<void> {
     this.queues.set(namespace, queue);
+    await pause(this.state.clock, ALONE_MS);
+    await this.untilBurstEnds(queue, 1);
     while (queue.length > 0) {
       const restMs = this.share.restMs(namespace);
       if (restMs > 0) await pause(this.state.clock, restMs);
       const tickets = queue.splice(0, MOST_PER_ROUND);
       try {
-        queue.unshift(...(await this.runRound(namespace, tickets)));
+        queue.unshift(...(await this.runRound(namespace, tickets, queue)));
       } catch (error) {
         for (const ticket of tickets) this.fail(ticket, 'InternalError', messageOf(error));
       }
@@ -131,12 +133,13 @@ export class Approver {
   }
 
   /** Answers the tickets, except those that it returns to be decided again. */
-  private async runRound(namespace: string, tickets: Ticket[]): Promise<Ticket[]> {
+  private async runRound(namespace: string, tickets: Ticket[], queue: Ticket[]): Promise<Ticket[]> {
     const { state } = this;
     const ledger = state.ledgers.of(namespace);
     const reads = new LiveReads(state, namespace);
     const read = await this.prepareAll(tickets, ledger, reads);
-    const late = await this.restOfBurst(namespace, MOST_PER_ROUND - tickets.length);
+    if (tickets.length < MOST_PER_ROUND) await this.untilBurstEnds(queue, 0);
+    const late = queue.splice(0, MOST_PER_ROUND - tickets.length);
     tickets.push(...late);
     if (late.length > 0) read.push(...(await this.prepareAll(late, ledger, reads)));
     if (read.length === 0) return [];
@@ -171,14 +174,12 @@ export class Approver {
     return [];
   }
 
-  /** Those that came during the reads, and hard on their heels. Each write saved is a conflict saved for other replicas. */
-  private async restOfBurst(namespace: string, most: number): Promise<Ticket[]> {
-    const queue = this.queues.get(namespace) ?? [];
-    for (let seen = 0, gaps = 0; queue.length > seen && queue.length < most && gaps < MOST_GAPS; gaps++) {
+  /** A burst that shares a round shares its reads, and each write saved is a conflict saved for other replicas. */
+  private async untilBurstEnds(queue: readonly Ticket[], seen: number): Promise<void> {
+    for (let gaps = 0; queue.length > seen && queue.length < MOST_PER_ROUND && gaps < MOST_GAPS; gaps++) {
       seen = queue.length;
       await pause(this.state.clock, GAP_MS);
     }
-    return queue.splice(0, most);
   }
 
   /** A throttled write is decided anew after the wait, since by then a caller may have gone or a pod turned Ready. */

@@ -7,19 +7,19 @@ import { ManualClock } from '../../support/clock.js';
 import { NAMESPACE, workload } from './support/objects.js';
 import { Scene } from './support/scene.js';
 
-function given(writeLedger: (ledger) => Promise<unknown>) {
+function given(writeLedger: (ledger) => Promise<unknown>, clock = new ManualClock(10)) {
   const scene = Scene.statefulSet();
   const { topology } = scene;
-  const clock = new ManualClock();
   const api = {
     readPod: async (_: string, name: string) => ({ pod: topology.pods.get(NAMESPACE, name), serverTime: scene.now }),
-    readOwner: async () => workload('app', 6),
+    readOwner: vi.fn<() => Promise<unknown>>(async () => workload('app', 6)),
     readLedger: vi.fn<() => Promise<unknown>>(async () => scene.ledger),
     writeLedger,
   };
   const state = new BudgetState({ topology, api, clock, watches: { isStale: () => false } });
   for (const budget of scene.budgets.all()) state.budgets.put(budget);
-  const review = (name: string) => new Approver(state).review({ namespace: NAMESPACE, name, isDryRun: false }, 2500);
+  const approver = new Approver(state);
+  const review = (name: string) => approver.review({ namespace: NAMESPACE, name, isDryRun: false }, 2500);
   const setReady = (name: string, ready: boolean) =>
     topology.pods.put({ ...topology.pods.get(NAMESPACE, name), ready });
   return { ledgers: state.ledgers, clock, api, review, setReady };
@@ -57,4 +57,19 @@ test.each([
   if (isWatched) ledgers.watched.put({ ...base, uid: 'ledger', resourceVersion: '1000' });
   expect(await ledgers.write(base, base.spec)).toBe(false);
   expect(api.readLedger).toHaveBeenCalledTimes(reads);
+});
+
+test.each([
+  [1, 1],
+  [5, 2],
+])('two requests that come %i ms apart take %i rounds of reads and writes', async (gapMs, rounds) => {
+  let writes = 0;
+  const write = async (ledger) => ({ ...ledger, resourceVersion: `${1000 + writes++}` });
+  const { clock, api, review } = given(write, new ManualClock());
+  const first = review('app-0');
+  await clock.advance(gapMs);
+  const second = review('app-3');
+  await clock.advance(50);
+  expect(await Promise.all([first, second])).toMatchObject([{ allowed: true }, { allowed: true }]);
+  expect([api.readOwner.mock.calls.length, writes]).toEqual([rounds, rounds]);
 });

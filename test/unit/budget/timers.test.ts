@@ -10,7 +10,7 @@ import { Scene } from './support/scene.js';
 
 function given(spec = {}) {
   const scene = Scene.statefulSet(spec);
-  const clock = new ManualClock();
+  const clock = new ManualClock(10);
   let version = 1000;
   const api = {
     readPod: async (_: string, name: string) => ({

@@ -44,7 +44,7 @@ export const isReady = ({ state }: Pod) => state === 'ready';
 const timestamp = (time: number) => new Date(time).toISOString().replace(/\.\d+/, '');
 
 export class World {
-  readonly clock = new ManualClock();
+  readonly clock = new ManualClock(2);
   readonly store = new Store(() => this.clock.wallTime());
   /** No pod ever runs on a spare one. */
   readonly nodes: Node[] = ZONES.flatMap((zone) => ['1', '2', '-spare'].map((end) => ({ name: zone + end, zone })));
