@@ -208,10 +208,9 @@ export class Approver {
     const ready = new Map<Ticket, Candidate>();
     let isLate = false;
     const preparations = tickets.map(async (ticket) => {
-      for (const { candidate } of await this.prepare(ticket, ledger, reads)) {
-        if (isLate) this.enqueue(ticket);
-        else ready.set(ticket, candidate);
-      }
+      const candidate = await this.prepare(ticket, ledger, reads);
+      if (candidate && isLate) this.enqueue(ticket);
+      else if (candidate) ready.set(ticket, candidate);
     });
     const all = Promise.all(preparations);
     // Only a Ready pod's read is of use to a later round.
@@ -224,12 +223,9 @@ export class Approver {
     });
   }
 
-  private async prepare(
-    ticket: Ticket,
-    ledger: Ledger,
-    reads: LiveReads,
-  ): Promise<{ ticket: Ticket; candidate: Candidate }[]> {
-    if (this.expire(ticket)) return [];
+  /** Gives nothing if the ticket has been answered, or will come again. */
+  private async prepare(ticket: Ticket, ledger: Ledger, reads: LiveReads): Promise<Candidate | undefined> {
+    if (this.expire(ticket)) return undefined;
     try {
       const early = this.verdictFromView(ticket.eviction);
       const result =
@@ -238,13 +234,13 @@ export class Approver {
       else if ('allowed' in result) ticket.answer(result);
       else {
         ticket.earlier = { candidate: result, ledger };
-        return [{ ticket, candidate: result }];
+        return result;
       }
     } catch (error) {
       // Retry a throttled read in a later round, since it would be stale for this one.
       if (this.mayRetry(ticket, error)) this.state.clock.after(throttledMs(error) ?? 0, () => this.enqueue(ticket));
     }
-    return [];
+    return undefined;
   }
 
   /** Waits a moment for the view to show the replacements that another replica has already seen. */
