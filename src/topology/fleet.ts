@@ -82,7 +82,9 @@ export class Fleets {
     return fleet;
   }
 
-  private resolve(owner: OwnerRef | undefined): Fleet {
+  private resolve(given: OwnerRef | undefined): Fleet {
+    // A reservation's record of an owner has more fields, which must not be stored with the next one or the roster.
+    const owner = given && { apiVersion: given.apiVersion, kind: given.kind, name: given.name, uid: given.uid };
     const pods = [...this.topology.podsOf(this.namespace, owner?.uid)];
     if (!owner || NEVER_SCALABLE.has(`${owner.apiVersion} ${owner.kind}`)) return { kind: 'uncounted', owner, pods };
     const unknown = (cause: UnknownFleet['cause']): Fleet => ({ kind: 'unknown', owner, pods, cause });

@@ -25,6 +25,23 @@ beforeAll(async () => {
   for (let index = 0; index < 2; index++) await cluster.installation.startReplica({ apiPort: proxy.port });
 });
 
+test('while a zone waits for its replacements, the replicas write nothing but the Lease', async () => {
+  const ns = await cluster.namespace();
+  await ns.statefulSet('kafka', 3);
+  await ns.budget();
+  ns.holdReplacements();
+  await ns.evictEventually('kafka-0');
+  const writes = () => proxy.calls.filter(({ method }) => method !== 'GET');
+  await expect
+    .poll(async () => {
+      proxy.calls.length = 0;
+      await expect.poll(() => writes().length).toBeGreaterThanOrEqual(2);
+      return writes().filter(({ url }) => !url.includes('/leases/'));
+    })
+    .toEqual([]);
+  ns.releaseReplacements();
+});
+
 test('with one call in five throttled, 30 evictions at once all pass, and large lists come compressed', async () => {
   const ns = await cluster.namespace();
   await ns.statefulSet('kafka', 30, { zones: ['a'] });

@@ -165,7 +165,7 @@ test("fifty crashing pods share the node's limit", async () => {
   await rig.install({ replicaCount: 1 });
   await namespaceWithPolicy('crowd', { initialSeconds: 0 });
   for (let index = 0; index < 50; index++) {
-    await addPod('crowd', `crowd-${index}`, { containers: [shell('main', 'exit 1')] });
+    await addPod('crowd', `crowd-${index}`, { hostNetwork: true, containers: [shell('main', 'exit 1')] });
   }
   const ofCrowd = () => resizes.filter(({ pod }) => pod.startsWith('crowd-'));
   await expect.poll(() => ofCrowd().length, { timeout: 300_000 }).toBeGreaterThanOrEqual(36);

@@ -1,7 +1,9 @@
+import { Value } from 'typebox/value';
 import { expect, test } from 'vitest';
 import { Ahead } from '../../../src/budget/policy/ahead.js';
 import { ApprovalRound } from '../../../src/budget/policy/approval-round.js';
-import { NAMESPACE } from './support/objects.js';
+import { RosterSchema } from '../../../src/budget/roster.js';
+import { NAMESPACE, workload } from './support/objects.js';
 import { Scene } from './support/scene.js';
 
 test.each([{}, { partitionKey: 'shard' }])('a round counts its own approvals and changes no input, with %j', (spec) => {
@@ -38,4 +40,16 @@ test.each([
     unreadFleet: isUnread ? { kind: 'unknown', owner: pod.owner, pods: [pod], cause: 'pending' } : undefined,
   });
   expect(verdict.refusals?.[0].reason ?? verdict.reason).toBe(reason);
+});
+
+test('an approval records the size that its owner has now, and not the one in an earlier approval', () => {
+  const scene = Scene.statefulSet().evict('app-0');
+  scene.topology.statefulSets.put(workload('app', 5, { generation: 2 }));
+  scene.evict('app-3');
+  expect(scene.ledger.spec.reservations.map(({ owner }) => owner.wanted)).toEqual([6, 5]);
+});
+
+test('an approval puts nothing in the roster that the API server would drop', () => {
+  const { roster } = Scene.statefulSet().evict('app-0').stop();
+  expect(roster).toStrictEqual(Value.Clean(RosterSchema, structuredClone(roster)));
 });
