@@ -159,12 +159,17 @@ test('a copy that is too old at boot is stopped before its manifest goes', async
   expect(staticPods.has(UID)).toBe(false);
 });
 
-test('a copy stays for an original that fails by itself on data that came after the copy started', async () => {
+async function withActiveCopy() {
   const { store, staticPods, options } = nodeWith(UID);
   const [clock, podLogsFolder] = [new ManualClock(), scratchFolder()];
   const reporter = { tell: vi.fn<() => void>(), warn: vi.fn<() => void>() };
   const controller = new CheckpointController(store, staticPods, reporter, { ...options, clock, podLogsFolder });
   await controller.pass(false);
+  return { controller, staticPods, clock, podLogsFolder, manifestsFolder: options.manifestsFolder };
+}
+
+test('a copy stays for an original that fails by itself on data that came after the copy started', async () => {
+  const { controller, staticPods, clock, podLogsFolder } = await withActiveCopy();
   const terminated = { startedAt: new Date(clock.wallTime() + 1000).toISOString() };
   const status = { containerStatuses: [{ name: 'main', restartCount: 0, state: { terminated } }] };
   const pods = new Map([['kube-system', [nodePod({ container: { args: ['bad'] }, status })]]]);
@@ -180,16 +185,12 @@ test('a copy stays for an original that fails by itself on data that came after 
 });
 
 test("the original's start still counts after the copy has started again on other data", async () => {
-  const { store, staticPods, options } = nodeWith(UID);
-  const [clock, podLogsFolder] = [new ManualClock(), scratchFolder()];
-  const reporter = { tell: vi.fn<() => void>(), warn: vi.fn<() => void>() };
-  const controller = new CheckpointController(store, staticPods, reporter, { ...options, clock, podLogsFolder });
-  await controller.pass(false);
+  const { controller, staticPods, clock, manifestsFolder } = await withActiveCopy();
   const exitedAt = new Date(clock.wallTime() + 1000).toISOString();
   const state = { waiting: { message: 'back-off 40s restarting failed container=main' } };
   const lastState = { terminated: { startedAt: exitedAt, finishedAt: exitedAt } };
   const pods = [nodePod({ status: { containerStatuses: [{ name: 'main', restartCount: 3, state, lastState }] } })];
-  fs.utimesSync(join(options.manifestsFolder, `zonewarden-${UID}.json`), 0, clock.wallTime() / 1000 + 10);
+  fs.utimesSync(join(manifestsFolder, `zonewarden-${UID}.json`), 0, clock.wallTime() / 1000 + 10);
   while (staticPods.has(UID) && clock.now() < 60_000) {
     await clock.advance(1000);
     await controller.pass(true, { pods: () => new Map([['kube-system', pods]]) });
