@@ -55,6 +55,8 @@ export class InterchangeableOracle {
   private debts: { zone: string; controller: string; heir?: string }[] = [];
   /** The zones that pods have left since all was last well, for the debts that have no heir. */
   private readonly left = new Set<string>();
+  /** Those that were down while every wanted pod was accounted for without them. */
+  private spares = new Set<string>();
   private places = 0;
   private hasLooseDebts = false;
 
@@ -89,9 +91,13 @@ export class InterchangeableOracle {
     const fallen = [...this.served.values()].filter(({ isReady }) => !isReady);
     // In a rollout with pods to spare, those that fell may be the spares.
     const isRolling = new Set([...live.values()].map(({ controller }) => controller)).size > 1;
-    const spares = isRolling && accounted > wanted ? fallen.splice(0) : [];
+    // A later scale-up takes nothing from any zone, so it makes no loss of them.
+    const isSpare = ({ uid }: SeenPod) => (isRolling && accounted > wanted) || this.spares.has(uid);
+    const spares = fallen.filter(isSpare);
+    if (isRolling && accounted - fallen.length >= wanted) this.spares = new Set(fallen.map(({ uid }) => uid));
+    else this.spares = new Set(fallen.map(({ uid }) => uid).filter((uid) => this.spares.has(uid)));
     return {
-      lost: tally([...fallen, ...this.debts].map(({ zone }) => zone)),
+      lost: tally([...fallen.filter((pod) => !isSpare(pod)), ...this.debts].map(({ zone }) => zone)),
       doubtful: new Set([...(this.hasLooseDebts ? this.left : []), ...spares.map(({ zone }) => zone)]),
       lostAmongThem: this.hasLooseDebts ? Math.max(0, this.places - accounted) : 0,
       mostAmongThem: (this.hasLooseDebts ? wanted - accounted : 0) + spares.length,

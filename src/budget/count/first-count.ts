@@ -13,12 +13,10 @@ export interface StoredRoster {
   ready: number;
 }
 
-/** The failed spares, unless a change of scale may have made them wanted. A roster lists them among `others` too. */
-export function knownSpares(wanted: number, last?: OwnerMemory, roster?: FleetRoster): OwnerMemory['failedSpares'] {
-  if (last || !roster) return last?.membership?.wanted === wanted ? last.failedSpares : undefined;
-  const rest = new Set(roster.served.flatMap(({ pods }) => namesIn(pods)));
-  const spares = namesIn(roster.others).filter((name) => rest.delete(name));
-  return rest.size + roster.vacancies.length >= wanted ? new Set(spares) : undefined;
+/** A roster lists a failed spare among `others` as well. */
+export function storedSpares({ served, others }: FleetRoster): OwnerMemory['failedSpares'] {
+  const everReady = new Set(served.flatMap(({ pods }) => namesIn(pods)));
+  return new Set(namesIn(others).filter((name) => everReady.has(name)));
 }
 
 /** The vacancies that the roster does not show to be filled, each with the replacement that it names. */

@@ -8,7 +8,7 @@ import type { Topology } from '../../topology/topology.js';
 import { basisOf } from '../roster.js';
 import { rosterOf, type Budget } from '../schema.js';
 import { Census } from './census.js';
-import { knownSpares } from './first-count.js';
+import { storedSpares } from './first-count.js';
 import { InterchangeablePods } from './interchangeable-pods.js';
 import { Meter } from './limits.js';
 import { fleetsOf, splitByCount } from './owners.js';
@@ -101,7 +101,7 @@ export function scopeOf(
     const evicted = vacatedIn(fleet).filter((vacancy) => vacancy.reservation && census.selects(vacancy)).length;
     const membership = membershipOf(fleet, selected, evicted, last?.membership);
     const members = membership.isSelectedOnly ? { ...fleet, pods: selected } : fleet;
-    const failedSpares = knownSpares(fleet.wanted, last, entry);
+    const failedSpares = last ? last.failedSpares : entry && storedSpares(entry);
     const history = { memory: last, storedRoster, vacated: vacatedIn(fleet), order, failedSpares };
     const pods = new InterchangeablePods(ownedPodsOf(members, lookups, failedSpares), history);
     interchangeable.set(fleet, pods);

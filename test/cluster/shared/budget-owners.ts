@@ -195,6 +195,14 @@ test('a surge pod that has crashed can be evicted, and shuts no zone by it', asy
   for (const zone of ZONES) await expect.poll(() => ns.dryRun(inZone[zone][0])).toEqual(ACCEPTED);
 });
 
+test('a surge pod that has crashed is still no loss after a scale-up', async () => {
+  const { ns, inZone } = await withFallenSpare();
+  await ns.patch(DEPLOYMENTS, 'web', { spec: { replicas: 7 } });
+  await untilRunning(ns, 8);
+  await expect.poll(async () => (await ns.status('web')).roster.fleets[0].others.split(' ')).toHaveLength(2);
+  for (const zone of ZONES) await expect.poll(() => ns.dryRun(inZone[zone][0])).toEqual(ACCEPTED);
+});
+
 test('a surge pod that has crashed stands in for no pod that the next revision takes', async () => {
   const { ns, inZone, roll } = await withFallenSpare();
   await roll('3');

@@ -5,7 +5,7 @@ import { ModelledStage } from './support/modelled-stage.js';
 const FIRST_SEED = Number(process.env.SEED ?? 1);
 const HISTORIES = Number(process.env.HISTORIES ?? 1200);
 // Rarer mixes of losses, rollouts and scale-downs that the count can get wrong.
-const RARE = [1991, 5771, 6534, 6849, 8267, 11_095, 13_440, 13_869, 15_779];
+const RARE = [1991, 2937, 5771, 6534, 6849, 8267, 11_095, 13_440, 13_869, 15_779];
 
 async function play(history: History, stage: ModelledStage) {
   await history.begin();

@@ -111,6 +111,14 @@ const SEEN: Case[] = [
   ],
   ['a fallen spare that is evicted', (s) => spareFell(s).evict('surge').start('again', 'c', NEW), {}],
   ['a fallen spare that is deleted', (s) => spareFell(s).remove('surge').start('again', 'c', NEW), {}],
+  ['a fallen spare after a scale-up', (s) => growing(spareFell(s)), {}],
+  ['the same, and then evicted', (s) => growing(spareFell(s)).evict('surge').start('again', 'c', NEW), {}],
+  ['the same, beside a loss', (s) => growing(spareFell(s)).remove('app-0').start('next', 'c'), { a: 1 }],
+  [
+    'a spare that recovered after a scale-up, and fell again',
+    (s) => growing(spareFell(s)).ready('surge').snapshot() && s.change('surge', DOWN),
+    { b: 1 },
+  ],
   ['a fallen spare beside a newer revision', (s) => spareFell(s).replicaSet('newer', 0, 3), {}],
   [
     'an old pod that a newer revision takes, sparing the fallen one',
