@@ -76,9 +76,9 @@ export function ordinalOf(podName: string): number {
 
 /** The labels that a StatefulSet gives its pod of this name. */
 export function labelsOfMember({ templateLabels }: Pick<Workload, 'templateLabels'>, podName: string): Labels {
-  return {
-    ...templateLabels,
+  const own = {
     'statefulset.kubernetes.io/pod-name': podName,
     'apps.kubernetes.io/pod-index': `${ordinalOf(podName)}`,
   };
+  return Object.assign({}, templateLabels, own);
 }

@@ -2,7 +2,7 @@
 import { JSONParser, TokenType } from '@streamparser/json';
 import type { CopySource } from '../copies.js';
 import { stepsOf, valuesAt } from './field.js';
-import { seriesIn } from './metric-page.js';
+import { visitSeries } from './metric-page.js';
 import { CheckError, MEBIBYTE, type Chunks } from './request.js';
 
 // Each value costs the parser as much as it is deep.
@@ -43,6 +43,5 @@ async function readJsonItems(chunks: Chunks, field: string, onItem: (item: Item)
 
 export async function readItems(chunks: Chunks, source: CopySource, onItem: (item: Item) => void): Promise<void> {
   if (source.field) return readJsonItems(chunks, source.field, onItem);
-  for await (const found of seriesIn(chunks, source))
-    for (const { labels } of found) onItem((key) => [labels.get(key)]);
+  await visitSeries(chunks, source, ({ labels }) => void onItem((key) => [labels.get(key)]));
 }

@@ -6,41 +6,46 @@ import { CheckError, type Chunks } from './request.js';
 type Wanted = Pick<Expectation, 'metric' | 'labels'>;
 type Series = { labels: Map<string, string>; value: string };
 
-const NEWLINE = Buffer.from('\n');
+const NEWLINE = 0x0a;
 const MOST_LINE_BYTES = 64 * 1024;
 const LABEL = /[ \t]*([a-zA-Z_]\w*)[ \t]*=[ \t]*"((?:[^"\\]|\\.)*)"[ \t]*,?/y;
 
 const BLANKS = [...Buffer.from(' \t')];
 
 /** The whole lines that begin with the prefix, after any blanks, and without it. */
-function linesStartingWith(prefix: Buffer, bytes: Buffer): string[] {
-  const lines: string[] = [];
+function* linesStartingWith(prefix: Buffer, bytes: Buffer): Generator<string> {
   for (let at, end = -1; (at = bytes.indexOf(prefix, end + 1)) >= 0 && (end = bytes.indexOf(NEWLINE, at)) >= 0;) {
     let before = at - 1;
     while (BLANKS.includes(bytes[before] ?? 0)) before--;
-    if (before < 0 || bytes[before] === NEWLINE[0]) lines.push(bytes.toString('utf8', at + prefix.length, end));
+    if (before < 0 || bytes[before] === NEWLINE) yield bytes.toString('utf8', at + prefix.length, end);
   }
-  return lines;
 }
 
-/** The series of one metric that have these labels, a chunk's worth at a time. */
-export async function* seriesIn(chunks: Chunks, { metric = '', labels = {} }: Wanted): AsyncGenerator<Series[]> {
-  const [prefix, wanted] = [Buffer.from(metric), Object.entries(labels)];
-  const read = (...parts: Buffer[]): Series[] =>
-    parts
-      .flatMap((bytes) => linesStartingWith(prefix, bytes))
-      .flatMap((line) => parseSeries(line) ?? [])
-      .filter((series) => wanted.every(([key, value]) => (series.labels.get(key) ?? '') === value));
+/** The page in pieces. A line that spans two chunks is a piece of its own. */
+async function* piecesOf(chunks: Chunks): AsyncGenerator<Buffer> {
   let rest = Buffer.alloc(0);
   for await (const chunk of chunks) {
     const first = chunk.indexOf(NEWLINE);
     rest = Buffer.concat([rest, first < 0 ? chunk : chunk.subarray(0, first + 1)]);
     if (rest.length > MOST_LINE_BYTES) throw new CheckError('sent a line of more than 64 KiB');
     if (first < 0) continue;
-    yield read(rest, chunk.subarray(first));
+    yield rest;
+    yield chunk.subarray(first);
     rest = Buffer.from(chunk.subarray(chunk.lastIndexOf(NEWLINE) + 1));
   }
-  yield read(Buffer.concat([rest, NEWLINE]));
+  yield Buffer.concat([rest, Buffer.of(NEWLINE)]);
+}
+
+/** Visits the series that match until `visit` gives a result. Keeping a chunk's worth would fill the old heap. */
+export async function visitSeries<T>(chunks: Chunks, wanted: Wanted, visit: (series: Series) => T): Promise<T | void> {
+  const [prefix, labels] = [Buffer.from(wanted.metric ?? ''), Object.entries(wanted.labels ?? {})];
+  for await (const piece of piecesOf(chunks))
+    for (const line of linesStartingWith(prefix, piece)) {
+      const series = parseSeries(line);
+      const result =
+        series && labels.every(([key, value]) => (series.labels.get(key) ?? '') === value) && visit(series);
+      if (result) return result;
+    }
 }
 
 /** `rest` is a line after the metric's name. Gives nothing for a longer name. */
@@ -66,13 +71,12 @@ function parseSeries(rest: string): Series | undefined {
 
 export async function judgeMetric(chunks: Chunks, expect: Expectation): Promise<Fault | undefined> {
   let isFound = false;
-  for await (const found of seriesIn(chunks, expect)) {
-    const values = found.map(({ value }) => (value === '' ? Number.NaN : Number(value.replace(/Inf$/, 'Infinity'))));
-    const bad = values.find((value) => !isWithin(value, expect));
-    if (bad !== undefined) return { kind: 'value', value: `${bad}` };
-    isFound ||= found.length > 0;
-  }
-  return isFound ? undefined : { kind: 'error', problem: noSeries(expect) };
+  const fault = await visitSeries(chunks, expect, ({ value: text }): Fault | undefined => {
+    const value = text === '' ? Number.NaN : Number(text.replace(/Inf$/, 'Infinity'));
+    isFound = true;
+    return isWithin(value, expect) ? undefined : { kind: 'value', value: `${value}` };
+  });
+  return fault ?? (isFound ? undefined : { kind: 'error', problem: noSeries(expect) });
 }
 
 export function noSeries({ metric, labels }: Wanted): string {
