@@ -43,5 +43,7 @@ async function readJsonItems(chunks: Chunks, field: string, onItem: (item: Item)
 
 export async function readItems(chunks: Chunks, source: CopySource, onItem: (item: Item) => void): Promise<void> {
   if (source.field) return readJsonItems(chunks, source.field, onItem);
-  await visitSeries(chunks, source, ({ labels }) => void onItem((key) => [labels.get(key)]));
+  await visitSeries(chunks, source, ({ labels }) => {
+    onItem((key) => [labels.get(key)]);
+  });
 }
