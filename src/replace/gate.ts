@@ -13,9 +13,11 @@ import {
   type Verdict,
 } from '../budget/index.js';
 import type { KubeClient } from '../kube/client.js';
+import { isAtLeast } from '../kube/identity.js';
 import { matches } from '../kube/selector.js';
+import { catchesUp } from '../runtime/clock.js';
 import type { Pod } from '../topology/pod.js';
-import { isRefusal, note } from './labels.js';
+import { isRefusal, note, type Written } from './labels.js';
 import type { Overlaps } from './overlaps.js';
 
 export function budgetFor({ budgets }: BudgetState, { namespace, labels }: Pod): string | undefined {
@@ -49,9 +51,10 @@ export class ReplaceGate {
     const deployment = deploymentOf(topology, pod);
     if (deployment && !pod.replacement && (await this.overlaps.why(deployment))) return undefined;
 
-    const judgement = judge(state, pod, { ...askOf(eviction), canOverlap: true });
+    const judgeNow = (): ReturnType<typeof judge> => judge(state, pod, { ...askOf(eviction), canOverlap: true });
+    const judgement = judgeNow();
     const isFresh = Math.abs(clock.wallTime() - Date.parse(pod.replacement?.askedAt ?? '')) < this.patienceMs() / 4;
-    const ask = (): Promise<unknown> => note(this.client, pod, 'askedAt', new Date(clock.wallTime()).toISOString());
+    const ask = (): Written => note(this.client, pod, 'askedAt', new Date(clock.wallTime()).toISOString());
     if (!judgement.isReplacing) {
       // A stuck replacement may yet find a node, for as long as the drain goes on.
       if (!isDryRun && !isFresh && isBeingReplaced(pod) && whyStuck(topology, pod)) await ask().catch(() => undefined);
@@ -67,7 +70,11 @@ export class ReplaceGate {
     // write, since any change to the pod has it judged again.
     if (isFresh && (!verdict.allowed || deletedBy)) return verdict;
     try {
-      if ((await ask()) || !verdict.allowed) return verdict;
+      const version = (await ask())?.metadata?.resourceVersion;
+      if (!verdict.allowed) return verdict;
+      // Once the view shows our write, it shows all that became of the replacement before it.
+      const isCurrent = version && (await catchesUp(clock, () => isAtLeast(topology.pods.version, version)));
+      if (isCurrent && judgeNow().obstacles.length === 0) return verdict;
     } catch (error) {
       if (isRefusal(error)) return isBeingReplaced(pod) && verdict.allowed ? verdict : undefined;
       throw error;

@@ -47,6 +47,12 @@ export async function within<T>(clock: Clock, milliseconds: number, work: Promis
   }
 }
 
+/** Gives a watch a second to bring what the check looks for. */
+export async function catchesUp(clock: Clock, check: () => boolean): Promise<boolean> {
+  for (const giveUpAt = clock.now() + 1000; !check(); await pause(clock, 2)) if (clock.now() > giveUpAt) return false;
+  return true;
+}
+
 /** Polls another process, in real time, until the check gives something truthy. The error says what was awaited. */
 export async function waitFor<T>(
   what: string,

@@ -12,10 +12,12 @@ import { freePort, LOOPBACK } from '../../src/sandbox/ports.js';
 import { podTemplate } from '../../src/sandbox/workloads.js';
 import { isLeaving, REPLACING } from '../../src/topology/pod.js';
 import { ZONE_LABEL } from '../../src/topology/zone.js';
+import { ApiProxy } from '../support/api-proxy.js';
 import { useCluster } from '../support/cluster.js';
 import { onTestFinished } from '../support/current-test.js';
 import { serve } from '../support/pod-processes.js';
 import { randomSource } from '../support/random.js';
+import { reviewer } from '../support/review.js';
 
 const cluster = useCluster({ values: { budgets: { reservationSeconds: 8 } } });
 const port = await freePort();
@@ -339,6 +341,32 @@ test.concurrent('the ServiceAccount may take the hash off only with its mark, an
     await label('app=x'),
     await label('pod-template-hash-', `${REPLACING}=x`),
   ]).toEqual([1, 1, 1, 0]);
+});
+
+test('a replica whose watch lags lets no pod go whose replacement is not Ready', async () => {
+  const proxy = await ApiProxy.start(cluster.sandbox);
+  const [other] = cluster.installation.replicas;
+  const { ns, first, live, letOut } = await web();
+  const lagging = await cluster.installation.startReplica({ apiPort: proxy.port });
+  onTestFinished(() => lagging.daemon.kill());
+  const review = await reviewer(ns);
+  const lag = () => (proxy.holds = ({ url, isWatch }) => isWatch && url.includes('/pods?'));
+  const waits = { allowed: false, status: WAITS };
+  ns.holdReplacements();
+
+  // It still takes the old pod for one that stays.
+  lag();
+  await review(other, first.name);
+  await expect.poll(letOut).toHaveLength(1);
+  expect(await review(lagging, first.name)).toMatchObject(waits);
+
+  proxy.heal();
+  ns.releaseReplacements();
+  await expect.poll(() => review(lagging, first.name)).toMatchObject({ allowed: true });
+  // It has not seen the replacement crash.
+  lag();
+  await ns.setReady((await live()).find(({ uid }) => uid !== first.uid).name, false);
+  expect(await review(lagging, first.name)).toMatchObject(waits);
 });
 
 test('seeded evictions, rollouts, crashes and a real HPA leave no stray pod, and never the last', async () => {

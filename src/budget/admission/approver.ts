@@ -1,6 +1,6 @@
 import { throttledMs } from '../../kube/client.js';
 import { isAtLeast } from '../../kube/identity.js';
-import { pause, within } from '../../runtime/clock.js';
+import { catchesUp, pause, within } from '../../runtime/clock.js';
 import { messageOf } from '../../runtime/errors.js';
 import { FairShare } from '../../runtime/fair-share.js';
 import { listSome } from '../../runtime/text.js';
@@ -37,8 +37,6 @@ const MOST_GAPS = 3;
 const READ_PATIENCE_MS = 250;
 // Of the event loop's time, for the recounts that one namespace's evictions ask for.
 const REQUESTS_SHARE = 0.2;
-const CATCH_UP_MS = 1000;
-const CATCH_UP_POLL_MS = 2;
 
 /**
  * After a conflict the pod is read again, for another replica may have had it replaced, or it may have turned Ready.
@@ -244,18 +242,11 @@ export class Approver {
   }
 
   /** Waits a moment for the view to show the replacements that another replica has already seen. */
-  private async catchUp({ namespace, resourceVersion, spec: { settledVersion = '' } }: Ledger): Promise<boolean> {
+  private catchUp({ namespace, resourceVersion, spec: { settledVersion = '' } }: Ledger): Promise<boolean> {
     const { topology, ledgers, clock } = this.state;
-    const giveUpAt = clock.now() + CATCH_UP_MS;
     // The round starts again if the ledger changes, as when it is cleared of another cluster's versions.
-    while (
-      !isAtLeast(topology.pods.version, settledVersion) &&
-      ledgers.of(namespace).resourceVersion === resourceVersion
-    ) {
-      if (clock.now() > giveUpAt) return false;
-      await pause(clock, CATCH_UP_POLL_MS);
-    }
-    return true;
+    const hasChanged = (): boolean => ledgers.of(namespace).resourceVersion !== resourceVersion;
+    return catchesUp(clock, () => isAtLeast(topology.pods.version, settledVersion) || hasChanged());
   }
 
   private expire(ticket: Ticket): boolean {

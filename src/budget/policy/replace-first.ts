@@ -1,5 +1,6 @@
 // Which pods are replaced before they go, and when that has been done. `src/replace` does it.
 import { DEPLOYMENTS, REPLICA_SETS } from '../../kube/resources.js';
+import { groupBy } from '../../runtime/maps.js';
 import { isAvailable } from '../../topology/availability.js';
 import { isKind } from '../../topology/owner-reader.js';
 import { isLeaving, REPLACING, type Pod } from '../../topology/pod.js';
@@ -56,10 +57,16 @@ export function replacementOf(topology: Topology, pod: Pod, now: number): 'await
   const available = podsOfDeployment(topology, deployment).filter(
     (each) => isAvailable(topology, each) && (minReadyMs === 0 || now >= each.readyChangedAt + minReadyMs),
   );
-  const staying = available.filter((each) => !isBeingReplaced(each));
+  // The view may not show yet that this very pod has been let out.
+  const isLetOut = (each: Pod): boolean => each.uid === pod.uid || isBeingReplaced(each);
+  const owned = groupBy(available, (each) => !isLetOut(each) && each.owner?.uid);
+  // A ReplicaSet is about to delete the pods that it does not want.
+  const staying = topology
+    .replicaSetsOf(deployment.uid)
+    .flatMap((set) => owned.get(set.uid)?.slice(0, set.wanted) ?? []);
   if (staying.length >= deployment.wanted) return 'spare';
   if (!staying.some(({ name }) => name === pod.replacement?.name)) return 'awaited';
-  return available.length > deployment.wanted ? 'spare' : 'available';
+  return staying.length + available.filter(isLetOut).length > deployment.wanted ? 'spare' : 'available';
 }
 
 export function isSpare({ topology, clock }: JudgeView, pod: Pod): boolean {
