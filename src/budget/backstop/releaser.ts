@@ -122,9 +122,8 @@ export class Releaser {
     error: unknown,
   ): Promise<Verdict> {
     const { clock, topology } = this.state;
-    for (const { budget } of this.state
-      .snapshot(pod.namespace)
-      .censuses.filter((census) => census.budget.spec.backstop && census.selects(pod))) {
+    const { censuses } = this.state.snapshot(pod.namespace);
+    for (const { budget } of censuses.filter((census) => census.budget.spec.backstop && census.selects(pod))) {
       const message = `pod ${pod.name} could not be released, so the backstop lets one pod go at a time: ${messageOf(error)}`;
       if (!hasCode(error, 409))
         this.events.record({ about: referenceTo(budget), type: 'Warning', reason: 'ReleaseFailed', message });
@@ -134,11 +133,8 @@ export class Releaser {
       const ended = await endHold(this.client, backstop, [pod.name]).catch(() => undefined);
       const isOpen = (): boolean => {
         const now = topology.builtInBudgets.get(backstop.namespace, backstop.name);
-        return (
-          !ended ||
-          !now ||
-          (isAtLeast(now.resourceVersion, identityOf(ended).resourceVersion) && now.disruptionsAllowed > 0)
-        );
+        if (!ended || !now) return true;
+        return isAtLeast(now.resourceVersion, identityOf(ended).resourceVersion) && now.disruptionsAllowed > 0;
       };
       while (!isOpen() && clock.now() < giveUpAt) await pause(clock, REOPEN_POLL_MS);
     }

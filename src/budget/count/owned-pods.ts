@@ -37,15 +37,8 @@ export function ownedPodsOf(
     if (left && pod.hasBeenReady) shortfallOf.set(pod.owner?.uid, left - 1);
   }
   const shortfall = Math.max(0, fleet.wanted - everReady.length);
-  return {
-    ...lookups,
-    fleet,
-    everReady,
-    starting,
-    shortfall,
-    shortfallOf,
-    missing: Math.max(0, shortfall - starting.length),
-  };
+  const missing = Math.max(0, shortfall - starting.length);
+  return { fleet, everReady, starting, shortfall, shortfallOf, missing, ...lookups };
 }
 
 /** Whether the pod could be this vacancy's replacement. While its ReplicaSet is short, another's pod is only a spare. */

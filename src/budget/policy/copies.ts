@@ -44,17 +44,9 @@ function standingOf({ ledger }: Snapshot, census: Census, { source }: Copies, pl
     if (holding) holdings.set(name, holding);
   }
   const lost = census.losses().flatMap(({ pod }) => (placement.present.has(pod) ? [] : pod));
-  return {
-    up: new Set(
-      census
-        .healthyPods()
-        .flatMap(({ name, uid }) => (['', uid].includes(placement.present.get(name) ?? 'none') ? name : [])),
-    ),
-    absent: [...new Set([...lost, ...placement.unlisted.keys(), ...(placement.absent ?? [])])].map((name) => [
-      name,
-      holdings.get(name),
-    ]),
-  };
+  const up = census.healthyPods().filter(({ name, uid }) => ['', uid].includes(placement.present.get(name) ?? 'none'));
+  const absent = new Set([...lost, ...placement.unlisted.keys(), ...(placement.absent ?? [])]);
+  return { up: new Set(up.map(({ name }) => name)), absent: [...absent].map((name) => [name, holdings.get(name)]) };
 }
 
 /** The absent pods that the group may be missing, and how many of them it can be. */
@@ -80,13 +72,9 @@ export function byCopies({ view, as, pod, snapshot, ahead, isLost }: Case, censu
     return Infinity;
   const down = new Map(counted.losses().map((loss) => [loss.pod, loss]));
   const opening = wait && !ahead.isRecovered ? openingIn(snapshot, census.partOf(pod), zone) : undefined;
-  for (const { name } of opening
-    ? census
-        .partOf(pod)
-        .podsIn(zone)
-        .filter((peer) => !covers(opening, peer))
-    : [])
-    entryOf(down, name, (): Loss => ({ pod: name, cause: 'CatchingUp' }));
+  for (const peer of opening ? census.partOf(pod).podsIn(zone) : [])
+    if (opening && !covers(opening, peer))
+      entryOf(down, peer.name, (): Loss => ({ pod: peer.name, cause: 'CatchingUp' }));
   down.delete(pod.name);
 
   const now = view.clock.now();
@@ -109,10 +97,8 @@ export function byCopies({ view, as, pod, snapshot, ahead, isLost }: Case, censu
       const missing = mayLack && !ahead.isRecovered ? missingFrom(set, absent) : undefined;
       if (!missing?.count && (set.unassigned === 0 || ahead.isRecovered) && !set.members.some(isOut)) continue;
       const out = set.members.filter(isOut);
-      const [size, left] = [
-        set.members.length + set.unassigned + (missing?.count ?? 0),
-        set.members.length - out.length - 1,
-      ];
+      const size = set.members.length + set.unassigned + (missing?.count ?? 0);
+      const left = set.members.length - out.length - 1;
       if (left >= floorFor(source, size)) continue;
       const lossOf = (name: string): Loss =>
         down.get(name) ?? {

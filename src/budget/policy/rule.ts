@@ -84,11 +84,8 @@ export function byBudget(given: Case, census: Census, zone: Zone): number | Caus
   // A zone that is disrupted already may be at its limit only until its own pods have moved.
   if (!isLost || (as === 'cordon' && census.disruptedZones().has(zone))) return shut ?? Infinity;
 
-  const [limit, losses, { floor: least, available }] = [
-    census.limitOf(zone),
-    census.lossesIn(zone),
-    floorOver(census, pod),
-  ];
+  const [limit, losses] = [census.limitOf(zone), census.lossesIn(zone)];
+  const { floor: least, available } = floorOver(census, pod);
   // An operator scales down by deleting, and the floor is no reason to keep more pods than it wants.
   const floor = (as === 'delete' && isSurplus(given, census) ? 0 : least) || -Infinity;
   if (limit === 0) return { reason: 'ZoneLimitReached', census, fullZone: zone, lasting: true };
