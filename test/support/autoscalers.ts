@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ApiError } from '../../src/kube/client.js';
 import { NODES, pathOf, PODS } from '../../src/kube/resources.js';
+import { entryOf } from '../../src/runtime/maps.js';
 import type { TestNamespace } from './cluster.js';
 
 const TIME_SCALE = 1 / 40;
@@ -95,16 +96,18 @@ export async function shrink(name: keyof typeof AUTOSCALERS, ns: TestNamespace, 
   };
   for (; left.size > 0 && outcome.abandoned + outcome.forced === 0; await sleep(loopMs)) {
     const isCapped = (await ns.builtInBudgets()).some(({ status }) => status.disruptionsAllowed === 0);
-    const due = [];
+    const candidates = [];
     for (const node of [...left].filter((each) => !draining.has(each))) {
       const { metadata } = await ns.client.get<Record<string, never>>(pathOf(NODES, '', node));
       const isOff = isCapped || metadata.annotations?.[autoscaler.keepOff] === 'true';
       if (isOff && since.delete(node)) await taint(node);
       if (isOff) continue;
       if (!since.has(node) && unneededMs > 0) await taint(node, CANDIDATE);
-      if (!since.has(node)) since.set(node, performance.now());
-      if (performance.now() - since.get(node) >= unneededMs) due.push(node);
+      candidates.push(node);
     }
+    // The real one dates all that a pass finds with one time, so they fall due together.
+    const now = performance.now();
+    const due = candidates.filter((node) => now - entryOf(since, node, () => now) >= unneededMs);
     for (const node of due.slice(0, atOnce)) {
       draining.add(node);
       since.delete(node);

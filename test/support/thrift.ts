@@ -9,9 +9,7 @@ const isThrifty = inject('isThrifty');
 export const CONTROL_PLANE_ENVIRONMENT = isThrifty ? { GOMAXPROCS: '1', ETCD_UNSAFE_NO_FSYNC: 'true' } : {};
 
 /** The optimizing compiler and a growing heap cost more than they save in so short a life. */
-export const NODE_ARGS = isThrifty
-  ? ['--max-opt=1', '--min-semi-space-size=16', '--initial-old-space-size=80', '--single-threaded-gc']
-  : [];
+export const NODE_ARGS = isThrifty ? ['--max-opt=1', '--min-semi-space-size=16', '--single-threaded-gc'] : [];
 
 const ENTRYPOINT = JSON.parse(/^ENTRYPOINT (.*)/m.exec(readFileSync(packagePath('Dockerfile'), 'utf8'))[1]);
 
