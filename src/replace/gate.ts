@@ -6,6 +6,7 @@ import {
   isBeingReplaced,
   isHarmless,
   judge,
+  podsOfDeployment,
   verdictOf,
   whyStuck,
   type BudgetState,
@@ -13,12 +14,15 @@ import {
   type Verdict,
 } from '../budget/index.js';
 import type { KubeClient } from '../kube/client.js';
-import { isAtLeast } from '../kube/identity.js';
+import { DEPLOYMENTS } from '../kube/resources.js';
 import { matches } from '../kube/selector.js';
-import { catchesUp } from '../runtime/clock.js';
-import type { Pod } from '../topology/pod.js';
-import { isRefusal, note, type Written } from './labels.js';
+import { isLeaving, type Pod } from '../topology/pod.js';
+import type { Workload } from '../topology/workload.js';
+import { isRefusal, note } from './labels.js';
 import type { Overlaps } from './overlaps.js';
+
+const MOST_CONFIRMED = 8;
+const AWAITED: Verdict = { allowed: false, refusals: [{ source: 'replacement', reason: 'ReplacingFirst', zone: '' }] };
 
 export function budgetFor({ budgets }: BudgetState, { namespace, labels }: Pod): string | undefined {
   for (const budget of budgets.in(namespace).values())
@@ -51,10 +55,9 @@ export class ReplaceGate {
     const deployment = deploymentOf(topology, pod);
     if (deployment && !pod.replacement && (await this.overlaps.why(deployment))) return undefined;
 
-    const judgeNow = (): ReturnType<typeof judge> => judge(state, pod, { ...askOf(eviction), canOverlap: true });
-    const judgement = judgeNow();
+    const judgement = judge(state, pod, { ...askOf(eviction), canOverlap: true });
     const isFresh = Math.abs(clock.wallTime() - Date.parse(pod.replacement?.askedAt ?? '')) < this.patienceMs() / 4;
-    const ask = (): Written => note(this.client, pod, 'askedAt', new Date(clock.wallTime()).toISOString());
+    const ask = (): Promise<unknown> => note(this.client, pod, 'askedAt', new Date(clock.wallTime()).toISOString());
     if (!judgement.isReplacing) {
       // A stuck replacement may yet find a node, for as long as the drain goes on.
       if (!isDryRun && !isFresh && isBeingReplaced(pod) && whyStuck(topology, pod)) await ask().catch(() => undefined);
@@ -65,20 +68,33 @@ export class ReplaceGate {
     const obstacles = judgement.obstacles.filter(({ source }) => !isDryRun || source !== 'replacement');
     const verdict = verdictOf({ ...judgement, obstacles }, 'Replaced');
     const isHeld = obstacles.some(({ source }) => source === 'budget' || source === 'policy');
+    if (!isDryRun && verdict.allowed && deployment && !(await this.isConfirmed(deployment))) return AWAITED;
     if (isDryRun || (isHeld && !isBeingReplaced(pod)) || !deployment?.wanted) return verdict;
     // Writing before a pass keeps the leader from putting the pod back at the same moment. A delete needs no such
     // write, since any change to the pod has it judged again.
     if (isFresh && (!verdict.allowed || deletedBy)) return verdict;
     try {
-      const version = (await ask())?.metadata?.resourceVersion;
-      if (!verdict.allowed) return verdict;
-      // Once the view shows our write, it shows all that became of the replacement before it.
-      const isCurrent = version && (await catchesUp(clock, () => isAtLeast(topology.pods.version, version)));
-      if (isCurrent && judgeNow().obstacles.length === 0) return verdict;
+      if ((await ask()) || !verdict.allowed) return verdict;
     } catch (error) {
       if (isRefusal(error)) return isBeingReplaced(pod) && verdict.allowed ? verdict : undefined;
       throw error;
     }
-    return { allowed: false, refusals: [{ source: 'replacement', reason: 'ReplacingFirst', zone: '' }] };
+    return AWAITED;
+  }
+
+  /** The view may lag, so the Deployment's size and its newest Ready pods are read again before the old one goes. */
+  private async isConfirmed(deployment: Workload): Promise<boolean> {
+    const [{ api, topology }, { namespace, name, uid, wanted }] = [this.state, deployment];
+    const ready = podsOfDeployment(topology, deployment).filter((pod) => pod.ready && !isBeingReplaced(pod));
+    const newest = ready.sort((left, right) => right.createdAt - left.createdAt).slice(0, MOST_CONFIRMED);
+    const [owner, ...pods] = await Promise.all([
+      api.readOwner(namespace, { ...DEPLOYMENTS, name, uid }),
+      ...newest.map((pod) => api.readPod(namespace, pod.name)),
+    ]);
+    return (
+      typeof owner === 'object' &&
+      owner.wanted <= wanted &&
+      pods.every((live) => live?.pod.ready && !isLeaving(live.pod))
+    );
   }
 }

@@ -7,7 +7,7 @@ import { ASKED, REPLACEMENT_KEYS, REPLACING, type Pod } from '../topology/pod.js
 export const HASH = 'pod-template-hash';
 
 type Changes = Record<string, string | null>;
-export type Written = Promise<KubeObject | undefined>;
+type Written = Promise<KubeObject | undefined>;
 
 /** Gives nothing if the pod has changed or gone. */
 function change(client: KubeClient, pod: Pod, labels: Changes, annotations?: Changes): Written {

@@ -125,12 +125,7 @@ export class ControlPlane {
   }
 
   private flagsFor(etcdPeerUrl: string): Record<Component, Flags> {
-    const client = {
-      'leader-elect': false,
-      'secure-port': 0,
-      'kube-api-qps': 1000,
-      'kube-api-burst': 2000,
-    };
+    const client = { 'leader-elect': false, 'secure-port': 0, 'kube-api-qps': 1000, 'kube-api-burst': 2000 };
     return {
       etcd: {
         'data-dir': this.file('etcd'),

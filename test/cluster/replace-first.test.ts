@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { ROUTES } from '../../src/feature/feature.js';
 import {
   BUILT_IN_BUDGETS,
   DEPLOYMENTS,
@@ -17,7 +18,7 @@ import { useCluster } from '../support/cluster.js';
 import { onTestFinished } from '../support/current-test.js';
 import { serve } from '../support/pod-processes.js';
 import { randomSource } from '../support/random.js';
-import { reviewer } from '../support/review.js';
+import { evictionReview, post, reviewer, storedCertificates } from '../support/review.js';
 
 const cluster = useCluster({ values: { budgets: { reservationSeconds: 8 } } });
 const port = await freePort();
@@ -346,27 +347,53 @@ test.concurrent('the ServiceAccount may take the hash off only with its mark, an
 test('a replica whose watch lags lets no pod go whose replacement is not Ready', async () => {
   const proxy = await ApiProxy.start(cluster.sandbox);
   const [other] = cluster.installation.replicas;
-  const { ns, first, live, letOut } = await web();
+  const { ns, first, live, letOut, isTidy } = await web(1, {}, { guardDeletes: [{ kind: 'Group', name: 'team' }] });
   const lagging = await cluster.installation.startReplica({ apiPort: proxy.port });
   onTestFinished(() => lagging.daemon.kill());
   const review = await reviewer(ns);
-  const lag = () => (proxy.holds = ({ url, isWatch }) => isWatch && url.includes('/pods?'));
-  const waits = { allowed: false, status: WAITS };
+  const lag = (kind: string) => (proxy.holds = ({ url, isWatch }) => isWatch && url.includes(`/${kind}?`));
+  const ca = (await storedCertificates(cluster))['ca.crt'];
+  const answers = async () => {
+    const oldObject = await ns.get(PODS, first.name);
+    const deletion = { operation: 'DELETE', subResource: '', oldObject, userInfo: { username: 'a', groups: ['team'] } };
+    const { text } = await post(
+      lagging,
+      ca,
+      ROUTES.delete,
+      JSON.stringify(evictionReview(ns.name, first.name, deletion)),
+    );
+    return [await review(lagging, first.name), JSON.parse(text).response];
+  };
+  const [waits, passes] = [{ allowed: false, status: WAITS }, { allowed: true }];
   ns.holdReplacements();
 
   // It still takes the old pod for one that stays.
-  lag();
+  lag('pods');
   await review(other, first.name);
   await expect.poll(letOut).toHaveLength(1);
-  expect(await review(lagging, first.name)).toMatchObject(waits);
+  expect(await answers()).toMatchObject([waits, waits]);
 
   proxy.heal();
   ns.releaseReplacements();
-  await expect.poll(() => review(lagging, first.name)).toMatchObject({ allowed: true });
+  await expect.poll(answers).toMatchObject([passes, passes]);
   // It has not seen the replacement crash.
-  lag();
-  await ns.setReady((await live()).find(({ uid }) => uid !== first.uid).name, false);
-  expect(await review(lagging, first.name)).toMatchObject(waits);
+  lag('pods');
+  const next = (await live()).find(({ uid }) => uid !== first.uid);
+  await ns.setReady(next.name, false);
+  expect(await answers()).toMatchObject([waits, waits]);
+
+  proxy.heal();
+  await ns.setReady(next.name, true);
+  await expect.poll(answers).toMatchObject([passes, passes]);
+  // It has not seen that two are wanted.
+  lag('deployments');
+  ns.holdReplacements();
+  await ns.patch(DEPLOYMENTS, 'web', { spec: { replicas: 2 } });
+  expect(await answers()).toMatchObject([waits, waits]);
+  proxy.heal();
+  ns.releaseReplacements();
+  await ns.evictEventually(first.name);
+  await expect.poll(() => isTidy(2)).toBe(true);
 });
 
 test('seeded evictions, rollouts, crashes and a real HPA leave no stray pod, and never the last', async () => {

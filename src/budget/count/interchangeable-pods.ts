@@ -37,7 +37,10 @@ function carriedOver(before: OwnerMemory, vacated: readonly OpenVacancy[]): Owne
 /** A rollout's spare that fails is no loss, so long as every wanted pod is accounted for without it. */
 function newlyFailedSpares({ everReady, fleet }: OwnedPods, vacancies: number): Pod[] {
   const [newest, older] = fleet.replicaSets.toSorted((left, right) => right.rolloutRevision - left.rolloutRevision);
-  const failed = older ? everReady.filter(({ ready, owner }) => !ready && owner?.uid === newest?.uid) : [];
+  const isNewest = ({ owner }: Pod): boolean => owner?.uid === newest?.uid;
+  // A rollback makes the first ReplicaSet the newest again, but the pods that it had all along are no spares.
+  const since = everReady.reduce((first, pod) => (isNewest(pod) ? first : Math.min(first, pod.createdAt)), Infinity);
+  const failed = older ? everReady.filter((pod) => !pod.ready && isNewest(pod) && pod.createdAt >= since) : [];
   return everReady.length + vacancies - failed.length < fleet.wanted ? [] : failed;
 }
 

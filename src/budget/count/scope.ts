@@ -115,11 +115,7 @@ export function scopeOf(
   const vacated = [...fleets].flatMap((fleet) => (fleet.kind === 'uncounted' ? vacatedIn(fleet) : []));
   const pods = new InterchangeablePods(
     ownedPodsOf({ wanted, pods: uncounted, replicaSets: [], readAtOrder: Infinity }, lookups),
-    {
-      memory: before?.byOwner.get(undefined),
-      vacated: vacated.filter((vacancy) => census.selects(vacancy)),
-      order,
-    },
+    { memory: before?.byOwner.get(undefined), vacated: vacated.filter((vacancy) => census.selects(vacancy)), order },
   );
   byOwner.set(undefined, pods.memory);
   return { census, fleets, interchangeable, expected: { pods, counted }, memory, meter };

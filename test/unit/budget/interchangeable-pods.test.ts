@@ -10,6 +10,10 @@ const FAILED = { phase: 'Failed', ready: false };
 const surging = (s: Scene) => s.replicaSet('new', 1).start('surge', 'b', NEW);
 /** A replica takes a snapshot at least every second, and Kubernetes waits longer to act on a crash. */
 const spareFell = (s: Scene) => (surging(s).ready('surge').change('surge', DOWN).snapshot(), s);
+const rolledBack = (s: Scene) => (
+  surging(s).ready('surge').change('app-0', DOWN).replicaSet('old', 6, 3).snapshot(),
+  s
+);
 const growing = (s: Scene) => s.resize(7).start('more', 'b');
 
 /** Replaces one pod at a time, each new one landing in the next zone. The last is never Ready. */
@@ -139,6 +143,13 @@ const SEEN: Case[] = [
     { a: 1 },
   ],
   ['an unready pod beside a Ready spare', (s) => surging(s).ready('surge').change('app-0', DOWN), { a: 1 }],
+  ['the same after a rollback', (s) => rolledBack(s), { a: 1 }],
+  [
+    'the same after a scale-up too',
+    (s) => rolledBack(s).resize(7).replicaSet('old', 7, 3).start('more', 'c'),
+    { a: 1 },
+  ],
+  ['the same once the spare has gone', (s) => rolledBack(s).replicaSet('new', 0).remove('surge'), { a: 1 }],
   ['an old pod leaving in a rollout', (s) => surging(s).ready('surge').replicaSet('old', 5).remove('app-0'), {}],
   [
     'an old pod leaving before its successor is Ready',
